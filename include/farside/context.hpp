@@ -1,0 +1,28 @@
+#pragma once
+
+#include <farside/export.h>
+
+#include <memory>
+
+namespace farside {
+
+namespace detail {
+class ContextLease;
+struct Access;
+} // namespace detail
+
+/// A thread's own queues and network resources, from `Runtime::context()`. Operations through
+/// `window.on(context)` share no lock with other contexts, and its flush waits only for them.
+class FARSIDE_API Context {
+public:
+  /// Sends this context's batches and takes its completions. True if anything happened.
+  bool progress() const;
+
+private:
+  friend struct detail::Access;
+  explicit Context(std::shared_ptr<detail::ContextLease> lease) noexcept
+      : lease_{std::move(lease)} {}
+  std::shared_ptr<detail::ContextLease> lease_;
+};
+
+} // namespace farside

@@ -1,0 +1,130 @@
+#pragma once
+
+// The direct path, which is inlined into programs. These layouts are part of the library's ABI.
+
+#include <farside/element.hpp>
+#include <farside/export.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace farside::detail {
+
+/// A segment as the inlined code sees it. A limit of 0 sends every access to the library, which
+/// is how lock-all, statistics, revocation and a dead peer cost the fast path nothing.
+struct DirectSegment {
+  std::byte* base = nullptr;
+  std::atomic<std::uint64_t> limit = 0;
+  /// In shared memory. Not 0 once single atomics must take the segment's locks.
+  const std::atomic<std::uint32_t>* locked = nullptr;
+  std::uint64_t reserved = 0;
+};
+
+/// What one context has of one window.
+struct DirectPort {
+  /// For ranks `first` to `first + count - 1`, which span the caller's node.
+  std::atomic<const DirectSegment*> segments = nullptr;
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+  /// Not 0 while a flush has more to do than order this thread's stores.
+  std::atomic<std::uint32_t> attention = 0;
+};
+
+/// Where this thread tells the host's other processes that it is inside a lock-free atomic. Null
+/// until the library hands one out. Slots belong to the process, not to a runtime.
+extern FARSIDE_API __thread std::atomic<std::uint32_t>* announcement
+    __attribute__((tls_model("initial-exec")));
+
+/// The segment if all of the `bytes` at `offset` can be reached by load and store, else null.
+[[gnu::always_inline]] inline const DirectSegment*
+find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t bytes) noexcept {
+  const std::uint32_t index = static_cast<std::uint32_t>(rank) - port.first;
+  if (index >= port.count) [[unlikely]] {
+    return nullptr;
+  }
+  const DirectSegment* segment = port.segments.load(std::memory_order_acquire) + index;
+  const std::uint64_t limit = segment->limit.load(std::memory_order_acquire);
+  if (offset >= limit || bytes > limit - offset) [[unlikely]] {
+    return nullptr;
+  }
+  if (segment == nullptr) {
+    __builtin_unreachable(); // spares the caller a second test
+  }
+  return segment;
+}
+
+/// Makes this thread's earlier stores visible before its later loads and stores.
+[[gnu::always_inline]] inline void full_fence() noexcept {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+  // Cheaper than mfence, and below the stack pointer so that no live value waits for it.
+  asm volatile("lock addl $0, -136(%%rsp)" ::: "memory", "cc");
+#elif defined(__SANITIZE_THREAD__)
+  static std::atomic<int> word; // ThreadSanitizer does not model fences
+  word.fetch_add(0);
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
+/// Runs `update` on the word at `target`, unless the segment needs locks or it is misaligned.
+template <class Word, class Update>
+[[gnu::always_inline]] inline bool lock_free(const std::atomic<std::uint32_t>& locked,
+                                             std::byte* target, Update update) noexcept {
+  std::atomic<std::uint32_t>* const slot = announcement;
+  if (slot == nullptr || reinterpret_cast<std::uintptr_t>(target) % sizeof(Word) != 0)
+      [[unlikely]] {
+    return false;
+  }
+  // Whoever sets `locked` then calls membarrier, which stands in for a fence between this store
+  // and the load, and waits for the slot to clear. See src/core/atomicity.cpp.
+  slot->store(1, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const bool free = locked.load(std::memory_order_relaxed) == 0;
+  if (free) [[likely]] {
+    update(std::atomic_ref<Word>{*reinterpret_cast<Word*>(target)});
+  }
+  slot->store(0, std::memory_order_release);
+  return free;
+}
+
+template <class Word> [[gnu::always_inline]] inline Word load_word(const void* from) noexcept {
+  Word word;
+  std::memcpy(&word, from, sizeof word);
+  return word;
+}
+
+/// Whether `op` on one `type` is a single instruction.
+constexpr bool is_instruction(ElementType type, Op op) noexcept {
+  return op == Op::sum ? is_integer(type)
+                       : (op == Op::replace || op == Op::no_op) && type <= ElementType::float64;
+}
+
+/// One of the operations that `is_instruction` accepts. `result` may be null.
+template <class Word>
+[[gnu::always_inline]] inline bool try_fetch(const std::atomic<std::uint32_t>& locked,
+                                             std::byte* target, Op op, const void* source,
+                                             void* result) noexcept {
+  return lock_free<Word>(locked, target, [&](std::atomic_ref<Word> word) {
+    const Word old = op == Op::sum       ? word.fetch_add(load_word<Word>(source))
+                     : op == Op::replace ? word.exchange(load_word<Word>(source))
+                                         : word.load();
+    if (result != nullptr) {
+      std::memcpy(result, &old, sizeof old);
+    }
+  });
+}
+
+template <class Word>
+[[gnu::always_inline]] inline bool try_compare_swap(const std::atomic<std::uint32_t>& locked,
+                                                    std::byte* target, const void* expected,
+                                                    const void* desired, void* result) noexcept {
+  return lock_free<Word>(locked, target, [&](std::atomic_ref<Word> word) {
+    Word old = load_word<Word>(expected);
+    word.compare_exchange_strong(old, load_word<Word>(desired));
+    std::memcpy(result, &old, sizeof old);
+  });
+}
+
+} // namespace farside::detail

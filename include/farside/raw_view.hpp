@@ -1,0 +1,167 @@
+#pragma once
+
+#include <farside/detail/direct.hpp>
+#include <farside/export.h>
+#include <farside/operation.hpp>
+#include <farside/request.hpp>
+
+#include <cstddef>
+#include <cstring>
+
+namespace farside {
+
+namespace detail {
+/// Behind a window that is empty or freed: sends every call to the library, which refuses it.
+extern FARSIDE_API DirectPort closed_port;
+} // namespace detail
+
+/// A window's operations through one context, in bytes. It owns nothing, is cheap to copy, and
+/// is valid until the window is freed.
+///
+/// An operation starts in the call and may end later. After `flush_local` its source may be
+/// reused and its result is there. After `flush` the target has applied it. An access out of
+/// range throws before any byte moves; in a dynamic window the flush throws instead.
+class FARSIDE_API RawView {
+public:
+  [[gnu::always_inline]] void put(const void* source, std::size_t bytes, Address to) const {
+    const auto* segment = detail::find_direct(*port_, to.rank, to.offset, bytes);
+    if (segment != nullptr && source != nullptr) [[likely]] {
+      std::memmove(segment->base + to.offset, source, bytes);
+    } else {
+      put_slow(source, bytes, to);
+    }
+  }
+
+  [[gnu::always_inline]] void get(void* result, std::size_t bytes, Address from) const {
+    const auto* segment = detail::find_direct(*port_, from.rank, from.offset, bytes);
+    if (segment != nullptr && result != nullptr) [[likely]] {
+      std::memmove(result, segment->base + from.offset, bytes);
+    } else {
+      get_slow(result, bytes, from);
+    }
+  }
+
+  /// Applies `op` to `count` elements, each atomically.
+  [[gnu::always_inline]] void accumulate(Op op, ElementType type, const void* source,
+                                         std::size_t count, Address to) const {
+    if (count != 1 || !try_fetch(op, type, source, nullptr, to)) [[unlikely]] {
+      accumulate_slow(op, type, source, count, to);
+    }
+  }
+
+  /// The same, and delivers what the elements held before.
+  [[gnu::always_inline]] void get_accumulate(Op op, ElementType type, const void* source,
+                                             void* result, std::size_t count, Address at) const {
+    if (count != 1 || result == nullptr || !try_fetch(op, type, source, result, at)) [[unlikely]] {
+      get_accumulate_slow(op, type, source, result, count, at);
+    }
+  }
+
+  /// Stores `desired` if the element has the bits of `expected`, and delivers what it held.
+  [[gnu::always_inline]] void compare_swap(ElementType type, const void* expected,
+                                           const void* desired, void* result, Address at) const {
+    if (!try_compare_swap(type, expected, desired, result, at)) [[unlikely]] {
+      compare_swap_slow(type, expected, desired, result, at);
+    }
+  }
+
+  /// Any operation, with layouts and a signal.
+  void issue(const Operation& operation) const;
+  [[nodiscard]] Request issue_async(const Operation& operation,
+                                    Completion completion = Completion::remote) const;
+
+  /// A signal without data, ordered after this context's earlier operations to `rank`.
+  void signal(int rank, Signal signal) const;
+  /// `rank` applies this context's earlier operations before its later ones. Does not wait.
+  void order(int rank) const;
+
+  [[gnu::always_inline]] void flush(int rank) const {
+    if (is_quiet(rank)) [[likely]] {
+      detail::full_fence();
+    } else {
+      flush_slow(rank, Completion::remote);
+    }
+  }
+  [[gnu::always_inline]] void flush() const {
+    if (is_quiet()) [[likely]] {
+      detail::full_fence();
+    } else {
+      flush_all_slow(Completion::remote);
+    }
+  }
+  [[gnu::always_inline]] void flush_local(int rank) const {
+    if (!is_quiet(rank)) [[unlikely]] {
+      flush_slow(rank, Completion::local);
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  [[gnu::always_inline]] void flush_local() const {
+    if (!is_quiet()) [[unlikely]] {
+      flush_all_slow(Completion::local);
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+protected:
+  RawView() = default;
+  explicit RawView(detail::DirectPort* port) noexcept : port_{port} {}
+
+  /// The inlined halves of the calls above. False if the library has to do it.
+  [[gnu::always_inline]] bool try_fetch(Op op, ElementType type, const void* source, void* result,
+                                        Address at) const noexcept {
+    const std::size_t bytes = size_of(type);
+    const auto* segment = detail::find_direct(*port_, at.rank, at.offset, bytes);
+    if (segment == nullptr || !detail::is_instruction(type, op) ||
+        (source == nullptr && op != Op::no_op)) {
+      return false;
+    }
+    std::byte* const target = segment->base + at.offset;
+    return bytes == 8
+               ? detail::try_fetch<std::uint64_t>(*segment->locked, target, op, source, result)
+               : bytes == 4 &&
+                     detail::try_fetch<std::uint32_t>(*segment->locked, target, op, source, result);
+  }
+
+  [[gnu::always_inline]] bool try_compare_swap(ElementType type, const void* expected,
+                                               const void* desired, void* result,
+                                               Address at) const noexcept {
+    const std::size_t bytes = size_of(type);
+    const auto* segment = detail::find_direct(*port_, at.rank, at.offset, bytes);
+    if (segment == nullptr || expected == nullptr || desired == nullptr || result == nullptr) {
+      return false;
+    }
+    std::byte* const target = segment->base + at.offset;
+    return bytes == 8 ? detail::try_compare_swap<std::uint64_t>(*segment->locked, target, expected,
+                                                                desired, result)
+                      : bytes == 4 && detail::try_compare_swap<std::uint32_t>(
+                                          *segment->locked, target, expected, desired, result);
+  }
+
+  /// Like `issue_async`, but the request keeps `source` and `expected`, which are single values.
+  [[nodiscard]] Request issue_value_async(const Operation& operation) const;
+
+  detail::DirectPort* port_ = &detail::closed_port; // NOLINT(*-non-private-member-*)
+
+private:
+  friend class RawWindow;
+
+  [[nodiscard]] bool is_quiet() const noexcept {
+    return port_->attention.load(std::memory_order_acquire) == 0;
+  }
+  [[nodiscard]] bool is_quiet(int rank) const noexcept {
+    return static_cast<std::uint32_t>(rank) - port_->first < port_->count && is_quiet();
+  }
+
+  void put_slow(const void* source, std::size_t bytes, Address to) const;
+  void get_slow(void* result, std::size_t bytes, Address from) const;
+  void accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
+                       Address to) const;
+  void get_accumulate_slow(Op op, ElementType type, const void* source, void* result,
+                           std::size_t count, Address at) const;
+  void compare_swap_slow(ElementType type, const void* expected, const void* desired, void* result,
+                         Address at) const;
+  void flush_slow(int rank, Completion completion) const;
+  void flush_all_slow(Completion completion) const;
+};
+
+} // namespace farside

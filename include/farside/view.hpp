@@ -1,0 +1,228 @@
+#pragma once
+
+#include <farside/element.hpp>
+#include <farside/error.hpp>
+#include <farside/raw_view.hpp>
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+namespace farside {
+
+/// An element in a window.
+struct Location {
+  int rank = 0;
+  std::size_t index = 0;
+};
+
+/// The extras of an operation on several elements. A side without a layout is contiguous, and a
+/// layout of the caller's side must stay within the span that it describes.
+struct AccessOptions {
+  std::optional<Layout> source = std::nullopt;
+  std::optional<Layout> target = std::nullopt;
+  std::optional<Layout> result = std::nullopt;
+  std::optional<Signal> signal = std::nullopt;
+};
+
+namespace detail {
+
+/// Completes `operation` from the caller's spans and options. Throws `invalid_argument`.
+FARSIDE_API Operation describe_access(Operation operation, std::span<const std::byte> source,
+                                      std::span<std::byte> result, const AccessOptions& options);
+
+/// Saturates, so that an overflow ends as a range or size error.
+template <class T> constexpr std::uint64_t bytes_of(std::size_t count) noexcept {
+  constexpr std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+  return count > most / sizeof(T) ? most : count * sizeof(T);
+}
+
+/// The typed operations of View and Window. RawView says when each is complete.
+template <class T, class Raw> class Typed : public Raw {
+  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+                "farside: a window's element type must be trivially copyable and not const");
+  using Source = std::span<const T>;
+  using Result = std::span<T>;
+  using Storage = std::array<std::byte, sizeof(T)>;
+
+public:
+  using value_type = T;
+
+  /// The same window in bytes.
+  [[nodiscard]] const Raw& raw() const noexcept { return *this; }
+
+  // One element. Values are copied in the call, and a call that returns one waits for it.
+
+  [[gnu::always_inline]] void put(const T& value, Location to) const {
+    const Address at = address(to);
+    if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
+      std::memmove(segment->base + at.offset, &value, sizeof(T));
+    } else {
+      put_copy(value, at);
+    }
+  }
+  void put(const T& value, Location to, Signal signal) const {
+    put(Source{&value, 1}, to, {.signal = signal});
+    if constexpr (sizeof(T) > copied_source_bytes) {
+      Raw::flush_local(to.rank);
+    }
+  }
+  [[nodiscard, gnu::always_inline]] T get(Location from) const {
+    const Address at = address(from);
+    if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
+      std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
+      return std::bit_cast<T>(load_word<Storage>(segment->base + at.offset));
+    }
+    return await(at.rank, [=, this](void* old) { Raw::get(old, sizeof(T), at); });
+  }
+  template <Op op>
+  [[gnu::always_inline]] void accumulate(OpTag<op> /*op*/, T value, Location to) const {
+    Raw::accumulate(op, element_type_of<T, op>(), &value, 1, address(to));
+  }
+  /// Applies `op` and returns what the element held before.
+  template <Op op> [[gnu::always_inline]] T fetch(OpTag<op> /*op*/, T value, Location at) const {
+    constexpr ElementType type = element_type_of<T, op>();
+    if (Storage old; this->try_fetch(op, type, &value, &old, address(at))) [[likely]] {
+      return std::bit_cast<T>(old);
+    }
+    return await(at.rank, [=, this](void* old) {
+      Raw::get_accumulate(op, type, &value, old, 1, address(at));
+    });
+  }
+  /// An atomic read.
+  [[nodiscard]] T load(Location from) const {
+    return fetch(no_op, std::bit_cast<T>(Storage{}), from);
+  }
+  T swap(T value, Location at) const { return fetch(replace, value, at); }
+  /// Returns what the element held: `expected`, bit for bit, if the swap took place.
+  [[gnu::always_inline]] T compare_swap(T expected, T desired, Location at) const {
+    if (Storage old; this->try_compare_swap(word_type(), &expected, &desired, &old, address(at)))
+        [[likely]] {
+      return std::bit_cast<T>(old);
+    }
+    return await(at.rank, [=, this](void* old) {
+      Raw::compare_swap(word_type(), &expected, &desired, old, address(at));
+    });
+  }
+
+  // Several elements. The spans must stay valid until a local flush.
+
+  [[gnu::always_inline]] void put(Source source, Location to) const {
+    Raw::put(source.data(), source.size_bytes(), address(to));
+  }
+  [[gnu::always_inline]] void get(Result result, Location from) const {
+    Raw::get(result.data(), result.size_bytes(), address(from));
+  }
+  void put(Source source, Location to, const AccessOptions& options) const {
+    Raw::issue(describe(Action::put, source, {}, to, options));
+  }
+  void get(Result result, Location from, const AccessOptions& options) const {
+    Raw::issue(describe(Action::get, {}, result, from, options));
+  }
+  template <Op op>
+  void accumulate(OpTag<op> /*op*/, Source source, Location to,
+                  const AccessOptions& options = {}) const {
+    Raw::issue(describe_atomic<op>(Action::accumulate, source, {}, to, options));
+  }
+  template <Op op>
+  void get_accumulate(OpTag<op> /*op*/, Source source, Result result, Location at,
+                      const AccessOptions& options = {}) const {
+    Raw::issue(describe_atomic<op>(Action::get_accumulate, source, result, at, options));
+  }
+
+  // With a request, which completes when the target has applied the operation.
+
+  [[nodiscard]] Request put_async(Source source, Location to,
+                                  const AccessOptions& options = {}) const {
+    return Raw::issue_async(describe(Action::put, source, {}, to, options));
+  }
+  [[nodiscard]] Request get_async(Result result, Location from,
+                                  const AccessOptions& options = {}) const {
+    return Raw::issue_async(describe(Action::get, {}, result, from, options));
+  }
+  template <Op op>
+  [[nodiscard]] Request accumulate_async(OpTag<op> /*op*/, Source source, Location to,
+                                         const AccessOptions& options = {}) const {
+    return Raw::issue_async(describe_atomic<op>(Action::accumulate, source, {}, to, options));
+  }
+  template <Op op>
+  [[nodiscard]] Request get_accumulate_async(OpTag<op> /*op*/, Source source, Result result,
+                                             Location at, const AccessOptions& options = {}) const {
+    return Raw::issue_async(
+        describe_atomic<op>(Action::get_accumulate, source, result, at, options));
+  }
+  template <Op op>
+  [[nodiscard]] Request fetch_async(OpTag<op> /*op*/, T value, T& result, Location at) const {
+    return this->issue_value_async({.action = Action::get_accumulate,
+                                    .target = address(at),
+                                    .bytes = sizeof(T),
+                                    .source = &value,
+                                    .result = &result,
+                                    .type = element_type_of<T, op>(),
+                                    .op = op});
+  }
+  [[nodiscard]] Request compare_swap_async(T expected, T desired, T& result, Location at) const {
+    return this->issue_value_async({.action = Action::compare_swap,
+                                    .target = address(at),
+                                    .bytes = sizeof(T),
+                                    .source = &desired,
+                                    .result = &result,
+                                    .expected = &expected,
+                                    .type = word_type()});
+  }
+
+protected:
+  Typed() = default;
+  explicit Typed(Raw raw) noexcept : Raw{std::move(raw)} {}
+
+private:
+  static constexpr Address address(Location location) noexcept {
+    return {location.rank, bytes_of<T>(location.index)};
+  }
+  static constexpr ElementType word_type() noexcept {
+    static_assert(WordSized<T>, "farside: compare_swap needs an element of 1, 2, 4 or 8 bytes");
+    return element_type_of<T>();
+  }
+
+  // Out of line and by value, so that the fast paths keep their operands in registers.
+  [[gnu::noinline]] void put_copy(T value, Address to) const {
+    Raw::put(&value, sizeof(T), to);
+    if constexpr (sizeof(T) > copied_source_bytes) {
+      Raw::flush_local(to.rank);
+    }
+  }
+  template <class Start> [[gnu::noinline]] T await(int rank, Start start) const {
+    Storage result{};
+    start(&result);
+    Raw::flush_local(rank);
+    return std::bit_cast<T>(result);
+  }
+
+  static Operation describe(Action action, Source source, Result result, Location at,
+                            const AccessOptions& options) {
+    return describe_access({.action = action, .target = address(at)}, std::as_bytes(source),
+                           std::as_writable_bytes(result), options);
+  }
+  template <Op op>
+  static Operation describe_atomic(Action action, Source source, Result result, Location at,
+                                   const AccessOptions& options) {
+    return describe_access(
+        {.action = action, .target = address(at), .type = element_type_of<T, op>(), .op = op},
+        std::as_bytes(source), std::as_writable_bytes(result), options);
+  }
+};
+
+} // namespace detail
+
+/// A window's operations through one context, in elements of `T`. See RawView.
+template <class T> class View : public detail::Typed<T, RawView> {
+public:
+  explicit View(RawView raw) noexcept : detail::Typed<T, RawView>{raw} {}
+};
+
+} // namespace farside

@@ -1,0 +1,78 @@
+#pragma once
+
+// Records that ranks exchange. All ranks of a job have one byte order.
+
+#include "core/text.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace farside {
+
+using Bytes = std::vector<std::byte>;
+using ByteSpan = std::span<const std::byte>;
+
+class ByteWriter {
+public:
+  template <class T> ByteWriter& value(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    return append(std::as_bytes(std::span{&value, 1}));
+  }
+  ByteWriter& bytes(ByteSpan bytes) { return value(std::uint64_t{bytes.size()}).append(bytes); }
+  ByteWriter& string(std::string_view string) { return bytes(std::as_bytes(std::span{string})); }
+  [[nodiscard]] Bytes take() noexcept { return std::move(out_); }
+
+private:
+  ByteWriter& append(ByteSpan bytes) {
+    const std::size_t at = out_.size();
+    out_.resize(at + bytes.size());
+    if (!bytes.empty()) {
+      std::memcpy(out_.data() + at, bytes.data(), bytes.size());
+    }
+    return *this;
+  }
+  Bytes out_;
+};
+
+/// Throws `transport` if the record ends early.
+class ByteReader {
+public:
+  explicit ByteReader(ByteSpan in) noexcept : in_{in} {}
+
+  template <class T> T value() {
+    static_assert(std::is_trivially_copyable_v<T>);
+    T value;
+    std::memcpy(&value, next(sizeof value).data(), sizeof value);
+    return value;
+  }
+  ByteSpan bytes() { return next(value<std::uint64_t>()); }
+  Bytes copy() {
+    const ByteSpan span = bytes();
+    return {span.begin(), span.end()};
+  }
+  std::string string() {
+    const ByteSpan span = bytes();
+    return {reinterpret_cast<const char*>(span.data()), span.size()};
+  }
+  [[nodiscard]] bool empty() const noexcept { return in_.empty(); }
+
+private:
+  ByteSpan next(std::size_t size) {
+    if (size > in_.size()) {
+      fail(ErrorCode::transport, "a record from another rank ends ", size - in_.size(),
+           " bytes early");
+    }
+    const ByteSpan head = in_.first(size);
+    in_ = in_.subspan(size);
+    return head;
+  }
+  ByteSpan in_;
+};
+
+} // namespace farside

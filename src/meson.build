@@ -1,0 +1,30 @@
+private_include = include_directories('.')
+
+library_sources = []
+subdir('core')
+subdir('bootstrap')
+subdir('transport')
+subdir('sync')
+subdir('window')
+
+# Unit tests link the internals, which the shared library hides.
+farside_internals = static_library('farside-internals', library_sources,
+  include_directories: [public_include, private_include],
+  dependencies: [mpi_dep, hwloc_dep, threads_dep, dl_dep],
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true)
+internals_dep = declare_dependency(link_with: farside_internals,
+  include_directories: [public_include, private_include],
+  dependencies: [mpi_dep, threads_dep])
+
+farside_lib = shared_library('farside',
+  link_whole: farside_internals,
+  dependencies: [mpi_dep, hwloc_dep, threads_dep, dl_dep],
+  version: meson.project_version(),
+  install: true)
+farside_dep = declare_dependency(link_with: farside_lib,
+  include_directories: public_include,
+  dependencies: [mpi_dep, threads_dep])
+
+subdir('transport/ofi')
+subdir('transport/ucx')

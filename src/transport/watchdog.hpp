@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/bytes.hpp"
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace farside::transport {
+
+/// A sleeping thread that learns from the kernel which peers are gone. Silence cannot tell dead
+/// from slow, so a peer that computes, or is stopped in a debugger, is never reported.
+///
+/// All calls are thread-safe. The callbacks run on the watchdog's thread, holding no lock of its.
+/// To its watchers, destroying a Watchdog looks like the death of its process.
+class Watchdog {
+public:
+  struct Callbacks {
+    /// Once, before anything else, for slow set-up that start-up should not wait for.
+    std::function<void()> started;
+    /// Once for a peer. `cause` completes "rank 3 ...", as in "has ended".
+    std::function<void(std::uint64_t peer, const std::string& cause)> lost;
+    /// About every `tick_period`.
+    std::function<void()> tick;
+  };
+  static constexpr std::chrono::milliseconds tick_period{100};
+
+  /// `timeout` is `Settings::peer_timeout`.
+  Watchdog(std::chrono::milliseconds timeout, Callbacks callbacks);
+  Watchdog(const Watchdog&) = delete;
+  Watchdog(Watchdog&&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  Watchdog& operator=(Watchdog&&) = delete;
+  ~Watchdog();
+
+  /// What a process of this host needs to watch this one.
+  [[nodiscard]] Bytes local_card() const;
+  /// The same for other hosts. The first call starts listening on `interface`, or on all if that
+  /// is empty or has no IP address.
+  Bytes remote_card(const std::string& interface);
+
+  /// Start watching `peer`, unless that has been done. Neither waits nor throws.
+  void watch_local(std::uint64_t peer, ByteSpan card) noexcept;
+  void watch_remote(std::uint64_t peer, ByteSpan card) noexcept;
+
+private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+} // namespace farside::transport
