@@ -26,5 +26,8 @@ farside_dep = declare_dependency(link_with: farside_lib,
   include_directories: public_include,
   dependencies: [mpi_dep, threads_dep])
 
+# Loaded at run time, so a test that uses the network lists them under `depends`.
+network_modules = []
+module_dir = get_option('libdir') / 'farside'
 subdir('transport/ofi')
 subdir('transport/ucx')

@@ -107,6 +107,8 @@ struct Traits {
   std::size_t native_threshold = never;
   /// The IP interface that the back end uses, if it uses one.
   std::string interface;
+  /// The choices that the back end made, as words separated by ", ".
+  std::string details;
 };
 
 /// One context's resources. Nothing that it carries is ordered, messages included.

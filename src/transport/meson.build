@@ -1,2 +1,4 @@
 library_sources += files(
+  'load_guard.cpp',
+  'loader.cpp',
 )
