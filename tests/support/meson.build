@@ -1,0 +1,61 @@
+# The mpirun that belongs to the MPI of this build.
+if get_option('mpi').contains('/')
+  mpirun = find_program(import('fs').parent(get_option('mpi')) / 'mpirun')
+else
+  mpirun = find_program('mpirun.' + get_option('mpi'), 'mpirun')
+endif
+
+launch = find_program(configure_file(input: 'launch.in', output: 'launch', configuration: {
+  'MPIRUN': mpirun.full_path(),
+  'TEST_HOSTS': meson.project_source_root() / 'scripts/test-hosts',
+}))
+
+# For programs that run under mpirun: see ranks.hpp.
+ranks_dep = declare_dependency(
+  link_with: static_library('ranks', 'ranks.cpp',
+    include_directories: tests_include,
+    dependencies: [gtest_dep, mpi_dep]),
+  include_directories: tests_include,
+  dependencies: [gtest_dep, mpi_dep, threads_dep])
+
+# libfabric 1.18 gave the net provider the name tcp.
+ofi_net = ofi_dep.found() and ofi_dep.version().version_compare('<1.18') ? 'net' : 'tcp'
+
+# The paths that a test can be run over. `args` go to `launch`, before the program. TEST_NETWORK is
+# how Runtime::network() has to start, and TEST_NODES what Team::node_count() has to be.
+paths = {}
+foreach name, row : {
+  # name                 network             nodes  settings
+  'shm':                ['none',             1, []],
+  'ofi-native':         ['ofi:tcp;ofi_rxm',  4, ['SHM=0', 'TRANSFER=native']],
+  'ofi-batched':        ['ofi:tcp;ofi_rxm',  4, ['SHM=0', 'TRANSFER=batched']],
+  'ofi-virtual':        ['ofi:tcp;ofi_rxm',  4, ['SHM=0', 'TRANSFER=native', 'OFI_ADDRESSING=virtual_address']],
+  'ofi-two-sided':      ['ofi:tcp;ofi_rxm',  4, ['SHM=0', 'OFI_MODE=two_sided']],
+  'net':                ['ofi:' + ofi_net,   4, ['SHM=0', 'TRANSFER=native']],
+  'net-virtual':        ['ofi:' + ofi_net,   4, ['SHM=0', 'TRANSFER=native', 'OFI_ADDRESSING=virtual_address']],
+  'sockets':            ['ofi:sockets',      4, ['SHM=0', 'TRANSFER=native']],
+  'sockets-virtual':    ['ofi:sockets',      4, ['SHM=0', 'TRANSFER=native', 'OFI_ADDRESSING=virtual_address']],
+  'ucx-native':         ['ucx',              4, ['SHM=0', 'TRANSFER=native']],
+  'ucx-batched':        ['ucx',              4, ['SHM=0', 'TRANSFER=batched']],
+  'ofi-nodes':          ['ofi:tcp;ofi_rxm',  2, ['PRETEND_NODES=2']],
+  'ucx-nodes':          ['ucx',              2, ['PRETEND_NODES=2']],
+  'ofi-hosts':          ['ofi:tcp;ofi_rxm',  2, []],
+  'ucx-hosts':          ['ucx',              2, []],
+}
+  network = row[0].split(':')
+  if (network[0] == 'ofi' and not ofi_dep.found()) or (network[0] == 'ucx' and not ucx_dep.found())
+    continue
+  endif
+  on_hosts = name.endswith('-hosts')
+  args = ['-n', '4', 'TEST_NETWORK=' + row[0], 'TEST_NODES=@0@'.format(row[1])]
+  args += on_hosts ? ['--hosts', '2'] : []
+  args += network[0] == 'none' ? [] : ['FARSIDE_TRANSPORT=' + network[0]]
+  args += network[0] == 'ofi' ? ['FARSIDE_OFI_PROVIDER=' + network[1]] : []
+  foreach setting : row[2]
+    args += 'FARSIDE_' + setting
+  endforeach
+  paths += {name: {'args': args, 'suite': on_hosts ? 'hosts' : 'ranks'}}
+endforeach
+
+test('harness', find_program('harness_test.sh'), suite: 'ranks', timeout: 120,
+  args: [launch.full_path(), executable('harness_test', 'harness_test.cpp', dependencies: ranks_dep)])
