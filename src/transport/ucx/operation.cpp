@@ -1,0 +1,115 @@
+#include "transport/ucx/operation.hpp"
+
+#include "transport/ucx/link.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace farside::transport::ucx {
+namespace {
+
+void on_completion(void* request, ucs_status_t status, void* user_data) noexcept {
+  auto& operation = *static_cast<Operation*>(user_data);
+  ucp_request_free(request);
+  if (operation.status == UCS_OK) {
+    operation.status = status;
+  }
+  if (--operation.requests == 0) {
+    operation.owner->complete(operation);
+  }
+}
+
+void hand_over_result(const Operation& operation) noexcept {
+  if (!operation.result.empty()) {
+    std::memcpy(operation.result.data(), &operation.reply, operation.result.size());
+  }
+}
+
+} // namespace
+
+ucp_request_param_t Operation::request_params() noexcept {
+  ucp_request_param_t params{};
+  params.op_attr_mask =
+      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+  params.cb.send = on_completion;
+  params.user_data = this;
+  params.memory_type = UCS_MEMORY_TYPE_HOST;
+  return params;
+}
+
+void Operation::track(ucs_status_ptr_t request) noexcept {
+  if (UCS_PTR_IS_PTR(request)) {
+    ++requests;
+  } else if (status == UCS_OK) {
+    status = UCS_PTR_RAW_STATUS(request);
+  }
+}
+
+Operation& Operations::begin(Link& link, Waiter& waiter) {
+  Operation& operation = first_free_ != nullptr ? *std::exchange(first_free_, first_free_->next)
+                                                : all_.emplace_back();
+  operation = {};
+  operation.owner = this;
+  operation.link = &link;
+  operation.waiter = &waiter;
+  operation.requests = 1; // held until `end`, in case one request completes as the next is made
+  link.count_post();
+  return operation;
+}
+
+Post Operations::end(Operation& operation) noexcept {
+  if (--operation.requests > 0) {
+    return Post::posted;
+  }
+  if (operation.status != UCS_OK) {
+    complete(operation);
+    return Post::posted;
+  }
+  hand_over_result(operation);
+  recycle(operation);
+  return Post::done;
+}
+
+void Operations::complete(Operation& operation) noexcept {
+  *std::exchange(completed_end_, &operation.next) = &operation;
+}
+
+bool Operations::report() noexcept {
+  if (!has_completed()) {
+    return false;
+  }
+  completed_end_ = &first_completed_;
+  for (Operation* next = std::exchange(first_completed_, nullptr); next != nullptr;) {
+    Operation& operation = *std::exchange(next, next->next);
+    if (operation.waiter != nullptr && operation.status == UCS_OK) {
+      hand_over_result(operation);
+      operation.waiter->finished(nullptr);
+    } else if (operation.waiter != nullptr) {
+      operation.waiter->finished(ucs_status_string(operation.link->cause_of(operation.status)));
+    }
+    recycle(operation);
+  }
+  return true;
+}
+
+void Operations::give_up_atomics(const Link& link) noexcept {
+  for (Operation& operation : all_) {
+    if (operation.link == &link && operation.is_atomic && operation.waiter != nullptr) {
+      std::exchange(operation.waiter, nullptr)->finished(ucs_status_string(link.failure()));
+    }
+  }
+}
+
+bool Operations::use_callers_memory() const noexcept {
+  return std::any_of(all_.begin(), all_.end(), [](const Operation& operation) {
+    return operation.requests > 0 && !operation.is_atomic;
+  });
+}
+
+void Operations::recycle(Operation& operation) noexcept {
+  std::exchange(operation.link, nullptr)->count_completion();
+  operation.next = std::exchange(first_free_, &operation);
+}
+
+} // namespace farside::transport::ucx

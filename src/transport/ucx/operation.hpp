@@ -1,0 +1,66 @@
+#pragma once
+
+// UCX completes requests from inside many of its calls, but a Waiter is told only by a poll.
+
+#include "transport/backend.hpp"
+
+#include <ucp/api/ucp.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+
+namespace farside::transport::ucx {
+
+class Link;
+class Operations;
+
+/// One post, made of up to two of UCX's requests.
+struct Operation {
+  Operations* owner = nullptr;
+  Link* link = nullptr;
+  Waiter* waiter = nullptr; ///< null once told
+  Operation* next = nullptr;
+  int requests = 0;
+  ucs_status_t status = UCS_OK;
+
+  // An atomic cannot be cancelled, so UCX is given these words and never the caller's.
+  bool is_atomic = false;
+  std::uint64_t operand = 0;
+  std::uint64_t reply = 0;
+  std::span<std::byte> result;
+
+  /// The parameters of a request that is to be passed to `track`.
+  [[nodiscard]] ucp_request_param_t request_params() noexcept;
+  /// Takes what one of UCX's `_nbx` calls returned.
+  void track(ucs_status_ptr_t request) noexcept;
+};
+
+/// The operations of one worker. It outlives the worker, whose destruction completes the last ones.
+class Operations : public Pinned {
+public:
+  Operation& begin(Link& link, Waiter& waiter);
+  /// Once all of its requests are made.
+  Post end(Operation& operation) noexcept;
+  /// The last of its requests has completed.
+  void complete(Operation& operation) noexcept;
+
+  [[nodiscard]] bool has_completed() const noexcept { return first_completed_ != nullptr; }
+  /// Tells the Waiters of completed operations. True if there were any.
+  bool report() noexcept;
+  /// Tells the Waiters of the atomics in flight on `link`, which has failed.
+  void give_up_atomics(const Link& link) noexcept;
+  /// Whether UCX may still touch a Buffer or the caller's memory.
+  [[nodiscard]] bool use_callers_memory() const noexcept;
+
+private:
+  void recycle(Operation& operation) noexcept;
+
+  std::deque<Operation> all_;
+  Operation* first_free_ = nullptr;
+  Operation* first_completed_ = nullptr;
+  Operation** completed_end_ = &first_completed_;
+};
+
+} // namespace farside::transport::ucx
