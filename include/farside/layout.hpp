@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <utility>
 
 namespace farside {
 
@@ -78,11 +79,13 @@ public:
 
 private:
   friend struct detail::LayoutData;
+  explicit Layout(std::shared_ptr<const detail::LayoutData> data) noexcept
+      : data_{std::move(data)} {}
   static Layout make_strided(std::size_t unit, std::size_t length,
                              std::span<const Dimension> dimensions);
   static Layout make_indexed(std::size_t unit, std::span<const Block> blocks);
 
-  std::shared_ptr<const detail::LayoutData> data_;
+  std::shared_ptr<const detail::LayoutData> data_; // null if empty
 };
 
 } // namespace farside

@@ -14,4 +14,11 @@ using Kernel = void (*)(std::byte* target, const std::byte* source, std::size_t 
 /// of `no_op` reads nothing.
 Kernel kernel_for(ElementType type, Op op) noexcept;
 
+/// In rising order. The baseline is what the compiler targets: SSE2 on x86-64, NEON on Arm.
+enum class InstructionSet { baseline, avx2, avx512 };
+
+InstructionSet best_instruction_set() noexcept;
+/// For a `set` up to the best. Every set gives the same results.
+Kernel kernel_for(ElementType type, Op op, InstructionSet set) noexcept;
+
 } // namespace farside

@@ -14,6 +14,9 @@ struct Run {
   std::int64_t stride = 0;
 
   [[nodiscard]] std::uint64_t bytes() const noexcept { return length * count; }
+  [[nodiscard]] std::int64_t offset_of(std::uint64_t block) const noexcept {
+    return offset + static_cast<std::int64_t>(block) * stride;
+  }
 };
 
 /// Copies `count` blocks of `length` bytes. Short blocks are copied without a call each.

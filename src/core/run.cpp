@@ -1,0 +1,74 @@
+#include "core/run.hpp"
+
+#include <array>
+#include <cstring>
+
+namespace farside {
+namespace {
+
+template <std::size_t size> using Piece = std::array<std::byte, size>;
+
+template <std::size_t size> Piece<size> load(const std::byte* from) noexcept {
+  Piece<size> piece;
+  std::memcpy(piece.data(), from, size);
+  return piece;
+}
+
+template <std::size_t size> void store(std::byte* to, const Piece<size>& piece) noexcept {
+  std::memcpy(to, piece.data(), size);
+}
+
+struct Blocks {
+  std::byte* to;
+  std::int64_t to_stride;
+  const std::byte* from;
+  std::int64_t from_stride;
+  std::size_t count;
+
+  template <class Copy> void each(Copy copy) noexcept {
+#pragma GCC unroll 4
+    for (; count != 0; --count) {
+      copy(to, from);
+      to = displaced(to, to_stride);
+      from = displaced(from, from_stride);
+    }
+  }
+};
+
+/// Blocks of `size` bytes up to twice that, the longer ones as two pieces that overlap.
+template <std::size_t size> void copy_short(Blocks blocks, std::size_t length) noexcept {
+  if (length == size) {
+    blocks.each([](std::byte* to, const std::byte* from) { store(to, load<size>(from)); });
+    return;
+  }
+  blocks.each([rest = length - size](std::byte* to, const std::byte* from) {
+    const Piece<size> head = load<size>(from);
+    const Piece<size> tail = load<size>(from + rest);
+    store(to, head);
+    store(to + rest, tail);
+  });
+}
+
+} // namespace
+
+void copy_blocks(std::byte* to, std::int64_t to_stride, const std::byte* from,
+                 std::int64_t from_stride, std::size_t length, std::size_t count) noexcept {
+  Blocks blocks{to, to_stride, from, from_stride, count};
+  if (length > 64) {
+    blocks.each([length](std::byte* a, const std::byte* b) { std::memmove(a, b, length); });
+  } else if (length >= 32) {
+    copy_short<32>(blocks, length);
+  } else if (length >= 16) {
+    copy_short<16>(blocks, length);
+  } else if (length >= 8) {
+    copy_short<8>(blocks, length);
+  } else if (length >= 4) {
+    copy_short<4>(blocks, length);
+  } else if (length >= 2) {
+    copy_short<2>(blocks, length);
+  } else if (length == 1) {
+    copy_short<1>(blocks, 1);
+  }
+}
+
+} // namespace farside
