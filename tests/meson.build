@@ -5,3 +5,4 @@ tests_include = include_directories('.')
 gtest_main_dep = dependency('gtest_main', include_type: 'system')
 
 subdir('support')
+subdir('core')
