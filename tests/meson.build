@@ -6,3 +6,4 @@ gtest_main_dep = dependency('gtest_main', include_type: 'system')
 
 subdir('support')
 subdir('core')
+subdir('transport')

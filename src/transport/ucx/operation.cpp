@@ -47,8 +47,8 @@ void Operation::track(ucs_status_ptr_t request) noexcept {
 }
 
 Operation& Operations::begin(Link& link, Waiter& waiter) {
-  Operation& operation = first_free_ != nullptr ? *std::exchange(first_free_, first_free_->next)
-                                                : all_.emplace_back();
+  Operation& operation =
+      first_free_ != nullptr ? *std::exchange(first_free_, first_free_->next) : all_.emplace_back();
   operation = {};
   operation.owner = this;
   operation.link = &link;

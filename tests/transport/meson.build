@@ -1,0 +1,17 @@
+# One test of the Backend interface, over every back end. See docs/adding-a-back-end.md.
+channel_test = executable('channel_test',
+  'channel_fixture.cpp', 'message_test.cpp', 'native_test.cpp', 'teardown_test.cpp',
+  dependencies: [internals_dep, gtest_dep])
+
+loopback = ['FARSIDE_INTERFACE=lo', 'FI_TCP_IFACE=lo', 'FI_NET_IFACE=lo', 'FI_SOCKETS_IFACE=lo']
+
+# name: how Traits::name has to start, then the environment
+channel_variants = {}
+if ucx_dep.found()
+  channel_variants += {'ucx': ['ucx', ['FARSIDE_TRANSPORT=ucx']]}
+endif
+
+foreach name, row : channel_variants
+  test('channel-' + name, channel_test, args: row[0], env: loopback + row[1],
+    depends: network_modules, suite: 'unit', timeout: 180)
+endforeach
