@@ -3,6 +3,7 @@
 #include "transport/backend.hpp"
 #include "transport/ucx/channel.hpp"
 #include "transport/ucx/context.hpp"
+#include "transport/ucx/key.hpp"
 
 namespace farside::transport::ucx {
 namespace {

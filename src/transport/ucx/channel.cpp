@@ -1,6 +1,7 @@
 #include "transport/ucx/channel.hpp"
 
 #include "transport/ucx/context.hpp"
+#include "transport/ucx/key.hpp"
 #include "transport/ucx/link.hpp"
 #include "transport/ucx/operation.hpp"
 
@@ -36,33 +37,6 @@ struct LinkEndpoint final : Endpoint {
 };
 
 Link& link_of(Endpoint& endpoint) noexcept { return static_cast<LinkEndpoint&>(endpoint).link; }
-
-/// UCX's keys belong to one endpoint each, so each is unpacked when it is first used.
-class LinkKey final : public RemoteKey {
-public:
-  explicit LinkKey(ByteReader key) : base_{key.value<std::uint64_t>()}, packed_{key.copy()} {}
-
-  [[nodiscard]] std::uint64_t address(std::uint64_t offset) const noexcept {
-    return base_ + offset;
-  }
-  ucp_rkey_h for_main(Link& link) { return unpacked(main_, link.main()); }
-  ucp_rkey_h for_atomics(Link& link) { return unpacked(atomics_, link.for_atomics()); }
-
-private:
-  ucp_rkey_h unpacked(KeyHandle& handle, ucp_ep_h endpoint) const {
-    if (!handle) {
-      ucp_rkey_h key = nullptr;
-      check(ucp_ep_rkey_unpack(endpoint, packed_.data(), &key), "unpack another rank's key");
-      handle.reset(key);
-    }
-    return handle.get();
-  }
-
-  std::uint64_t base_;
-  Bytes packed_;
-  KeyHandle main_;
-  KeyHandle atomics_;
-};
 
 LinkKey& key_of(RemoteMemory memory) noexcept { return static_cast<LinkKey&>(memory.key); }
 
@@ -120,7 +94,7 @@ public:
   }
 
   Post send(Endpoint& to, Buffer& buffer, std::size_t bytes, Waiter& waiter) override {
-    return post(to, waiter, [&](Link& link, Operation& operation) {
+    return post(to, Lane::main, waiter, [&](Link& link, Operation& operation) {
       ucp_request_param_t params = operation.request_params();
       params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMH;
       params.flags = UCP_AM_SEND_FLAG_EAGER; // a rendezvous would need this side to poll again
@@ -131,7 +105,7 @@ public:
   }
 
   Post write(RemoteMemory to, ByteSpan source, Waiter& waiter) override {
-    return post(to.endpoint, waiter, [&](Link& link, Operation& operation) {
+    return post(to.endpoint, Lane::main, waiter, [&](Link& link, Operation& operation) {
       LinkKey& key = key_of(to);
       ucp_request_param_t params = operation.request_params();
       operation.track(ucp_put_nbx(link.main(), source.data(), source.size(), key.address(to.offset),
@@ -143,7 +117,7 @@ public:
   }
 
   Post read(RemoteMemory from, std::span<std::byte> result, Waiter& waiter) override {
-    return post(from.endpoint, waiter, [&](Link& link, Operation& operation) {
+    return post(from.endpoint, Lane::main, waiter, [&](Link& link, Operation& operation) {
       LinkKey& key = key_of(from);
       const ucp_request_param_t params = operation.request_params();
       operation.track(ucp_get_nbx(link.main(), result.data(), result.size(),
@@ -159,8 +133,10 @@ public:
     if (!opcode || buffers.count != 1 || key.address(at.offset) % size != 0) {
       fail(ErrorCode::unsupported, "UCX's atomics take one aligned element of 4 or 8 bytes");
     }
-    return post(at.endpoint, waiter, [&](Link& link, Operation& operation) {
-      operation.is_atomic = true;
+    if (!open_gate(at)) {
+      return Post::retry;
+    }
+    return post(at.endpoint, Lane::atomics, waiter, [&](Link& link, Operation& operation) {
       if (kind.form == AtomicForm::compare_swap) {
         std::memcpy(&operation.operand, buffers.expected, size);
         std::memcpy(&operation.reply, buffers.source, size); // where UCX takes the new value from
@@ -249,12 +225,13 @@ private:
   }
 
   /// `start` makes the requests, and throws only before the first.
-  template <class Start> Post post(Endpoint& endpoint, Waiter& waiter, const Start& start) {
+  template <class Start>
+  Post post(Endpoint& endpoint, Lane lane, Waiter& waiter, const Start& start) {
     Link& link = link_of(endpoint);
-    if (link.is_full()) {
+    if (!link.has_room(lane)) {
       return Post::retry;
     }
-    Operation& operation = operations_.begin(link, waiter);
+    Operation& operation = operations_.begin(link, lane, waiter);
     operation.status = link.failure();
     try {
       if (operation.status == UCS_OK) {
@@ -266,6 +243,26 @@ private:
       throw;
     }
     return operations_.end(operation);
+  }
+
+  /// False while the connection for atomics is being made.
+  bool open_gate(RemoteMemory at) {
+    using enum AtomicGate::State;
+    AtomicGate& gate = link_of(at.endpoint).gate();
+    if (link_of(at.endpoint).failure() != UCS_OK) {
+      return true;
+    }
+    if (gate.state == shut) {
+      const auto read_a_byte = [&](Link& link, Operation& operation) {
+        const ucp_request_param_t params = operation.request_params();
+        operation.track(ucp_get_nbx(link.for_atomics(), &operation.reply, 1,
+                                    key_of(at).address(at.offset), key_of(at).for_atomics(link),
+                                    &params));
+      };
+      gate.state =
+          post(at.endpoint, Lane::atomics, gate, read_a_byte) == Post::done ? open : opening;
+    }
+    return gate.state == open;
   }
 
   void close_failed_links() noexcept {
@@ -293,13 +290,6 @@ private:
 
 std::unique_ptr<Channel> open_worker(ucp_context_h context) {
   return std::make_unique<Worker>(context);
-}
-
-Bytes make_key(const std::byte* base, ByteSpan packed_key) {
-  return ByteWriter{}
-      .value(std::uint64_t{reinterpret_cast<std::uintptr_t>(base)})
-      .bytes(packed_key)
-      .take();
 }
 
 std::optional<ucp_atomic_op_t> atomic_opcode(AtomicKind kind) noexcept {

@@ -12,9 +12,6 @@ namespace farside::transport::ucx {
 /// A channel is a worker.
 std::unique_ptr<Channel> open_worker(ucp_context_h context);
 
-/// What a Registration's key holds: UCX addresses remote memory by its virtual address.
-Bytes make_key(const std::byte* base, ByteSpan packed_key);
-
 /// UCX's operation on one element, if it has one that fits.
 std::optional<ucp_atomic_op_t> atomic_opcode(AtomicKind kind) noexcept;
 

@@ -35,6 +35,11 @@ ucp_ep_h Link::open(ucp_err_handling_mode_t mode) {
   return endpoint;
 }
 
+bool Link::has_room(Lane lane) const noexcept {
+  return failure_ != UCS_OK || (lane == Lane::main ? in_flight_ < max_in_flight
+                                                   : gate_.in_flight < AtomicGate::max_in_flight);
+}
+
 void Link::fail(ucs_status_t status) noexcept {
   if (failure_ == UCS_OK) {
     failure_ = status;

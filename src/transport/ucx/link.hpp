@@ -7,8 +7,26 @@
 #include <ucp/api/ucp.h>
 
 #include <cstddef>
+#include <cstdint>
 
 namespace farside::transport::ucx {
+
+enum class Lane : std::uint8_t { main, atomics };
+
+/// Current UCX aborts the process if an endpoint fails while an atomic waits in its queue. So
+/// none is given to it until a read has shown that the connection stands, and then only as many as
+/// any transport sends at once.
+struct AtomicGate final : Waiter {
+  enum class State : std::uint8_t { shut, opening, open };
+  static constexpr std::size_t max_in_flight = 16;
+
+  void finished(const char* failure) noexcept override {
+    state = failure == nullptr ? State::open : State::shut;
+  }
+
+  State state = State::shut;
+  std::size_t in_flight = 0;
+};
 
 /// Up to two of UCP's endpoints. The main one handles a peer's failure: what is in flight fails,
 /// and it can be closed by force. Current UCX has no atomics in that mode, so they get a second
@@ -38,10 +56,12 @@ public:
   /// Cancels all but atomics, without a word from the peer.
   void close() noexcept;
 
-  /// UCX itself would queue without bound.
-  [[nodiscard]] bool is_full() const noexcept { return in_flight_ >= max_in_flight; }
-  void count_post() noexcept { ++in_flight_; }
-  void count_completion() noexcept { --in_flight_; }
+  /// UCX itself would queue without bound. A link that has failed takes every post, to fail it.
+  [[nodiscard]] bool has_room(Lane lane) const noexcept;
+  std::size_t& in_flight(Lane lane) noexcept {
+    return lane == Lane::main ? in_flight_ : gate_.in_flight;
+  }
+  AtomicGate& gate() noexcept { return gate_; }
 
 private:
   static constexpr std::size_t max_in_flight = 256;
@@ -53,6 +73,7 @@ private:
   bool& failed_;
   ucs_status_t failure_ = UCS_OK;
   std::size_t in_flight_ = 0;
+  AtomicGate gate_;
   ucp_ep_h main_ = nullptr;
   ucp_ep_h atomics_ = nullptr; ///< destroyed with the worker, since closing it needs the peer
 };

@@ -1,7 +1,5 @@
 #include "transport/ucx/operation.hpp"
 
-#include "transport/ucx/link.hpp"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -46,15 +44,16 @@ void Operation::track(ucs_status_ptr_t request) noexcept {
   }
 }
 
-Operation& Operations::begin(Link& link, Waiter& waiter) {
+Operation& Operations::begin(Link& link, Lane lane, Waiter& waiter) {
   Operation& operation =
       first_free_ != nullptr ? *std::exchange(first_free_, first_free_->next) : all_.emplace_back();
   operation = {};
   operation.owner = this;
   operation.link = &link;
+  operation.lane = lane;
   operation.waiter = &waiter;
   operation.requests = 1; // held until `end`, in case one request completes as the next is made
-  link.count_post();
+  ++link.in_flight(lane);
   return operation;
 }
 
@@ -95,7 +94,7 @@ bool Operations::report() noexcept {
 
 void Operations::give_up_atomics(const Link& link) noexcept {
   for (Operation& operation : all_) {
-    if (operation.link == &link && operation.is_atomic && operation.waiter != nullptr) {
+    if (operation.link == &link && operation.lane == Lane::atomics && operation.waiter != nullptr) {
       std::exchange(operation.waiter, nullptr)->finished(ucs_status_string(link.failure()));
     }
   }
@@ -103,12 +102,12 @@ void Operations::give_up_atomics(const Link& link) noexcept {
 
 bool Operations::use_callers_memory() const noexcept {
   return std::any_of(all_.begin(), all_.end(), [](const Operation& operation) {
-    return operation.requests > 0 && !operation.is_atomic;
+    return operation.requests > 0 && operation.lane == Lane::main;
   });
 }
 
 void Operations::recycle(Operation& operation) noexcept {
-  std::exchange(operation.link, nullptr)->count_completion();
+  --std::exchange(operation.link, nullptr)->in_flight(operation.lane);
   operation.next = std::exchange(first_free_, &operation);
 }
 

@@ -3,6 +3,7 @@
 // UCX completes requests from inside many of its calls, but a Waiter is told only by a poll.
 
 #include "transport/backend.hpp"
+#include "transport/ucx/link.hpp"
 
 #include <ucp/api/ucp.h>
 
@@ -13,20 +14,19 @@
 
 namespace farside::transport::ucx {
 
-class Link;
 class Operations;
 
 /// One post, made of up to two of UCX's requests.
 struct Operation {
   Operations* owner = nullptr;
   Link* link = nullptr;
+  Lane lane = Lane::main;
   Waiter* waiter = nullptr; ///< null once told
   Operation* next = nullptr;
   int requests = 0;
   ucs_status_t status = UCS_OK;
 
   // An atomic cannot be cancelled, so UCX is given these words and never the caller's.
-  bool is_atomic = false;
   std::uint64_t operand = 0;
   std::uint64_t reply = 0;
   std::span<std::byte> result;
@@ -40,7 +40,7 @@ struct Operation {
 /// The operations of one worker. It outlives the worker, whose destruction completes the last ones.
 class Operations : public Pinned {
 public:
-  Operation& begin(Link& link, Waiter& waiter);
+  Operation& begin(Link& link, Lane lane, Waiter& waiter);
   /// Once all of its requests are made.
   Post end(Operation& operation) noexcept;
   /// The last of its requests has completed.
