@@ -3,13 +3,12 @@ project('farside', 'c', 'cpp',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=3'])
 
+cc = meson.get_compiler('c')
 cxx = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wsign-conversion', '-Wnon-virtual-dtor',
   '-Wold-style-cast', '-Woverloaded-virtual', language: 'cpp')
 
-mpi_dep = declare_dependency(
-  dependencies: dependency(get_option('mpi') == 'mpich' ? 'mpich' : 'ompi-c', include_type: 'system'),
-  compile_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'])
+subdir('packaging/mpi')
 hwloc_dep = dependency('hwloc', include_type: 'system')
 threads_dep = dependency('threads')
 dl_dep = dependency('dl')

@@ -1,8 +1,5 @@
-# The mpirun that belongs to the MPI of this build.
-if get_option('mpi').contains('/')
-  mpirun = find_program(import('fs').parent(get_option('mpi')) / 'mpirun')
-else
-  mpirun = find_program('mpirun.' + get_option('mpi'), 'mpirun')
+if not mpirun.found()
+  error('The tests need the mpirun beside', mpicc.full_path() + '. Pass -Dtests=disabled to do without.')
 endif
 
 launch = find_program(configure_file(input: 'launch.in', output: 'launch', configuration: {
