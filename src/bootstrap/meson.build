@@ -1,2 +1,3 @@
 library_sources += files(
+  'topology.cpp',
 )

@@ -15,7 +15,7 @@ struct ArenaPlace {
   std::uint64_t offset = 0;
 };
 
-/// Where another process can map these bytes, if all of them came from `allocate_memory`.
+/// Where another process can map these bytes, if one `allocate_memory` gave all of them.
 std::optional<ArenaPlace> find_in_arena(const void* memory, std::size_t bytes);
 
 } // namespace farside

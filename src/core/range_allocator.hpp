@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+namespace farside {
+
+/// Hands out offsets, and touches no memory. Best fit, lowest offset first, so the same calls give
+/// the same offsets in every process. Each call takes O(log n). Not thread-safe.
+class RangeAllocator {
+public:
+  struct Range {
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+
+    [[nodiscard]] std::uint64_t end() const noexcept { return offset + bytes; }
+    friend bool operator==(const Range&, const Range&) = default;
+  };
+
+  /// Makes `range`, which overlaps nothing known, available. It merges with free neighbours.
+  void add(Range range);
+  /// Takes away a range that `free_range_at` returned.
+  void remove(Range range);
+
+  /// `alignment` is a power of two. No bytes count as one, so that live offsets are distinct.
+  /// Fails only if no free range fits, and searches linearly just before it comes to that.
+  std::optional<std::uint64_t> allocate(std::uint64_t bytes, std::uint64_t alignment = 1);
+  /// The allocation that started at `offset`; nothing if none did.
+  std::optional<Range> free(std::uint64_t offset);
+
+  /// The allocation, or the longest free range, that holds the byte at `offset`.
+  [[nodiscard]] std::optional<Range> allocation_at(std::uint64_t offset) const noexcept;
+  [[nodiscard]] std::optional<Range> free_range_at(std::uint64_t offset) const noexcept;
+
+  [[nodiscard]] std::uint64_t free_bytes() const noexcept { return free_bytes_; }
+  [[nodiscard]] std::uint64_t largest_free() const noexcept;
+
+private:
+  using BytesByOffset = std::map<std::uint64_t, std::uint64_t>;
+
+  static std::optional<Range> find(const BytesByOffset& ranges, std::uint64_t offset) noexcept;
+  [[nodiscard]] std::optional<Range> best_fit(std::uint64_t bytes, std::uint64_t alignment) const;
+  void insert(Range range);
+
+  BytesByOffset allocated_;
+  BytesByOffset free_;                                        ///< no two are adjacent
+  std::set<std::pair<std::uint64_t, std::uint64_t>> by_size_; ///< `free_`, as bytes and offset
+  std::uint64_t free_bytes_ = 0;
+};
+
+} // namespace farside
