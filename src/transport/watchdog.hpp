@@ -27,7 +27,7 @@ public:
   };
   static constexpr std::chrono::milliseconds tick_period{100};
 
-  /// `timeout` is `Settings::peer_timeout`.
+  /// `timeout` is `Settings::peer_timeout`. TCP probes in whole seconds, so the least is 2 s.
   Watchdog(std::chrono::milliseconds timeout, Callbacks callbacks);
   Watchdog(const Watchdog&) = delete;
   Watchdog(Watchdog&&) = delete;

@@ -1,0 +1,6 @@
+library_sources += files(
+  'backend.cpp',
+  'cma.cpp',
+  'doorbell.cpp',
+  'ring.cpp',
+)
