@@ -10,16 +10,15 @@ namespace {
 
 /// Bounds what one write holds up, and what it registers for that one use.
 constexpr std::size_t max_transfer = std::size_t{16} << 20;
-/// From here a NIC's own transfer repays its registration and its flush.
+/// From here a NIC's own transfer repays its registration and its flush. Over tcp UCX
+/// emulates it with messages, which are no faster than batches and which nothing checks.
 constexpr std::size_t rdma_threshold = std::size_t{8} << 10;
-constexpr std::size_t tcp_threshold = std::size_t{128} << 10;
 
 Traits traits_of(ucp_context_h context) {
   Traits traits;
   traits.name = "ucx";
   traits.max_message = max_message;
   traits.max_transfer = max_transfer;
-  traits.native_threshold = tcp_threshold;
   traits.details = text("UCX ", ucp_get_version_string());
   for (const Resource& resource : resources_of(context)) {
     traits.details += text(", ", resource.transport, "/", resource.device);
