@@ -146,7 +146,9 @@ public:
   virtual void abandon(Endpoint& endpoint) noexcept = 0;
   /// The first step of teardown: stops all traffic, so that no Buffer or caller's memory is
   /// touched again. Keys, endpoints, buffers and the channel are then destroyed, in that order.
-  /// No Registration is left by the time the first channel is closed.
+  /// No Registration is left by the time the first channel is closed. Once any channel of a back
+  /// end is closed, the others are only closed too: contexts of a scalable endpoint progress each
+  /// other.
   virtual void close() noexcept = 0;
 };
 

@@ -24,6 +24,11 @@ constexpr std::array ofi_defaults{
     // ofi_rxm's own queue sizes cost over 100 MB an endpoint, and hints do not reach these.
     "FI_OFI_RXM_MSG_RX_SIZE=128",
     "FI_OFI_RXM_MSG_TX_SIZE=128",
+    // Microseconds between its looks for new connections.
+    "FI_OFI_RXM_CM_PROGRESS_INTERVAL=1000",
+    // With a staging buffer, a send to a full socket completes and then waits for another poll.
+    "FI_NET_STAGING_SBUF_SIZE=0",
+    "FI_TCP_STAGING_SBUF_SIZE=0",
 };
 constexpr std::array ucx_defaults{"UCX_ERROR_SIGNALS=", "UCX_DEBUG_SIGNO=0"};
 
@@ -84,7 +89,10 @@ const Module& load(Transport which) {
 
 /// Calls one entry of a module.
 template <class Entry> auto enter(Transport which, const Settings& settings, Entry Module::*entry) {
-  const NetworkConfig config{settings, {}};
+  NetworkConfig config{settings, {}};
+  if (settings.interface.empty()) {
+    config.nics = locality().nics;
+  }
   static std::mutex one_guard;
   const std::lock_guard lock{one_guard};
   const LoadGuard guard{which == Transport::ucx ? std::span<const char* const>{ucx_defaults}

@@ -10,6 +10,21 @@ channel_variants = {}
 if ucx_dep.found()
   channel_variants += {'ucx': ['ucx', ['FARSIDE_TRANSPORT=ucx']]}
 endif
+if ofi_dep.found()
+  foreach name, row : {
+    'rxm':              ['tcp;ofi_rxm', 'OFI_ADDRESSING=auto'],
+    'rxm-virtual':      ['tcp;ofi_rxm', 'OFI_ADDRESSING=virtual_address'],
+    'rxm-two-sided':    ['tcp;ofi_rxm', 'OFI_MODE=two_sided'],
+    'net':              [ofi_net,       'OFI_ADDRESSING=auto'],
+    'net-virtual':      [ofi_net,       'OFI_ADDRESSING=virtual_address'],
+    'sockets':          ['sockets',     'OFI_ADDRESSING=auto'],
+    'sockets-virtual':  ['sockets',     'OFI_ADDRESSING=virtual_address'],
+    'sockets-ordinary': ['sockets',     'OFI_SCALABLE_ENDPOINTS=off'],
+  }
+    channel_variants += {name: ['ofi:' + row[0],
+      ['FARSIDE_TRANSPORT=ofi', 'FARSIDE_OFI_PROVIDER=' + row[0], 'FARSIDE_' + row[1]]]}
+  endforeach
+endif
 
 foreach name, row : channel_variants
   test('channel-' + name, channel_test, args: row[0], env: loopback + row[1],

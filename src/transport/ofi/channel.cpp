@@ -1,0 +1,268 @@
+#include "transport/ofi/channel.hpp"
+
+#include "transport/ofi/atomics.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <thread>
+
+namespace farside::transport::ofi {
+namespace {
+
+/// When all are full, the provider holds further messages back.
+constexpr std::size_t receive_count = 16;
+
+/// Given with each post, because the net provider ignores an endpoint's default.
+constexpr std::uint64_t applied = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+
+struct OfiKey final : RemoteKey {
+  explicit OfiKey(RegionKey unpacked) noexcept : region{unpacked} {}
+  RegionKey region;
+};
+
+class OfiBuffer final : public Buffer {
+public:
+  explicit OfiBuffer(BlockPool& pool) : pool_{pool}, block_{pool.take()} {}
+  ~OfiBuffer() override { pool_.give(block_); }
+
+  std::byte* data() noexcept override { return block_.memory.get(); }
+  void** descriptor() noexcept { return &block_.descriptor; }
+
+private:
+  BlockPool& pool_;
+  Block& block_;
+};
+
+Peer& peer_of(Endpoint& endpoint) { return static_cast<Peer&>(endpoint); }
+RegionKey key_of(RemoteMemory memory) { return static_cast<OfiKey&>(memory.key).region; }
+
+/// libfabric's vectors have no const form.
+void* start_of(ByteSpan bytes) { return const_cast<std::byte*>(bytes.data()); }
+
+Post outcome(ssize_t result, const char* call, Operations::Lease& operation) {
+  if (result == -FI_EAGAIN) {
+    return Post::retry;
+  }
+  check(result, call);
+  [[maybe_unused]] Operation* const now_the_providers = operation.release();
+  return Post::posted;
+}
+
+/// A message must arrive with no further poll at its sender. Over sockets that holds once the
+/// kernel has it, and transmit completion would cost an acknowledgement. fi_inject does not tell
+/// whether the message has left.
+std::uint64_t send_flags(const Provider& provider) {
+  return FI_COMPLETION | (provider.is_hardware() ? FI_TRANSMIT_COMPLETE : FI_INJECT_COMPLETE);
+}
+
+} // namespace
+
+OfiChannel::OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> port,
+                       std::size_t max_message)
+    : domain_{std::move(domain)}, port_{std::move(port)},
+      send_flags_{send_flags(port_->domain().provider())}, messages_{*port_, max_message},
+      operations_{*port_}, receives_(receive_count) {
+  // The first poll posts them, so that nothing is in flight should this constructor throw.
+  for (Receive& receive : receives_) {
+    receive.is_receive = true;
+    receive.block = &messages_.take();
+    unposted_.push_back(&receive);
+  }
+}
+
+std::unique_ptr<Endpoint> OfiChannel::connect(ByteSpan address) {
+  return std::make_unique<Peer>(port_->resolve(address));
+}
+
+std::unique_ptr<RemoteKey> OfiChannel::unpack_key(Endpoint& /*endpoint*/, ByteSpan key) {
+  return std::make_unique<OfiKey>(ByteReader{key}.value<RegionKey>());
+}
+
+std::unique_ptr<Buffer> OfiChannel::make_buffer() { return std::make_unique<OfiBuffer>(messages_); }
+
+Post OfiChannel::send(Endpoint& to, Buffer& buffer, std::size_t bytes, Waiter& waiter) {
+  auto& own = static_cast<OfiBuffer&>(buffer);
+  Operations::Lease operation = operations_.start(peer_of(to), waiter);
+  if (!operation) {
+    return Post::retry;
+  }
+  const iovec local{own.data(), bytes};
+  const fi_msg message{&local, own.descriptor(), 1, peer_of(to).address, operation.get(), 0};
+  return outcome(fi_sendmsg(port_->transmitter(), &message, send_flags_), "fi_sendmsg", operation);
+}
+
+Post OfiChannel::write(RemoteMemory to, ByteSpan source, Waiter& waiter) {
+  return transfer(to, {{}, source, {}}, waiter);
+}
+
+Post OfiChannel::read(RemoteMemory from, std::span<std::byte> result, Waiter& waiter) {
+  return transfer(from, {result, {}, {}}, waiter);
+}
+
+Post OfiChannel::transfer(RemoteMemory at, Operands operands, Waiter& waiter) {
+  if (operands.result.empty() && operands.source.empty()) {
+    return Post::done;
+  }
+  Operations::Lease operation = operations_.start(peer_of(at.endpoint), waiter);
+  if (!operation || !operations_.prepare(*operation, operands)) {
+    return Post::retry;
+  }
+  const bool is_read = operands.source.empty();
+  const ByteSpan memory = is_read ? ByteSpan{operands.result} : operands.source;
+  const iovec local{start_of(memory), memory.size()};
+  const fi_rma_iov remote{key_of(at).base + at.offset, memory.size(), key_of(at).key};
+  const fi_msg_rma message{&local, &operation->descriptor, 1, peer_of(at.endpoint).address, &remote,
+                           1,      operation.get(),        0};
+  fid_ep* const endpoint = port_->transmitter();
+  return is_read ? outcome(fi_readmsg(endpoint, &message, FI_COMPLETION), "fi_readmsg", operation)
+                 : outcome(fi_writemsg(endpoint, &message, applied), "fi_writemsg", operation);
+}
+
+Post OfiChannel::atomic(RemoteMemory at, AtomicKind kind, AtomicBuffers buffers, Waiter& waiter) {
+  const std::optional<FabricAtomic> atomic = translate(kind);
+  if (!atomic) {
+    fail(ErrorCode::unsupported, "libfabric has no such atomic operation");
+  }
+  const std::size_t bytes = buffers.count * size_of(kind.type);
+  Operands operands{{buffers.result, kind.form != AtomicForm::update ? bytes : 0},
+                    {buffers.source, atomic->op != FI_ATOMIC_READ ? bytes : 0},
+                    {buffers.expected, atomic->op == FI_CSWAP ? bytes : 0}};
+  Operations::Lease operation = operations_.start(peer_of(at.endpoint), waiter);
+  if (!operation || !operations_.prepare(*operation, operands)) {
+    return Post::retry;
+  }
+  void** const descriptor = &operation->descriptor;
+  fi_ioc result{operands.result.data(), buffers.count};
+  // An atomic read has no source, but providers take the count from it.
+  const fi_ioc source{operands.source.empty() ? result.addr : start_of(operands.source),
+                      buffers.count};
+  const fi_ioc expected{start_of(operands.expected), buffers.count};
+  const fi_rma_ioc remote{key_of(at).base + at.offset, buffers.count, key_of(at).key};
+  const fi_msg_atomic message{
+      &source,    descriptor,      1, peer_of(at.endpoint).address, &remote, 1, atomic->type,
+      atomic->op, operation.get(), 0};
+  fid_ep* const endpoint = port_->transmitter();
+  if (kind.form == AtomicForm::update) {
+    return outcome(fi_atomicmsg(endpoint, &message, applied), "fi_atomicmsg", operation);
+  }
+  if (kind.form == AtomicForm::fetch) {
+    return outcome(fi_fetch_atomicmsg(endpoint, &message, &result, descriptor, 1, applied),
+                   "fi_fetch_atomicmsg", operation);
+  }
+  return outcome(fi_compare_atomicmsg(endpoint, &message, &expected, descriptor, 1, &result,
+                                      descriptor, 1, applied),
+                 "fi_compare_atomicmsg", operation);
+}
+
+void OfiChannel::post_receives() {
+  while (!unposted_.empty()) {
+    Receive* const receive = unposted_.back();
+    const ssize_t result =
+        fi_recv(port_->receiver(), receive->block->memory.get(), messages_.size(),
+                receive->block->descriptor, FI_ADDR_UNSPEC, receive);
+    if (result == -FI_EAGAIN) {
+      return;
+    }
+    check(result, "fi_recv");
+    unposted_.pop_back();
+  }
+}
+
+bool OfiChannel::poll(Receiver& receiver) {
+  // Here rather than after delivery, so that a reply leaves before its request's block goes back.
+  post_receives();
+  std::array<fi_cq_msg_entry, receive_count> entries; // NOLINT: fi_cq_read fills what is read
+  const ssize_t count = fi_cq_read(port_->queue(), entries.data(), entries.size());
+  if (count == -FI_EAGAIN) {
+    return false;
+  }
+  if (count == -FI_EAVAIL) {
+    report_failure();
+    return true;
+  }
+  check(count, "fi_cq_read");
+  for (const fi_cq_msg_entry& entry : std::span{entries}.first(static_cast<std::size_t>(count))) {
+    auto* const context = static_cast<Context*>(entry.op_context);
+    if (context->is_receive) {
+      auto* const receive = static_cast<Receive*>(context);
+      unposted_.push_back(receive);
+      receiver.receive({receive->block->memory.get(), entry.len});
+    } else {
+      operations_.finish(*static_cast<Operation*>(context), nullptr);
+    }
+  }
+  return count > 0;
+}
+
+void OfiChannel::report_failure() {
+  fi_cq_err_entry entry{};
+  const ssize_t count = fi_cq_readerr(port_->queue(), &entry, 0);
+  if (count == -FI_EAGAIN) {
+    return;
+  }
+  check(count, "fi_cq_readerr");
+  // ofi_rxm reports some failures of a broken connection with no context. The watchdog finds the
+  // peer that they mean, as it does that of a message cut short.
+  auto* const context = static_cast<Context*>(entry.op_context);
+  if (context == nullptr) {
+    return;
+  }
+  if (context->is_receive) {
+    unposted_.push_back(static_cast<Receive*>(context));
+  } else {
+    operations_.finish(*static_cast<Operation*>(context), fi_strerror(std::abs(entry.err)));
+  }
+}
+
+bool OfiChannel::arm() {
+  post_receives();
+  return unposted_.empty() && port_->arm();
+}
+
+void OfiChannel::abandon(Endpoint& endpoint) noexcept { operations_.abandon(peer_of(endpoint)); }
+
+/// Takes back the receives, and gives operations in flight a moment to end.
+void OfiChannel::drain() noexcept {
+  std::size_t posted = 0;
+  for (Receive& receive : receives_) {
+    if (std::find(unposted_.begin(), unposted_.end(), &receive) == unposted_.end()) {
+      (void)fi_cancel(&port_->receiver()->fid, &receive);
+      ++posted;
+    }
+  }
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds{100};
+  while (posted + operations_.in_flight() > 0 && std::chrono::steady_clock::now() < limit) {
+    fi_cq_err_entry entry{}; // starts as every other format does
+    if (fi_cq_read(port_->queue(), &entry, 1) == -FI_EAVAIL) {
+      (void)fi_cq_readerr(port_->queue(), &entry, 0);
+    }
+    auto* const context = static_cast<Context*>(entry.op_context);
+    if (context == nullptr) {
+      std::this_thread::yield();
+    } else if (context->is_receive) {
+      --posted;
+    } else {
+      operations_.recycle(*static_cast<Operation*>(context));
+    }
+  }
+}
+
+void OfiChannel::close() noexcept {
+  if (!port_->is_open()) {
+    return;
+  }
+  // An endpoint cannot close while regions are bound to it. Otherwise it goes first, because that
+  // ends all use of the regions without waiting for anyone.
+  const Provider& provider = port_->domain().provider();
+  if (provider.binds_regions() && provider.registers_local_memory()) {
+    drain();
+  } else {
+    port_->close();
+  }
+  operations_.release_regions();
+  messages_.release_regions();
+  port_->close();
+}
+
+} // namespace farside::transport::ofi
