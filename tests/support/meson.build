@@ -7,6 +7,9 @@ launch = find_program(configure_file(input: 'launch.in', output: 'launch', confi
   'TEST_HOSTS': meson.project_source_root() / 'scripts/test-hosts',
 }))
 
+# Optimising test bodies any further doubles the time to build them.
+quick_to_compile = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+
 # For programs that run under mpirun: see ranks.hpp.
 ranks_dep = declare_dependency(
   link_with: static_library('ranks', 'ranks.cpp',
@@ -14,6 +17,14 @@ ranks_dep = declare_dependency(
     dependencies: [gtest_dep, mpi_dep]),
   include_directories: tests_include,
   dependencies: [gtest_dep, mpi_dep, threads_dep])
+
+# The same with farside: see checks.hpp and fixture.hpp.
+runtime_dep = declare_dependency(
+  link_with: static_library('checks', 'checks.cpp', 'fixture.cpp',
+    include_directories: [tests_include, public_include],
+    dependencies: [gtest_dep, mpi_dep],
+    override_options: quick_to_compile),
+  dependencies: [ranks_dep, farside_dep])
 
 # libfabric 1.18 gave the net provider the name tcp.
 ofi_net = ofi_dep.found() and ofi_dep.version().version_compare('<1.18') ? 'net' : 'tcp'

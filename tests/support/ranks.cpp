@@ -27,6 +27,8 @@ constexpr auto grace_after_fatal_failure = 5s;
 
 int rank = 0;
 int size = 1;
+/// Standard error, also while a test captures that.
+const int report = dup(STDERR_FILENO);
 /// A copy of MPI_COMM_WORLD, so that a test that fails halfway cannot confuse the meeting after it.
 MPI_Comm meeting = MPI_COMM_NULL;
 std::function<void()> waiting_work;
@@ -36,7 +38,7 @@ std::array<char, 512> last_words;
 
 void expire(int /*signal*/) {
   [[maybe_unused]] const auto written =
-      write(STDERR_FILENO, last_words.data(), std::strlen(last_words.data()));
+      write(report, last_words.data(), std::strlen(last_words.data()));
   _exit(EXIT_FAILURE);
 }
 
@@ -70,9 +72,9 @@ class Referee : public testing::EmptyTestEventListener {
 
   void OnTestPartResult(const testing::TestPartResult& part) override {
     if (part.failed() && rank != 0) {
-      (void)std::fprintf(stderr, "%s:%d: Failure on rank %d in %s\n%s\n",
-                         part.file_name() == nullptr ? "unknown file" : part.file_name(),
-                         part.line_number(), rank, running_test, part.message());
+      (void)dprintf(report, "%s:%d: Failure on rank %d in %s\n%s\n",
+                    part.file_name() == nullptr ? "unknown file" : part.file_name(),
+                    part.line_number(), rank, running_test, part.message());
     }
     if (part.fatally_failed()) {
       arm(grace_after_fatal_failure, "waiting for the other ranks, having failed", running_test);
