@@ -5,6 +5,8 @@
 #include <farside/context.hpp>
 #include <farside/element.hpp>
 #include <farside/error.hpp>
+#include <farside/global_ptr.hpp>
+#include <farside/heap.hpp>
 #include <farside/layout.hpp>
 #include <farside/lock.hpp>
 #include <farside/memory.hpp>

@@ -42,23 +42,27 @@ public:
   Layout() = default;
 
   template <class T = std::byte> static Layout contiguous(std::size_t length) {
-    return make_strided(sizeof(T), length, {});
+    return strided(sizeof(T), length, {});
   }
   /// Blocks of `length` elements, repeated along `dimensions`, the fastest first.
   template <class T = std::byte>
   static Layout strided(std::size_t length, std::span<const Dimension> dimensions) {
-    return make_strided(sizeof(T), length, dimensions);
+    return strided(sizeof(T), length, dimensions);
   }
   template <class T = std::byte>
   static Layout strided(std::size_t length, std::initializer_list<Dimension> dimensions) {
-    return make_strided(sizeof(T), length, {dimensions.begin(), dimensions.size()});
+    return strided(sizeof(T), length, {dimensions.begin(), dimensions.size()});
   }
   template <class T = std::byte> static Layout indexed(std::span<const Block> blocks) {
-    return make_indexed(sizeof(T), blocks);
+    return indexed(sizeof(T), blocks);
   }
   template <class T = std::byte> static Layout indexed(std::initializer_list<Block> blocks) {
-    return make_indexed(sizeof(T), {blocks.begin(), blocks.size()});
+    return indexed(sizeof(T), {blocks.begin(), blocks.size()});
   }
+  /// The same in elements of `unit` bytes, for a size that is known only at run time.
+  static Layout strided(std::size_t unit, std::size_t length,
+                        std::span<const Dimension> dimensions);
+  static Layout indexed(std::size_t unit, std::span<const Block> blocks);
   /// The parts one after another, each at its own offsets.
   static Layout concatenate(std::span<const Layout> parts);
 
@@ -81,9 +85,6 @@ private:
   friend struct detail::LayoutData;
   explicit Layout(std::shared_ptr<const detail::LayoutData> data) noexcept
       : data_{std::move(data)} {}
-  static Layout make_strided(std::size_t unit, std::size_t length,
-                             std::span<const Dimension> dimensions);
-  static Layout make_indexed(std::size_t unit, std::span<const Block> blocks);
 
   std::shared_ptr<const detail::LayoutData> data_; // null if empty
 };

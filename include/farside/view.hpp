@@ -43,7 +43,7 @@ template <class T> constexpr std::uint64_t bytes_of(std::size_t count) noexcept 
 }
 
 /// The typed operations of View and Window. RawView says when each is complete.
-template <class T, class Raw> class Typed : public Raw {
+template <class T, class Raw, class Place = Location> class Typed : public Raw {
   static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
                 "farside: a window's element type must be trivially copyable and not const");
   using Source = std::span<const T>;
@@ -58,7 +58,7 @@ public:
 
   // One element. Values are copied in the call, and a call that returns one waits for it.
 
-  [[gnu::always_inline]] void put(const T& value, Location to) const {
+  [[gnu::always_inline]] void put(const T& value, Place to) const {
     const Address at = address(to);
     if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
       std::memmove(segment->base + at.offset, &value, sizeof(T));
@@ -66,13 +66,13 @@ public:
       put_copy(value, at);
     }
   }
-  void put(const T& value, Location to, Signal signal) const {
+  void put(const T& value, Place to, Signal signal) const {
     put(Source{&value, 1}, to, {.signal = signal});
     if constexpr (sizeof(T) > copied_source_bytes) {
       Raw::flush_local(to.rank);
     }
   }
-  [[nodiscard, gnu::always_inline]] T get(Location from) const {
+  [[nodiscard, gnu::always_inline]] T get(Place from) const {
     const Address at = address(from);
     if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
       std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
@@ -81,11 +81,11 @@ public:
     return await(at.rank, [=, this](void* old) { Raw::get(old, sizeof(T), at); });
   }
   template <Op op>
-  [[gnu::always_inline]] void accumulate(OpTag<op> /*op*/, T value, Location to) const {
+  [[gnu::always_inline]] void accumulate(OpTag<op> /*op*/, T value, Place to) const {
     Raw::accumulate(op, element_type_of<T, op>(), &value, 1, address(to));
   }
   /// Applies `op` and returns what the element held before.
-  template <Op op> [[gnu::always_inline]] T fetch(OpTag<op> /*op*/, T value, Location at) const {
+  template <Op op> [[gnu::always_inline]] T fetch(OpTag<op> /*op*/, T value, Place at) const {
     constexpr ElementType type = element_type_of<T, op>();
     if (Storage old; this->try_fetch(op, type, &value, &old, address(at))) [[likely]] {
       return std::bit_cast<T>(old);
@@ -95,12 +95,10 @@ public:
     });
   }
   /// An atomic read.
-  [[nodiscard]] T load(Location from) const {
-    return fetch(no_op, std::bit_cast<T>(Storage{}), from);
-  }
-  T swap(T value, Location at) const { return fetch(replace, value, at); }
+  [[nodiscard]] T load(Place from) const { return fetch(no_op, std::bit_cast<T>(Storage{}), from); }
+  T swap(T value, Place at) const { return fetch(replace, value, at); }
   /// Returns what the element held: `expected`, bit for bit, if the swap took place.
-  [[gnu::always_inline]] T compare_swap(T expected, T desired, Location at) const {
+  [[gnu::always_inline]] T compare_swap(T expected, T desired, Place at) const {
     if (Storage old; this->try_compare_swap(word_type(), &expected, &desired, &old, address(at)))
         [[likely]] {
       return std::bit_cast<T>(old);
@@ -112,52 +110,52 @@ public:
 
   // Several elements. The spans must stay valid until a local flush.
 
-  [[gnu::always_inline]] void put(Source source, Location to) const {
+  [[gnu::always_inline]] void put(Source source, Place to) const {
     Raw::put(source.data(), source.size_bytes(), address(to));
   }
-  [[gnu::always_inline]] void get(Result result, Location from) const {
+  [[gnu::always_inline]] void get(Result result, Place from) const {
     Raw::get(result.data(), result.size_bytes(), address(from));
   }
-  void put(Source source, Location to, const AccessOptions& options) const {
+  void put(Source source, Place to, const AccessOptions& options) const {
     Raw::issue(describe(Action::put, source, {}, to, options));
   }
-  void get(Result result, Location from, const AccessOptions& options) const {
+  void get(Result result, Place from, const AccessOptions& options) const {
     Raw::issue(describe(Action::get, {}, result, from, options));
   }
   template <Op op>
-  void accumulate(OpTag<op> /*op*/, Source source, Location to,
+  void accumulate(OpTag<op> /*op*/, Source source, Place to,
                   const AccessOptions& options = {}) const {
     Raw::issue(describe_atomic<op>(Action::accumulate, source, {}, to, options));
   }
   template <Op op>
-  void get_accumulate(OpTag<op> /*op*/, Source source, Result result, Location at,
+  void get_accumulate(OpTag<op> /*op*/, Source source, Result result, Place at,
                       const AccessOptions& options = {}) const {
     Raw::issue(describe_atomic<op>(Action::get_accumulate, source, result, at, options));
   }
 
   // With a request, which completes when the target has applied the operation.
 
-  [[nodiscard]] Request put_async(Source source, Location to,
+  [[nodiscard]] Request put_async(Source source, Place to,
                                   const AccessOptions& options = {}) const {
     return Raw::issue_async(describe(Action::put, source, {}, to, options));
   }
-  [[nodiscard]] Request get_async(Result result, Location from,
+  [[nodiscard]] Request get_async(Result result, Place from,
                                   const AccessOptions& options = {}) const {
     return Raw::issue_async(describe(Action::get, {}, result, from, options));
   }
   template <Op op>
-  [[nodiscard]] Request accumulate_async(OpTag<op> /*op*/, Source source, Location to,
+  [[nodiscard]] Request accumulate_async(OpTag<op> /*op*/, Source source, Place to,
                                          const AccessOptions& options = {}) const {
     return Raw::issue_async(describe_atomic<op>(Action::accumulate, source, {}, to, options));
   }
   template <Op op>
   [[nodiscard]] Request get_accumulate_async(OpTag<op> /*op*/, Source source, Result result,
-                                             Location at, const AccessOptions& options = {}) const {
+                                             Place at, const AccessOptions& options = {}) const {
     return Raw::issue_async(
         describe_atomic<op>(Action::get_accumulate, source, result, at, options));
   }
   template <Op op>
-  [[nodiscard]] Request fetch_async(OpTag<op> /*op*/, T value, T& result, Location at) const {
+  [[nodiscard]] Request fetch_async(OpTag<op> /*op*/, T value, T& result, Place at) const {
     return this->issue_value_async({.action = Action::get_accumulate,
                                     .target = address(at),
                                     .bytes = sizeof(T),
@@ -166,7 +164,7 @@ public:
                                     .type = element_type_of<T, op>(),
                                     .op = op});
   }
-  [[nodiscard]] Request compare_swap_async(T expected, T desired, T& result, Location at) const {
+  [[nodiscard]] Request compare_swap_async(T expected, T desired, T& result, Place at) const {
     return this->issue_value_async({.action = Action::compare_swap,
                                     .target = address(at),
                                     .bytes = sizeof(T),
@@ -184,6 +182,7 @@ private:
   static constexpr Address address(Location location) noexcept {
     return {location.rank, bytes_of<T>(location.index)};
   }
+  static constexpr Address address(Address bytes) noexcept { return bytes; }
   static constexpr ElementType word_type() noexcept {
     static_assert(WordSized<T>, "farside: compare_swap needs an element of 1, 2, 4 or 8 bytes");
     return element_type_of<T>();
@@ -203,13 +202,13 @@ private:
     return std::bit_cast<T>(result);
   }
 
-  static Operation describe(Action action, Source source, Result result, Location at,
+  static Operation describe(Action action, Source source, Result result, Place at,
                             const AccessOptions& options) {
     return describe_access({.action = action, .target = address(at)}, std::as_bytes(source),
                            std::as_writable_bytes(result), options);
   }
   template <Op op>
-  static Operation describe_atomic(Action action, Source source, Result result, Location at,
+  static Operation describe_atomic(Action action, Source source, Result result, Place at,
                                    const AccessOptions& options) {
     return describe_access(
         {.action = action, .target = address(at), .type = element_type_of<T, op>(), .op = op},

@@ -165,10 +165,11 @@ std::size_t unrolled_runs(const LayoutData& data) noexcept {
 
 } // namespace
 
-Layout Layout::make_strided(std::size_t unit, std::size_t length,
-                            std::span<const Dimension> dimensions) {
-  if (length == 0 || std::any_of(dimensions.begin(), dimensions.end(),
-                                 [](Dimension dimension) { return dimension.count == 0; })) {
+Layout Layout::strided(std::size_t unit, std::size_t length,
+                       std::span<const Dimension> dimensions) {
+  if (unit == 0 || length == 0 ||
+      std::any_of(dimensions.begin(), dimensions.end(),
+                  [](Dimension dimension) { return dimension.count == 0; })) {
     return {};
   }
   const std::int64_t bytes = times(length, unit);
@@ -185,10 +186,10 @@ Layout Layout::make_strided(std::size_t unit, std::size_t length,
   return Layout{std::make_shared<const LayoutData>(std::move(data))};
 }
 
-Layout Layout::make_indexed(std::size_t unit, std::span<const Block> blocks) {
+Layout Layout::indexed(std::size_t unit, std::span<const Block> blocks) {
   Builder builder;
   for (const Block& block : blocks) {
-    if (block.length != 0) {
+    if (unit != 0 && block.length != 0) {
       builder.add_block(times(block.offset, unit), times(block.length, unit));
     }
   }

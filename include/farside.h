@@ -1,0 +1,2 @@
+/* The short name of the C API. */
+#include <farside/farside.h>
