@@ -75,8 +75,7 @@ avx512_loop(std::byte* target, const std::byte* source, std::size_t count) noexc
 
 /// Long double has no vectors. A complex product stays scalar so that no CPU fuses its multiplies
 /// and adds, which would make the result depend on the host.
-template <class T, Op op, [[maybe_unused]] InstructionSet set>
-constexpr Kernel loop_for() noexcept {
+template <class T, Op op, InstructionSet set> constexpr Kernel loop_for() noexcept {
 #ifdef __x86_64__
   if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
     if (set != InstructionSet::baseline) {
