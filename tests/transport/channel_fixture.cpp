@@ -1,6 +1,7 @@
 #include "channel_fixture.hpp"
 
 #include "transport/loader.hpp"
+#include "transport/shm/backend.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -17,7 +18,8 @@ thread_local bool polling = false;
 
 std::unique_ptr<transport::Backend> open_backend() {
   const Settings settings = with_environment();
-  auto backend = transport::open_network(settings.transport, settings);
+  auto backend = backend_name == "shm" ? transport::open_shm(settings)
+                                       : transport::open_network(settings.transport, settings);
   EXPECT_EQ(backend->traits().name.substr(0, backend_name.size()), backend_name);
   return backend;
 }

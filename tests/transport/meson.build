@@ -6,7 +6,7 @@ channel_test = executable('channel_test',
 loopback = ['FARSIDE_INTERFACE=lo', 'FI_TCP_IFACE=lo', 'FI_NET_IFACE=lo', 'FI_SOCKETS_IFACE=lo']
 
 # name: how Traits::name has to start, then the environment
-channel_variants = {}
+channel_variants = {'shm': ['shm', []]}
 if ucx_dep.found()
   channel_variants += {'ucx': ['ucx', ['FARSIDE_TRANSPORT=ucx']]}
 endif

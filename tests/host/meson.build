@@ -1,0 +1,14 @@
+# What works within one host and needs no MPI: shared memory, topology, the inbox, the watchdog.
+host_test = executable('host-test',
+  'arena_test.cpp', 'shared_memory_test.cpp', 'shm_test.cpp', 'topology_test.cpp',
+  'watchdog_test.cpp',
+  cpp_args: '-DTWO_SOCKETS_XML="@0@"'.format(meson.current_source_dir() / 'two_sockets.xml'),
+  include_directories: tests_include,
+  dependencies: [internals_dep, gtest_main_dep],
+  override_options: ['optimization=0'])
+
+test('host', host_test, args: '--gtest_filter=-Watchdog*', suite: 'unit', timeout: 120)
+test('watchdog', host_test, args: '--gtest_filter=Watchdog.*', suite: ['unit', 'threads'],
+  timeout: 120)
+test('watchdog-hosts', host_test, args: '--gtest_filter=WatchdogHosts.*', suite: 'hosts',
+  timeout: 120)
