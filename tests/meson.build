@@ -4,6 +4,7 @@ add_test_setup('default', exclude_suites: ['large'], is_default: not meson.is_su
 tests_include = include_directories('.')
 gtest_main_dep = dependency('gtest_main', include_type: 'system')
 
+subdir('strict')
 subdir('support')
 subdir('core')
 subdir('transport')

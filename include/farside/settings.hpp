@@ -31,7 +31,7 @@ enum class Switch { automatic, on, off };
   X(std::string, interface, "", false, \
     "The network interface or device, such as ib0 or mlx5_0. Empty takes the nearest one.") \
   X(std::string, ofi_provider, "", true, \
-    "The libfabric providers to try, in order and separated by commas. Empty takes the best.") \
+    "The libfabric providers to try, as in verbs,tcp, or to avoid, as in ^psm3. Empty: the best.") \
   X(OfiMode, ofi_mode, OfiMode::automatic, true, \
     "two_sided carries everything as messages. one_sided demands a provider with RMA.") \
   X(OfiAddressing, ofi_addressing, OfiAddressing::automatic, true, \

@@ -43,6 +43,8 @@ foreach name, row : {
   'net-virtual':        ['ofi:' + ofi_net,   4, ['SHM=0', 'TRANSFER=native', 'OFI_ADDRESSING=virtual_address']],
   'sockets':            ['ofi:sockets',      4, ['SHM=0', 'TRANSFER=native']],
   'sockets-virtual':    ['ofi:sockets',      4, ['SHM=0', 'TRANSFER=native', 'OFI_ADDRESSING=virtual_address']],
+  'strict':             ['ofi:strict',       4, ['SHM=0', 'TRANSFER=native']],
+  'strict-virtual':     ['ofi:strict',       4, ['SHM=0', 'OFI_ADDRESSING=virtual_address']],
   'ucx-native':         ['ucx',              4, ['SHM=0', 'TRANSFER=native']],
   'ucx-batched':        ['ucx',              4, ['SHM=0', 'TRANSFER=batched']],
   'ofi-nodes':          ['ofi:tcp;ofi_rxm',  2, ['PRETEND_NODES=2']],
@@ -59,6 +61,7 @@ foreach name, row : {
   args += on_hosts ? ['--hosts', '2'] : []
   args += network[0] == 'none' ? [] : ['FARSIDE_TRANSPORT=' + network[0]]
   args += network[0] == 'ofi' ? ['FARSIDE_OFI_PROVIDER=' + network[1]] : []
+  args += name.startswith('strict') ? strict_env : []
   foreach setting : row[2]
     args += 'FARSIDE_' + setting
   endforeach

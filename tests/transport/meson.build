@@ -20,10 +20,20 @@ if ofi_dep.found()
     'sockets':          ['sockets',     'OFI_ADDRESSING=auto'],
     'sockets-virtual':  ['sockets',     'OFI_ADDRESSING=virtual_address'],
     'sockets-ordinary': ['sockets',     'OFI_SCALABLE_ENDPOINTS=off'],
+    'strict':           ['strict',      'OFI_ADDRESSING=auto'],
+    'strict-virtual':   ['strict',      'OFI_ADDRESSING=virtual_address'],
   }
     channel_variants += {name: ['ofi:' + row[0],
-      ['FARSIDE_TRANSPORT=ofi', 'FARSIDE_OFI_PROVIDER=' + row[0], 'FARSIDE_' + row[1]]]}
+      ['FARSIDE_TRANSPORT=ofi', 'FARSIDE_OFI_PROVIDER=' + row[0], 'FARSIDE_' + row[1]]
+      + (row[0] == 'strict' ? strict_env : [])]}
   endforeach
+
+  ofi_test = executable('ofi_test', 'ofi_test.cpp',
+    objects: channel_test.extract_objects('channel_fixture.cpp', 'teardown_test.cpp'),
+    cpp_args: '-DOFI_NET="@0@"'.format(ofi_net),
+    dependencies: [internals_dep, gtest_dep])
+  test('ofi', ofi_test, args: ['--gtest_filter=Ofi.*', 'ofi'], env: loopback + strict_env,
+    depends: network_modules, suite: 'unit', timeout: 120)
 endif
 
 foreach name, row : channel_variants

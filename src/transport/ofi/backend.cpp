@@ -30,8 +30,9 @@ Traits traits_of(const Provider& provider) {
   Traits traits;
   traits.name = "ofi:" + provider.name();
   traits.interface = provider.interface();
+  // A message and its header fit one of the kernel's 64 KiB packets, which halves its cost.
   // ofi_rxm sends longer messages in pieces or by rendezvous, and one cut short leaks a region.
-  traits.max_message = std::min(limit, (provider.is_rxm() ? 16 : 64) * kib) / 16 * 16;
+  traits.max_message = std::min(limit, (provider.is_rxm() ? 16 : 60) * kib) / 16 * 16;
   if (provider.has_rma()) {
     // An operand is locked in memory while it is registered.
     traits.max_transfer =

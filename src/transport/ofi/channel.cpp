@@ -62,7 +62,8 @@ OfiChannel::OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> por
                        std::size_t max_message)
     : domain_{std::move(domain)}, port_{std::move(port)},
       send_flags_{send_flags(port_->domain().provider())}, messages_{*port_, max_message},
-      operations_{*port_}, receives_(receive_count) {
+      operations_{*port_},
+      receives_(std::min(receive_count, port_->domain().provider().info().rx_attr->size)) {
   // The first poll posts them, so that nothing is in flight should this constructor throw.
   for (Receive& receive : receives_) {
     receive.is_receive = true;
@@ -172,7 +173,7 @@ void OfiChannel::post_receives() {
 bool OfiChannel::poll(Receiver& receiver) {
   // Here rather than after delivery, so that a reply leaves before its request's block goes back.
   post_receives();
-  std::array<fi_cq_msg_entry, receive_count> entries; // NOLINT: fi_cq_read fills what is read
+  std::array<fi_cq_msg_entry, receive_count> entries;
   const ssize_t count = fi_cq_read(port_->queue(), entries.data(), entries.size());
   if (count == -FI_EAGAIN) {
     return false;

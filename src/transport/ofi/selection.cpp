@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 namespace farside::transport::ofi {
 namespace {
@@ -164,8 +165,20 @@ void prefer_scalable(Provider& provider) {
 
 std::vector<Provider> select_providers(const NetworkConfig& config) {
   std::vector<Provider> chosen;
-  for (const std::string& name : split_names(config.settings.ofi_provider)) {
+  std::vector<std::string> names = split_names(config.settings.ofi_provider);
+  std::vector<std::string> excluded;
+  if (names.front().starts_with('^')) {
+    names.front().erase(0, 1);
+    excluded = std::exchange(names, {""});
+  }
+  for (const std::string& name : names) {
     for (Provider& provider : best_first(name, config)) {
+      const auto names_it = [&](const std::string& part) {
+        return text(";", provider.name(), ";").find(text(";", part, ";")) != std::string::npos;
+      };
+      if (std::any_of(excluded.begin(), excluded.end(), names_it)) {
+        continue;
+      }
       if (config.settings.ofi_scalable_endpoints) {
         prefer_scalable(provider);
       }
