@@ -1,0 +1,10 @@
+examples = {}
+foreach name : ['failed_allocation', 'halo_exchange', 'hash_table', 'histogram', 'work_queue']
+  examples += {name: executable(name, name + '.cpp', dependencies: farside_dep)}
+endforeach
+
+# Strict C99, which also shows that the C headers are.
+examples += {'ring': executable('ring', 'ring.c',
+  dependencies: farside_dep,
+  c_args: '-pedantic-errors',
+  override_options: 'c_std=c99')}

@@ -1,0 +1,11 @@
+c_test = executable('c-test', 'local_test.cpp', 'operation_test.cpp', 'request_test.cpp', 'runtime_test.cpp', 'window_test.cpp',
+  dependencies: runtime_dep,
+  override_options: quick_to_compile)
+foreach name, path : paths
+  test('c-' + name, launch, args: path['args'] + [c_test],
+    depends: network_modules, suite: path['suite'], is_parallel: false, timeout: 300)
+endforeach
+
+test('c-abandon', launch,
+  args: ['-n', '2', executable('c-abandon', 'abandon.c', dependencies: farside_dep)],
+  suite: 'faults', is_parallel: false, timeout: 60)
