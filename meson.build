@@ -1,7 +1,8 @@
 project('farside', 'c', 'cpp',
   version: '1.0.0',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=3'])
+  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=3',
+                    'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 cxx = meson.get_compiler('cpp')
@@ -14,11 +15,31 @@ threads_dep = dependency('threads')
 dl_dep = dependency('dl')
 ofi_dep = dependency('libfabric', required: get_option('ofi'), include_type: 'system')
 ucx_dep = dependency('ucx', required: get_option('ucx'), include_type: 'system')
-gtest_dep = dependency('gtest', required: get_option('tests'), include_type: 'system')
+gtest_dep = dependency('gtest', include_type: 'system',
+  required: get_option('tests').disable_auto_if(meson.is_subproject()))
 
 public_include = include_directories('include')
 
+# What is installed finds the rest by relative paths, so that the prefix can be moved.
+prefix = get_option('prefix')
+relative_path = ['realpath', '--canonicalize-missing', '--no-symlinks', '--relative-to']
+libdir_from_bindir = run_command(relative_path, prefix / get_option('bindir'),
+  prefix / get_option('libdir'), check: true).stdout().strip()
+program_rpath = '$ORIGIN' / libdir_from_bindir
+
+export_map = files('packaging/exports.map')
+export_args = '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
+
 subdir('src')
+subdir('packaging')
+alias_target('library', farside_lib, network_modules)
 if gtest_dep.found()
   subdir('tests')
 endif
+
+summary({
+  'MPI': f'@mpi_kind@ @mpi_version@',
+  'OFI back end': ofi_dep.found(),
+  'UCX back end': ucx_dep.found(),
+  'Tests': gtest_dep.found(),
+}, bool_yn: true)

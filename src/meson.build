@@ -20,6 +20,8 @@ internals_dep = declare_dependency(link_with: farside_internals,
 farside_lib = shared_library('farside',
   link_whole: farside_internals,
   dependencies: [mpi_dep, hwloc_dep, threads_dep, dl_dep],
+  link_args: [export_args, '-Wl,-Bsymbolic-functions'],
+  link_depends: export_map,
   version: meson.project_version(),
   install: true)
 farside_dep = declare_dependency(link_with: farside_lib,

@@ -1,0 +1,58 @@
+#!/bin/bash
+# install.sh BUILD_FOLDER NETWORK...: installs, moves the prefix, and uses it as adopters do.
+set -euo pipefail
+here=$(dirname "$(realpath "$0")")
+source "$here/../support/expect.sh"
+build=$(realpath "$1")
+shift
+launch=$build/tests/support/launch
+cd "$scratch"
+unset LD_LIBRARY_PATH # Meson points it at the build folder
+
+run 0 meson install -C "$build" --no-rebuild --destdir "$scratch/staged"
+prefix=$scratch/moved
+mv "$(dirname "$(find staged -type d -name bin)")" "$prefix"
+export PKG_CONFIG_PATH
+PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name farside.pc)")
+libdir=$(dirname "$PKG_CONFIG_PATH")
+
+run 0 readelf --dynamic "$libdir/libfarside.so"
+expect 'soname: \[libfarside\.so\.[0-9]+\]'
+for program in "$prefix"/bin/* "$libdir"/*.so "$libdir"/farside/*.so; do
+  [[ -e $program ]] || continue
+  run 0 ldd "$program"
+  if grep -E "not found|$build" <<<"$output"; then
+    give_up "it needs something outside the prefix"
+  fi
+done
+
+run 0 "$launch" "$prefix/bin/farside-info" --check
+expect '^4 of 4 pairs work'
+
+read -ra flags < <(pkg-config --cflags --libs farside)
+run 0 cc -std=c99 -pedantic -Werror "$here/program.c" "${flags[@]}" -Wl,-rpath,"$libdir" -o program
+run 0 "$launch" ./program
+expect '^2 ranks met'
+
+for project in cmake cmake-c; do
+  run 0 cmake -S "$here/$project" -B $project -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
+  run 0 cmake --build $project
+done
+run 0 "$launch" cmake-c/program
+expect '^2 ranks met'
+for network in "$@"; do
+  run 0 "$launch" FARSIDE_SHM=0 FARSIDE_TRANSPORT="$network" cmake/program
+  expect "^got 2, network $network"
+done
+run 0 "$launch" cmake/program
+expect '^got 2, network none'
+
+# The drop-in: linked, and then by each route under a program that knows nothing of farside.
+run 0 "$launch" FARSIDE_STATS=1 cmake-c/mpi_program
+expect '^farside:.* windows=1'
+run 0 cc "$here/mpi_program.c" -Wl,--as-needed "${flags[@]}" -o mpi_program
+for route in pmpi osc; do
+  [[ $route == pmpi || -e $libdir/farside/mca_osc_farside.so ]] || continue
+  run 0 "$launch" FARSIDE_STATS=1 "$prefix/bin/farside-run" --route $route ./mpi_program
+  expect '^farside:.* windows=1'
+done
