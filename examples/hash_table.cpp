@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
   const farside::Team world = runtime.world();
   HashTable table{world, keys_per_rank};
 
-  const auto key_of = [](int rank, int i) { return std::uint64_t(rank * 1000 + i); };
+  const auto key_of = [](int rank, int i) { return std::uint64_t(rank) * 1000 + unsigned(i); };
   for (int i = 0; i < keys_per_rank; ++i) {
     table.insert(key_of(world.rank(), i), 0.5 * i);
   }

@@ -28,9 +28,9 @@ enum class Switch { automatic, on, off };
     "How contiguous puts and gets reach unmapped memory. auto chooses by back end and size.") \
   X(std::size_t, native_threshold, 0, false, \
     "Bytes from which auto takes native transfers. 0 leaves the choice to the back end.") \
-  X(std::string, interface, "", false, \
+  X(std::string, interface, {}, false, \
     "The network interface or device, such as ib0 or mlx5_0. Empty takes the nearest one.") \
-  X(std::string, ofi_provider, "", true, \
+  X(std::string, ofi_provider, {}, true, \
     "The libfabric providers to try, as in verbs,tcp, or to avoid, as in ^psm3. Empty: the best.") \
   X(OfiMode, ofi_mode, OfiMode::automatic, true, \
     "two_sided carries everything as messages. one_sided demands a provider with RMA.") \
@@ -52,7 +52,7 @@ enum class Switch { automatic, on, off };
     "How long a call may wait before it prints what it waits for. 0 never prints.") \
   X(bool, stats, false, false, \
     "Print each rank's operations and bytes by path at shutdown. Slows the direct path.") \
-  X(std::string, pretend_nodes, "", true, \
+  X(std::string, pretend_nodes, {}, true, \
     "For tests: split each host into this many nodes, or list each rank's node, as in 0,0,0,1.")
 // clang-format on
 

@@ -59,7 +59,7 @@ farside_status deliver(T* result, const char* name, Compute compute) noexcept {
 /// A new handle around what `make` returns, or null. `make` runs even if `handle` is null, since
 /// other ranks may be waiting for it.
 template <class Handle, class Make>
-farside_status deliver_handle(Handle** handle, const char* name, Make make) noexcept {
+farside_status deliver_handle(Handle** handle, const char* name, Make make) {
   if (handle != nullptr) {
     *handle = nullptr;
   }
