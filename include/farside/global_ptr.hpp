@@ -99,7 +99,10 @@ public:
   }
 
   /// Null first, then by rank, then by offset.
-  friend constexpr std::strong_ordering operator<=>(GlobalPtr, GlobalPtr) = default;
+  friend constexpr auto operator<=>(GlobalPtr a, GlobalPtr b) noexcept {
+    return a.bits_ <=> b.bits_;
+  }
+  friend constexpr bool operator==(GlobalPtr, GlobalPtr) = default;
 
 private:
   std::uint64_t bits_ = 0;
