@@ -20,9 +20,9 @@ public:
 
 private:
   friend struct detail::Access;
-  explicit Context(std::shared_ptr<detail::ContextLease> lease) noexcept
-      : lease_{std::move(lease)} {}
-  std::shared_ptr<detail::ContextLease> lease_;
+  explicit Context(std::shared_ptr<detail::ContextLease> state) noexcept
+      : state_{std::move(state)} {}
+  std::shared_ptr<detail::ContextLease> state_;
 };
 
 } // namespace farside

@@ -14,6 +14,8 @@ namespace farside {
 /// A source of at most this many bytes is copied before the call returns.
 inline constexpr std::size_t copied_source_bytes = 64;
 
+inline constexpr int any_rank = -2;
+
 /// A byte in a window. In a dynamic window, offsets are what `attach` returned on the target.
 struct Address {
   int rank = 0;
@@ -35,6 +37,8 @@ struct SignalCondition {
   std::size_t slot = 0;
   std::uint64_t value = 1;
   Compare compare = Compare::at_least;
+  /// Who will send it. A wait fails if that rank dies; with `any_rank`, if any rank does.
+  int from = any_rank;
 };
 
 enum class Action : std::uint8_t { put, get, accumulate, get_accumulate, compare_swap };

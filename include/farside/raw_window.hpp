@@ -26,9 +26,6 @@ enum class Path : std::uint8_t {
   network, ///< through OFI or UCX
 };
 
-/// For `shared_segment`: the lowest rank whose segment is mapped here and not empty.
-inline constexpr int any_rank = -2;
-
 /// The only atomics that a window will see.
 struct DeclaredAtomics {
   std::vector<ElementType> types = {};
@@ -101,7 +98,8 @@ public:
   /// The unit if all ranks gave the same, else 0.
   [[nodiscard]] std::size_t common_unit() const;
   [[nodiscard]] std::span<std::byte> local() const;
-  /// A rank's segment for plain loads and stores. Empty if it is not mapped here.
+  /// A rank's segment for plain loads and stores. Empty if it is not mapped here. `any_rank` gives
+  /// the first that is mapped and not empty.
   [[nodiscard]] std::span<std::byte> shared_segment(int rank) const;
   void rename(const std::string& name) const;
 

@@ -1,3 +1,5 @@
 library_sources += files(
+  'host.cpp',
+  'mpi.cpp',
   'topology.cpp',
 )

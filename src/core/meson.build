@@ -1,5 +1,7 @@
 library_sources += files(
+  'announcements.cpp',
   'arena.cpp',
+  'atomicity.cpp',
   'cursor.cpp',
   'element.cpp',
   'faults.cpp',

@@ -1,0 +1,111 @@
+#include "bootstrap/mpi.hpp"
+
+#include <array>
+#include <climits>
+
+namespace farside::bootstrap {
+namespace {
+
+void check(int result, const char* call) {
+  if (result != MPI_SUCCESS) {
+    std::array<char, MPI_MAX_ERROR_STRING> message{};
+    int length = 0;
+    PMPI_Error_string(result, message.data(), &length);
+    fail(ErrorCode::system, call, " failed: ", message.data());
+  }
+}
+
+bool is_running() {
+  int started = 0;
+  int finished = 0;
+  PMPI_Initialized(&started);
+  PMPI_Finalized(&finished);
+  if (finished != 0) {
+    fail(ErrorCode::invalid_argument,
+         "MPI has been finalized, and cannot start again. To start farside more than once, call "
+         "MPI_Init before the first Runtime");
+  }
+  return started != 0;
+}
+
+void await(MPI_Request request, const std::function<void()>& idle) {
+  for (int done = 0;; idle()) {
+    check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    if (done != 0) {
+      return;
+    }
+  }
+}
+
+} // namespace
+
+bool start_mpi(int& argc, char**& argv) {
+  if (is_running()) {
+    return false;
+  }
+  int provided = 0;
+  check(MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided), "MPI_Init_thread");
+  return true;
+}
+
+void finish_mpi() {
+  int finished = 0;
+  PMPI_Finalized(&finished);
+  if (finished == 0) {
+    check(MPI_Finalize(), "MPI_Finalize");
+  }
+}
+
+Place place_in(MPI_Comm communicator) {
+  if (!is_running()) {
+    fail(ErrorCode::invalid_argument,
+         "MPI is not running. Call MPI_Init first, or give argc and argv to the Runtime");
+  }
+  int is_inter = 1;
+  if (communicator != MPI_COMM_NULL) {
+    check(PMPI_Comm_test_inter(communicator, &is_inter), "MPI_Comm_test_inter");
+  }
+  if (is_inter != 0) {
+    fail(ErrorCode::invalid_argument, "a team needs an intracommunicator, not ",
+         communicator == MPI_COMM_NULL ? "MPI_COMM_NULL" : "an intercommunicator");
+  }
+  Place place{};
+  check(PMPI_Comm_rank(communicator, &place.rank), "MPI_Comm_rank");
+  check(PMPI_Comm_size(communicator, &place.size), "MPI_Comm_size");
+  return place;
+}
+
+std::vector<Bytes> allgather(MPI_Comm communicator, ByteSpan mine,
+                             const std::function<void()>& idle) {
+  const auto ranks = static_cast<std::size_t>(place_in(communicator).size);
+  const int size = static_cast<int>(mine.size());
+  std::vector<int> sizes(ranks);
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, communicator, &request),
+        "MPI_Iallgather");
+  await(request, idle);
+
+  std::vector<int> offsets;
+  int total = 0;
+  for (const int each : sizes) {
+    offsets.push_back(total);
+    if (__builtin_add_overflow(total, each, &total)) {
+      fail(ErrorCode::limit_exceeded, "the addresses of ", ranks, " ranks exceed 2 GiB");
+    }
+  }
+  Bytes joined(static_cast<std::size_t>(total));
+  check(PMPI_Iallgatherv(mine.data(), size, MPI_BYTE, joined.data(), sizes.data(), offsets.data(),
+                         MPI_BYTE, communicator, &request),
+        "MPI_Iallgatherv");
+  await(request, idle);
+
+  std::vector<Bytes> records;
+  records.reserve(ranks);
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    const auto first = joined.begin() + offsets[rank];
+    records.emplace_back(first, first + sizes[rank]);
+  }
+  return records;
+}
+
+} // namespace farside::bootstrap

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <farside/error.hpp>
+
+#include <optional>
+
+namespace farside {
+
+/// For steps that must all be taken even if one fails, as when other ranks wait for them.
+class FirstError {
+public:
+  /// False if `step` threw.
+  template <class Step> bool run(Step&& step) {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      if (!first_) {
+        first_ = error;
+      }
+      return false;
+    }
+  }
+
+  [[nodiscard]] bool any() const noexcept { return first_.has_value(); }
+
+  void rethrow() const {
+    if (first_) [[unlikely]] {
+      throw Error{*first_};
+    }
+  }
+
+private:
+  std::optional<Error> first_;
+};
+
+} // namespace farside

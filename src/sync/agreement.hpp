@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/bytes.hpp"
+#include "core/faults.hpp"
+
+#include <farside/error.hpp>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace farside::sync {
+
+using Allgather = std::function<std::vector<Bytes>(ByteSpan)>;
+
+/// Agree, then act. A collective call runs its local steps through `attempt`, which never throws,
+/// and makes the same exchanges whatever failed. After `conclude`, every rank has either got
+/// everyone's record or thrown the same error: that of the lowest rank that failed.
+class Agreement {
+public:
+  /// `task` starts the error's sentence: "creating a window".
+  Agreement(std::string_view task, int rank) noexcept : task_{task}, rank_{rank} {}
+
+  /// Runs `work`, unless a failure is known already.
+  template <class Work> void attempt(std::string_view step, Work&& work) noexcept {
+    if (!failure_) {
+      try {
+        work();
+      } catch (...) {
+        record_current_exception(step);
+      }
+    }
+  }
+  template <class Work> void attempt(detail::Step step, Work&& work) noexcept {
+    attempt(name_of(step), [&] {
+      check_injected_failure(step);
+      work();
+    });
+  }
+
+  /// Shares records and failures among some of the ranks. Empty if a failure is known.
+  std::vector<Bytes> exchange(const Allgather& allgather, ByteSpan mine);
+  /// The same among all of them, and throws if a failure is known.
+  std::vector<Bytes> conclude(const Allgather& allgather, ByteSpan mine = {});
+
+private:
+  void record_current_exception(std::string_view step) noexcept;
+  void adopt(const Error& failure);
+
+  std::string_view task_;
+  int rank_;
+  std::optional<Error> failure_;
+};
+
+} // namespace farside::sync

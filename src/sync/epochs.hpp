@@ -1,0 +1,38 @@
+#pragma once
+
+#include "sync/courier.hpp"
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace farside::sync {
+
+/// Post, start, complete and wait. Each post and each complete is one letter, so a group can have
+/// any size, and a post for a later epoch simply waits in the mailbox.
+class Epochs {
+public:
+  explicit Epochs(const Courier& courier) noexcept : courier_{courier} {}
+
+  void post(std::span<const int> origins);
+  void wait();
+  bool test();
+
+  void start(std::span<const int> targets);
+  /// Ends the access epoch. The caller owes each of these its operations, then `Tag::complete`.
+  std::vector<int> take_targets();
+
+private:
+  using Group = std::optional<std::vector<int>>;
+  void begin(Group& group, std::span<const int> ranks, const char* call, const char* end);
+  std::vector<int> take(Group& group, const char* call, const char* beginning);
+  void receive_from_all(std::span<const int> ranks, Tag tag, const char* call) const;
+
+  const Courier& courier_;
+  std::mutex mutex_;
+  Group origins_; ///< those that have yet to complete
+  Group targets_;
+};
+
+} // namespace farside::sync

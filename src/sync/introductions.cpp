@@ -1,0 +1,238 @@
+#include "sync/introductions.hpp"
+
+#include "bootstrap/host.hpp"
+#include "core/environment.hpp"
+#include "transport/loader.hpp"
+
+#include <algorithm>
+
+namespace farside::sync {
+
+using detail::Step;
+using transport::Via;
+
+struct Introductions::Card {
+  struct Fixed {
+    transport::Identity identity;
+    bootstrap::Host host;
+    std::uint64_t node;
+    std::uint64_t settings; ///< a hash of those that must agree
+    FileHandle announcements;
+  } fixed{};
+  Bytes shm_address;
+  Bytes local_watch;
+  Bytes network_address;
+  Bytes remote_watch;
+};
+
+namespace {
+
+constexpr std::string_view task = "making a team";
+
+std::vector<SettingInfo> agreed_settings(const Settings& settings) {
+  std::vector<SettingInfo> rows = describe(settings);
+  std::erase_if(rows, [](const SettingInfo& row) { return !row.must_agree; });
+  return rows;
+}
+
+const char* name_of(Transport which) noexcept { return which == Transport::ofi ? "ofi" : "ucx"; }
+
+} // namespace
+
+Introductions::Card Introductions::own_card(Position position) {
+  engine_.start(tick_);
+  const Settings& settings = engine_.settings();
+  const std::hash<std::string> hash;
+  std::string values{version()};
+  for (const SettingInfo& row : agreed_settings(settings)) {
+    values += text(" ", row.value);
+  }
+
+  Card card;
+  card.fixed = {engine_.identity(), bootstrap::this_host(), engine_.identity().id, hash(values),
+                announcement_file()};
+  if (settings.shm) {
+    card.fixed.node = hash(text(card.fixed.host.host, " ",
+                                pretend_node(settings, position.world_rank, position.world_size)));
+  }
+  card.shm_address = engine_.first_worker().lane(Via::shm)->address();
+  card.local_watch = engine_.watchdog().local_card();
+  return card;
+}
+
+Roster Introductions::meet(Position position, const Allgather& allgather) {
+  Agreement agreement{task, position.rank};
+  agreement.attempt(Step::settings, [&] {
+    if (bad_settings_) {
+      throw Error{*bad_settings_};
+    }
+    if (const Transport which = engine_.settings().transport;
+        which != Transport::automatic && !transport::is_built(which)) {
+      fail(ErrorCode::transport, "FARSIDE_TRANSPORT asks for ", name_of(which),
+           ", but farside was built without that back end");
+    }
+  });
+  Card own;
+  agreement.attempt(Step::start, [&] { own = own_card(position); });
+
+  std::vector<Card> cards;
+  for (const Bytes& record : agreement.conclude(
+           allgather,
+           ByteWriter{}.value(own.fixed).bytes(own.shm_address).bytes(own.local_watch).take())) {
+    ByteReader in{record};
+    cards.push_back({in.value<Card::Fixed>(), in.copy(), in.copy(), {}, {}});
+  }
+  compare_settings(cards, position.rank, allgather);
+  if (std::any_of(cards.begin(), cards.end(),
+                  [&](const Card& card) { return card.fixed.node != own.fixed.node; })) {
+    start_network(cards, position.rank, allgather);
+  }
+
+  std::vector<transport::Peer*> peers;
+  cpu_set_t cores = own.fixed.host.cores;
+  int rivals = 0;
+  agreement.attempt(Step::connect, [&] {
+    for (const Card& card : cards) {
+      peers.push_back(&enrol(card, own));
+      if (card.fixed.host.machine == own.fixed.host.machine) {
+        CPU_OR(&cores, &cores, &card.fixed.host.cores);
+        ++rivals;
+      }
+    }
+  });
+  agreement.conclude(allgather);
+  if (rivals > CPU_COUNT(&cores)) {
+    engine_.note_crowding();
+  }
+  return {std::move(peers), position.rank};
+}
+
+void Introductions::compare_settings(const std::vector<Card>& cards, int rank,
+                                     const Allgather& allgather) const {
+  const auto odd = std::find_if(cards.begin(), cards.end(), [&](const Card& card) {
+    return card.fixed.settings != cards.front().fixed.settings;
+  });
+  if (odd == cards.end()) {
+    return;
+  }
+  const auto culprit = static_cast<int>(odd - cards.begin());
+  const std::vector<SettingInfo> rows = agreed_settings(engine_.settings());
+  ByteWriter out;
+  for (const SettingInfo& row : rows) {
+    out.string(row.value);
+  }
+  const std::vector<Bytes> records =
+      allgather(rank == 0 || rank == culprit ? out.take() : Bytes(1));
+  ByteReader first{records.front()};
+  ByteReader other{records[static_cast<std::size_t>(culprit)]};
+  std::string cause = "it runs another version of farside than rank 0";
+  for (const SettingInfo& row : rows) {
+    if (const std::string ours = first.string(), theirs = other.string(); ours != theirs) {
+      cause = text(row.variable, " is '", theirs, "' there but '", ours,
+                   "' on rank 0. Give all ranks the same value: ", row.choices);
+      break;
+    }
+  }
+  throw Error{
+      ErrorCode::invalid_setting,
+      text(task, " failed on rank ", culprit, " (", detail::name_of(Step::settings), "): ", cause),
+      culprit};
+}
+
+void Introductions::start_network(std::vector<Card>& cards, int rank, const Allgather& allgather) {
+  const Settings& settings = engine_.settings();
+  // Naming a provider asks for OFI as plainly as naming the transport does.
+  if (settings.transport != Transport::automatic || !settings.ofi_provider.empty()) {
+    try_network(settings.transport == Transport::ucx ? Transport::ucx : Transport::ofi, cards, rank,
+                allgather);
+    return;
+  }
+  try {
+    try_network(Transport::ofi, cards, rank, allgather);
+  } catch (const Error& ofi) {
+    if (ofi.code() != ErrorCode::transport) {
+      throw;
+    }
+    try {
+      try_network(Transport::ucx, cards, rank, allgather);
+    } catch (const Error& ucx) {
+      throw Error{ucx.code(), text(ofi.what(), ". With UCX instead, ", ucx.what()), ucx.rank()};
+    }
+  }
+}
+
+void Introductions::try_network(Transport which, std::vector<Card>& cards, int rank,
+                                const Allgather& allgather) {
+  const bool spans_hosts = std::any_of(cards.begin(), cards.end(), [&](const Card& card) {
+    return card.fixed.host.host != cards.front().fixed.host.host;
+  });
+  Agreement agreement{task, rank};
+  ByteWriter out;
+  bool uses = false;
+  agreement.attempt(Step::load_backend, [&] {
+    const std::scoped_lock lock{network_mutex_};
+    if (network_users_ == 0) {
+      engine_.open_network(which);
+    }
+    ++network_users_;
+    uses = true;
+    const transport::Lane& lane = *engine_.first_worker().lane(Via::network);
+    out.string(lane.traits().name).bytes(lane.address());
+    const std::string& interface =
+        lane.traits().interface.empty() ? engine_.settings().interface : lane.traits().interface;
+    out.bytes(spans_hosts ? engine_.watchdog().remote_card(interface) : Bytes{});
+  });
+  try {
+    const std::vector<Bytes> records = agreement.conclude(allgather, out.take());
+    const std::string first = ByteReader{records.front()}.string();
+    for (std::size_t each = 0; each < cards.size(); ++each) {
+      ByteReader in{records[each]};
+      if (const std::string name = in.string(); name != first) {
+        throw Error{ErrorCode::transport,
+                    text(task, " failed on rank ", each, " (", detail::name_of(Step::load_backend),
+                         "): it has ", name, " but rank 0 has ", first,
+                         ". Choose one with FARSIDE_TRANSPORT and FARSIDE_OFI_PROVIDER"),
+                    static_cast<int>(each)};
+      }
+      cards[each].network_address = in.copy();
+      cards[each].remote_watch = in.copy();
+    }
+  } catch (const Error&) {
+    if (const std::scoped_lock lock{network_mutex_}; uses && --network_users_ == 0) {
+      engine_.close_network();
+    }
+    throw;
+  }
+}
+
+transport::Peer& Introductions::enrol(const Card& card, const Card& own) {
+  transport::Peer& peer = engine_.meet(card.fixed.identity.id, [&](transport::Peer& known) {
+    if (known.id == 0) {
+      known.same_host = card.fixed.host.host == own.fixed.host.host;
+      known.same_node = card.fixed.node == own.fixed.node;
+      if (known.same_node) {
+        known.neighbor.emplace(card.fixed.announcements);
+        known.shm_address = card.shm_address;
+      }
+      known.watch_card = known.same_host ? card.local_watch : card.remote_watch;
+      known.node = card.fixed.node;
+      known.token = card.fixed.identity.token;
+      known.id = card.fixed.identity.id;
+    }
+    if (known.network_address.empty() && !card.network_address.empty()) {
+      known.network_address = card.network_address;
+    }
+  });
+  if (peer.same_node) {
+    // The direct path never waits, so these are watched from the start. Their inboxes are mapped
+    // now, while a failure can still be agreed.
+    engine_.watch(peer);
+    transport::Worker& worker = engine_.first_worker();
+    const std::scoped_lock lock{worker.lock};
+    transport::Stream& stream = engine_.stream(worker, peer, Via::shm);
+    stream.lane().outbox().endpoint(stream.route());
+  }
+  return peer;
+}
+
+} // namespace farside::sync

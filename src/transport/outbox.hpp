@@ -1,0 +1,92 @@
+#pragma once
+
+#include "transport/backend.hpp"
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace farside::transport {
+
+class Outbox;
+struct Route;
+
+/// One message, from when it is written until its channel has finished with it.
+class Parcel final : public Waiter {
+public:
+  Parcel(Outbox& outbox, std::unique_ptr<Buffer> buffer) noexcept
+      : outbox_{outbox}, buffer_{std::move(buffer)}, data_{buffer_->data()} {}
+
+  [[nodiscard]] std::byte* data() const noexcept { return data_; }
+  void finished(const char* failure) noexcept override;
+
+private:
+  friend class Outbox;
+  Outbox& outbox_;
+  std::unique_ptr<Buffer> buffer_;
+  std::byte* data_;
+  std::size_t size_ = 0;
+  Route* route_ = nullptr;
+  Parcel* next_ = nullptr;
+};
+
+/// The way to one other channel. Each has its own queue, so a slow peer holds up nobody else.
+struct Route {
+  Bytes address;
+  std::unique_ptr<Endpoint> endpoint; ///< made on first use
+  Parcel* head = nullptr;             ///< of the queue
+  Parcel* tail = nullptr;
+  std::size_t unfinished = 0; ///< queued or posted
+  bool listed = false;        ///< in the outbox's backlog
+  bool abandoned = false;
+  std::string failure; ///< not empty once it has failed, which is for good
+};
+
+/// A channel's outgoing messages: the pool of their buffers, and the one place that retries.
+/// It never blocks. Its users bound what they give it.
+class Outbox {
+public:
+  explicit Outbox(Channel& channel) noexcept : channel_{channel} {}
+
+  Route& route(ByteSpan address);
+  Endpoint& endpoint(Route& route);
+
+  Parcel& take();
+  void give_back(Parcel& parcel) noexcept;
+
+  /// Sends now if it can.
+  void send(Route& route, Parcel& parcel, std::size_t bytes);
+  /// Only queues, so it may be called from inside a poll.
+  void enqueue(Route& route, Parcel& parcel, std::size_t bytes);
+  /// Posts what is queued. True if anything left.
+  bool pump();
+  /// Drops what is queued, and all that comes later. Not from inside a poll.
+  void abandon(Route& route, const std::string& why) noexcept;
+
+  [[nodiscard]] bool has_backlog() const noexcept { return !backlog_.empty(); }
+  [[nodiscard]] std::size_t in_use() const noexcept { return parcels_.size() - free_.size(); }
+  /// Whether every message to a route that has not failed is finished.
+  [[nodiscard]] bool is_idle() const noexcept;
+  [[nodiscard]] std::uint64_t sent() const noexcept { return sent_; }
+  /// Whether a route has failed since the last call.
+  bool take_failure() noexcept { return std::exchange(failed_, false); }
+
+private:
+  friend class Parcel;
+  /// Posts until the channel has no room.
+  void drain(Route& route) noexcept;
+  void finish(Parcel& parcel, const char* failure) noexcept;
+
+  Channel& channel_;
+  std::deque<Parcel> parcels_;
+  std::vector<Parcel*> free_;
+  std::map<std::string, Route> routes_;
+  std::vector<Route*> backlog_;
+  std::uint64_t sent_ = 0;
+  bool failed_ = false;
+};
+
+} // namespace farside::transport

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/announcements.hpp"
+#include "core/bytes.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace farside::transport {
+
+/// Which back end carries something.
+enum class Via : std::uint8_t { shm, network };
+
+/// A process that shares a team with this one, or this one itself. It lasts as long as the
+/// runtime. Each field is set before the first team that needs it exists, and then stays.
+class Peer {
+public:
+  std::uint64_t id = 0;
+  std::uint64_t token = 0;
+  std::uint64_t node = 0; ///< equal for processes that share memory
+  bool same_host = false;
+  /// Also false on one host under FARSIDE_SHM=0, and between pretend nodes.
+  bool same_node = false;
+  Bytes shm_address;
+  Bytes network_address;
+  Bytes watch_card;
+  std::optional<Neighbor> neighbor; ///< on the same node
+
+  [[nodiscard]] Via via() const noexcept { return same_node ? Via::shm : Via::network; }
+
+  [[nodiscard]] bool is_lost() const noexcept { return lost_.load(std::memory_order_acquire); }
+  /// Completes "rank 3 ...". Only once it is lost.
+  [[nodiscard]] const std::string& cause() const noexcept { return cause_; }
+  /// For good. The first cause stays.
+  void lose(const std::string& cause) {
+    std::call_once(losing_, [&] {
+      cause_ = cause;
+      lost_.store(true, std::memory_order_release);
+    });
+  }
+
+  /// True the first time.
+  bool start_watching() noexcept { return !watched_.exchange(true); }
+
+private:
+  std::atomic<bool> lost_ = false;
+  std::atomic<bool> watched_ = false;
+  std::once_flag losing_;
+  std::string cause_;
+};
+
+} // namespace farside::transport

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/descriptor.hpp"
+
+#include <atomic>
+#include <thread>
+
+namespace farside::transport {
+
+class Engine;
+
+/// Serves other ranks while the program does not. It sleeps on the back ends' wait objects. While
+/// the program polls it only naps, since every message would otherwise wake it for nothing.
+class ProgressThread {
+public:
+  explicit ProgressThread(Engine& engine);
+  ProgressThread(const ProgressThread&) = delete;
+  ProgressThread& operator=(const ProgressThread&) = delete;
+  ~ProgressThread();
+
+  /// These come under the first worker's lock. The program has polled, which may have used up
+  /// what the thread sleeps on.
+  void note_poll() noexcept {
+    polled_.store(true, std::memory_order_relaxed);
+    note_work();
+  }
+  /// The program has left something that only polling moves on.
+  void note_work() noexcept {
+    if (asleep_) [[unlikely]] {
+      asleep_ = false;
+      wake();
+    }
+  }
+
+private:
+  void run() noexcept;
+  void serve();
+  void sleep();
+  void wake() noexcept;
+
+  Engine& engine_;
+  Descriptor bell_;
+  std::atomic<bool> polled_ = false;
+  std::atomic<bool> stopping_ = false;
+  bool asleep_ = false;
+  std::thread thread_;
+};
+
+/// Whether the caller is a progress thread, which must never call MPI.
+bool on_progress_thread() noexcept;
+
+} // namespace farside::transport

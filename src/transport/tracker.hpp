@@ -1,0 +1,27 @@
+#pragma once
+
+#include "transport/backend.hpp"
+
+#include <farside/error.hpp>
+
+#include <string>
+
+namespace farside::transport {
+
+/// Why something that was issued did not happen. The transport knows no ranks, so `predicate`
+/// completes a sentence that starts "rank 3 ".
+struct Failure {
+  ErrorCode code;
+  std::string predicate;
+};
+
+/// Follows the pieces of one operation. Called under its worker's lock.
+class Tracker : public Pinned {
+public:
+  /// Before a piece is posted.
+  virtual void expect() noexcept = 0;
+  /// Once for each piece. False if nobody will see `failure`, so that a flush must report it.
+  virtual bool settle(const Failure* failure) noexcept = 0;
+};
+
+} // namespace farside::transport

@@ -1,0 +1,110 @@
+#pragma once
+
+// What a message holds. A batch is a header and commands; its reply is a header and entries.
+// Every record is padded to 8 bytes. All ranks of a job run one version on one byte order.
+
+#include <farside/element.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace farside::transport::wire {
+
+constexpr std::size_t padded(std::size_t bytes) noexcept { return (bytes + 7) & ~std::size_t{7}; }
+
+struct Header {
+  static constexpr std::uint16_t is_reply = 1;
+  static constexpr std::uint16_t wants_reply = 2;
+
+  std::uint64_t token;    ///< the receiver's secret
+  std::uint64_t stream;   ///< chosen by the origin, for one of its contexts and one target
+  std::uint32_t sequence; ///< counts each direction's messages from 0
+  std::uint16_t flags;
+  std::uint16_t applied; ///< in a reply: the low bits of the number of batches applied
+};
+
+enum class Verb : std::uint8_t {
+  introduce,      ///< the first of a stream. offset: the origin's token; payload: id and address
+  select,         ///< offset: the window of the commands that follow in this batch
+  put,            ///< payload: the data
+  get,            ///< has a result
+  accumulate,     ///< payload: the operands
+  get_accumulate, ///< payload: the operands, unless `no_op`; has a result
+  compare_swap,   ///< payload: expected and desired; has a result
+  put_words,      ///< offset: the size of each, up to 8; payload: Words
+  accumulate_words,
+  signal, ///< offset: the slot; op: `sum` or `replace`; payload: the value
+  letter, ///< offset: the group; payload: a tag, then the text
+  call,   ///< payload: a Call; has a result
+};
+
+struct Command {
+  static constexpr std::uint8_t strided = 1;   ///< a Shape precedes the payload
+  static constexpr std::uint8_t confirmed = 2; ///< has a result, if only an empty one
+  static constexpr std::uint8_t continued = 4; ///< the next letter is more of this one
+
+  Verb verb;
+  ElementType type = ElementType::uint8;
+  Op op = Op::replace;
+  std::uint8_t flags = 0;
+  std::uint32_t bytes = 0; ///< of the payload, or of the result where that is all there is
+  std::uint64_t offset = 0;
+};
+
+constexpr bool returns_data(Verb verb) noexcept {
+  return verb == Verb::get || verb == Verb::get_accumulate || verb == Verb::compare_swap;
+}
+
+constexpr std::size_t payload_bytes(const Command& command) noexcept {
+  switch (command.verb) {
+  case Verb::get: return 0;
+  case Verb::get_accumulate: return command.op == Op::no_op ? 0 : command.bytes;
+  case Verb::compare_swap: return 2 * std::size_t{command.bytes};
+  default: return command.bytes;
+  }
+}
+
+struct Shape {
+  std::uint32_t length;
+  std::uint32_t count;
+  std::int64_t stride;
+};
+
+struct Word {
+  std::uint64_t offset;
+  std::uint64_t value;
+};
+
+/// A question for the window itself, which the transport does not look into. If the window
+/// declines, the rest of the batch is skipped: that is how operations ride with a lock request.
+struct Call {
+  std::uint32_t question;
+  std::int32_t rank; ///< the caller's
+  std::uint64_t first = 0;
+  std::uint64_t second = 0;
+};
+/// The longest answer to a Call.
+inline constexpr std::size_t max_answer = 1024;
+
+enum class Status : std::uint8_t {
+  ok,
+  declined, ///< a call that was declined, or a command behind it
+  no_window,
+  out_of_range,
+  malformed, ///< ends the stream
+};
+
+struct Entry {
+  Status status = Status::ok;
+  std::uint8_t is_result = 1; ///< 0 for the refusal of a command that has no result
+  std::uint16_t unused = 0;
+  std::uint32_t bytes = 0; ///< of the data, or of the Refusal, that follows
+};
+
+struct Refusal {
+  std::uint64_t window;
+  std::uint64_t offset;
+  std::uint64_t bytes;
+};
+
+} // namespace farside::transport::wire

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "transport/backend.hpp"
+#include "transport/peer.hpp"
+
+#include <array>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace farside::detail {
+
+/// Memory that back ends may access natively, by `Via`.
+using Registrations = std::array<std::unique_ptr<transport::Registration>, 2>;
+
+/// What is attached to a dynamic window, by offset. Only its owner knows, and an origin keeps no
+/// key beyond one transfer, so nothing can go stale.
+class Regions {
+public:
+  struct Region {
+    std::uint64_t offset;
+    std::span<std::byte> memory;
+    Registrations registrations;
+    std::vector<int> pins = {}; ///< the ranks with a native transfer under way, once for each
+    bool detaching = false;
+  };
+
+  /// Throws `attach` if it overlaps another.
+  void add(Region region);
+  /// Throws `attach` if none starts there.
+  Region& starting_at(const void* base);
+  void remove(const Region& region);
+  void clear() noexcept;
+
+  /// The one that holds all of these bytes, or null.
+  Region* holding(std::uint64_t offset, std::uint64_t bytes) noexcept;
+  /// The address of these bytes, which may span adjacent regions, or null.
+  [[nodiscard]] std::byte* locate(std::uint64_t offset, std::uint64_t bytes) const noexcept;
+
+private:
+  std::map<std::uint64_t, Region> by_offset_;
+  std::map<const void*, std::uint64_t> offsets_;
+  /// Empty regions hold nothing and overlap nothing, but can be detached.
+  std::multimap<const void*, Region> empty_;
+};
+
+} // namespace farside::detail

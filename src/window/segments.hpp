@@ -1,0 +1,98 @@
+#pragma once
+
+#include "core/atomicity.hpp"
+#include "core/shared_memory.hpp"
+#include "sync/barrier.hpp"
+#include "sync/lock_word.hpp"
+#include "transport/backend.hpp"
+
+#include <farside/raw_window.hpp>
+
+#include <algorithm>
+#include <bitset>
+#include <span>
+#include <vector>
+
+namespace farside::detail {
+
+/// A value for each rank, kept once if all are the same.
+template <class T> class PerRank {
+public:
+  PerRank() = default;
+  explicit PerRank(std::vector<T> values) : values_{std::move(values)} {
+    if (std::equal(values_.begin() + 1, values_.end(), values_.begin())) {
+      values_ = std::vector<T>(1, values_.front());
+    }
+  }
+  [[nodiscard]] bool is_uniform() const noexcept { return values_.size() == 1; }
+  const T& operator[](int rank) const noexcept {
+    return values_[is_uniform() ? 0 : static_cast<std::size_t>(rank)];
+  }
+
+private:
+  std::vector<T> values_;
+};
+
+/// The start of a window's shared memory on one node. All zeros at first.
+struct NodeHeader {
+  sync::BarrierWords barrier;
+  /// One more than the rank that revoked the window.
+  alignas(64) std::atomic<std::int32_t> revoked_by;
+};
+
+/// Next come these, one for each rank of the node, each followed by its signals and lock claims.
+struct Control {
+  AtomicControl atomics;
+  sync::LockWord lock;
+  /// After a revocation: this rank will not touch the others' memory again.
+  alignas(64) std::atomic<bool> quiet;
+};
+
+/// A segment of the caller's node.
+struct Segment {
+  std::span<std::byte> memory; ///< empty unless it is mapped here
+  bool mapped = false;
+  Control* control = nullptr; ///< null for a rank of another node
+  std::span<std::atomic<std::uint64_t>> signals;
+  std::span<sync::LockClaim> claims; ///< by place in the node
+  AtomicDomain atomics;
+  Bytes cma_key;
+};
+
+/// The atomics that a window's ranks have agreed to leave to the NIC.
+struct NicAtomics {
+  std::bitset<element_type_count> types;
+  std::bitset<op_count> ops;
+  bool compare_swap = false;
+};
+
+/// A window's memory, and what this rank knows of the others'. It does not change after creation.
+struct Segments {
+  Flavor flavor = Flavor::allocated;
+  std::vector<Mapping> mappings;
+  NodeHeader* header = nullptr;
+  /// For the ranks from the node's lowest to its highest.
+  int first = 0;
+  std::vector<Segment> nearby;
+
+  PerRank<std::uint64_t> sizes;
+  PerRank<std::uint64_t> units;
+  PerRank<Bytes> network_keys; ///< empty where there is no native access
+  std::optional<NicAtomics> nic;
+
+  /// Null for a rank of another node, or for no rank at all.
+  [[nodiscard]] const Segment* find(int rank) const noexcept {
+    const auto index =
+        static_cast<std::size_t>(static_cast<unsigned>(rank) - static_cast<unsigned>(first));
+    return index < nearby.size() && nearby[index].control != nullptr ? &nearby[index] : nullptr;
+  }
+  [[nodiscard]] Path path(int rank) const noexcept {
+    const Segment* segment = find(rank);
+    return segment == nullptr ? Path::network : segment->mapped ? Path::direct : Path::shm;
+  }
+  [[nodiscard]] bool is_users_memory() const noexcept {
+    return flavor == Flavor::created || flavor == Flavor::dynamic;
+  }
+};
+
+} // namespace farside::detail

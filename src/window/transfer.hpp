@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/atomicity.hpp"
+#include "transport/tracker.hpp"
+
+#include <farside/operation.hpp>
+
+namespace farside::detail {
+
+class WindowState;
+
+/// An Operation that has been checked, in its plainest form: a layout that remains is not
+/// contiguous, and a buffer that the operation does not use is null.
+struct Transfer {
+  Action action;
+  int rank;
+  std::int64_t offset;
+  std::size_t bytes;
+  ElementType type;
+  Op op;
+  const std::byte* source;
+  std::byte* result;
+  const std::byte* expected;
+  const Layout* source_layout;
+  const Layout* target_layout;
+  const Layout* result_layout;
+
+  /// A request to tell, and whether it wants to hear that a put or accumulate has been applied.
+  transport::Tracker* tracker = nullptr;
+  bool confirmed = false;
+
+  [[nodiscard]] bool is_atomic() const noexcept { return action >= Action::accumulate; }
+  [[nodiscard]] bool has_source() const noexcept {
+    return action != Action::get && !(is_atomic() && op == Op::no_op);
+  }
+  [[nodiscard]] bool has_result() const noexcept {
+    return action != Action::put && action != Action::accumulate;
+  }
+  [[nodiscard]] bool is_contiguous() const noexcept {
+    return source_layout == nullptr && target_layout == nullptr && result_layout == nullptr;
+  }
+  [[nodiscard]] std::size_t element() const noexcept { return is_atomic() ? size_of(type) : 1; }
+};
+
+/// Throws, naming the cause, unless `window` can take `operation`.
+Transfer check(const WindowState& window, const Operation& operation);
+
+/// Carries it out by load and store on a segment whose offset 0 is at `base`.
+void apply_directly(const Transfer& transfer, std::byte* base,
+                    const AtomicDomain& atomics) noexcept;
+
+} // namespace farside::detail
