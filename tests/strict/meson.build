@@ -1,6 +1,5 @@
 # A libfabric provider that enforces hardware's rules. See docs/ofi.md.
-# Underneath, ofi_rxm must not use its rendezvous, which leaks a region when it is cut short.
-strict_env = ['FI_PROVIDER_PATH=' + meson.current_build_dir(), 'FI_OFI_RXM_EAGER_LIMIT=40000']
+strict_env = ['FI_PROVIDER_PATH=' + meson.current_build_dir()]
 if not ofi_dep.found()
   subdir_done()
 endif

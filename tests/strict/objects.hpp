@@ -25,7 +25,8 @@
 
 namespace strict {
 
-inline constexpr std::size_t max_message = 40000;
+/// Within what ofi_rxm sends in one piece, since it mishandles longer messages that are cut short.
+inline constexpr std::size_t max_message = 16001;
 inline constexpr std::size_t max_atomic_count = 5;
 inline constexpr std::size_t transmit_depth = 32;
 inline constexpr std::size_t receive_depth = 12;
@@ -183,9 +184,9 @@ struct Endpoint : fid_ep, Node {
   bool enabled = false;
 };
 
-int open_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** out, void* context);
-int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** out, void* context);
-int open_region(fid* domain, const void* start, std::size_t size, std::uint64_t access,
+int open_queue(fid_domain* handle, fi_cq_attr* attributes, fid_cq** out, void* context);
+int open_endpoint(fid_domain* handle, fi_info* info, fid_ep** out, void* context);
+int open_region(fid* handle, const void* start, std::size_t size, std::uint64_t access,
                 std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** out,
                 void* context);
 

@@ -223,17 +223,10 @@ bool OfiChannel::arm() {
 
 void OfiChannel::abandon(Endpoint& endpoint) noexcept { operations_.abandon(peer_of(endpoint)); }
 
-/// Takes back the receives, and gives operations in flight a moment to end.
-void OfiChannel::drain() noexcept {
-  std::size_t posted = 0;
-  for (Receive& receive : receives_) {
-    if (std::find(unposted_.begin(), unposted_.end(), &receive) == unposted_.end()) {
-      (void)fi_cancel(&port_->receiver()->fid, &receive);
-      ++posted;
-    }
-  }
+/// Reads completions and tells no one, until `done` or for a moment at most.
+template <class Done> void OfiChannel::drain_until(Done done) noexcept {
   const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds{100};
-  while (posted + operations_.in_flight() > 0 && std::chrono::steady_clock::now() < limit) {
+  do {
     fi_cq_err_entry entry{}; // starts as every other format does
     if (fi_cq_read(port_->queue(), &entry, 1) == -FI_EAVAIL) {
       (void)fi_cq_readerr(port_->queue(), &entry, 0);
@@ -242,22 +235,30 @@ void OfiChannel::drain() noexcept {
     if (context == nullptr) {
       std::this_thread::yield();
     } else if (context->is_receive) {
-      --posted;
+      unposted_.push_back(static_cast<Receive*>(context));
     } else {
       operations_.recycle(*static_cast<Operation*>(context));
     }
-  }
+  } while (!done() && std::chrono::steady_clock::now() < limit);
 }
 
 void OfiChannel::close() noexcept {
   if (!port_->is_open()) {
     return;
   }
+  const Provider& provider = port_->domain().provider();
+  if (provider.is_rxm()) {
+    // Over verbs, libfabric 1.17 crashes if a connection closes with a message not yet polled.
+    drain_until([this] { return port_->arm(); });
+  }
   // An endpoint cannot close while regions are bound to it. Otherwise it goes first, because that
   // ends all use of the regions without waiting for anyone.
-  const Provider& provider = port_->domain().provider();
   if (provider.binds_regions() && provider.registers_local_memory()) {
-    drain();
+    for (Receive& receive : receives_) {
+      (void)fi_cancel(&port_->receiver()->fid, &receive);
+    }
+    drain_until(
+        [this] { return unposted_.size() == receives_.size() && operations_.in_flight() == 0; });
   } else {
     port_->close();
   }

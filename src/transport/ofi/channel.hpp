@@ -45,7 +45,7 @@ private:
   Post transfer(RemoteMemory at, Operands operands, Waiter& waiter);
   void post_receives();
   void report_failure();
-  void drain() noexcept;
+  template <class Done> void drain_until(Done done) noexcept;
 
   std::unique_ptr<Domain> domain_;
   std::unique_ptr<Port> port_;

@@ -42,7 +42,7 @@ struct Operation : Context {
 /// provider with a cache makes registering cheap, and watches the address space for itself.
 class Operations : public Pinned {
 public:
-  static constexpr std::size_t bounce_bytes = std::size_t{16} << 10;
+  static constexpr std::size_t bounce_bytes = std::size_t{8} << 10;
 
   struct Recycle {
     Operations* owner;
