@@ -33,6 +33,9 @@ export_args = '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/
 subdir('src')
 subdir('packaging')
 alias_target('library', farside_lib, network_modules)
+if get_option('benchmarks')
+  subdir('benchmarks')
+endif
 if gtest_dep.found()
   subdir('tests')
 endif

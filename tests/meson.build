@@ -10,3 +10,6 @@ subdir('core')
 subdir('transport')
 subdir('host')
 subdir('docs')
+if get_option('benchmarks')
+  subdir('benchmarks')
+endif

@@ -23,6 +23,13 @@ expect() {
   done
 }
 
+# expect_lines COUNT PATTERN ends the test unless exactly COUNT lines of $output match.
+expect_lines() {
+  local found
+  found=$(grep -cE -e "$2" <<<"$output") || true
+  ((found == $1)) || give_up "$found lines, not $1, match: $2"
+}
+
 give_up() {
   printf '%s\n\nFAILED: %s\n%s\n' "$output" "$last_command" "$1" >&2
   exit 1

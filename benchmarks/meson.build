@@ -1,0 +1,8 @@
+# All but native_suite.cpp need only MPI: scripts/compare builds those with each peer's mpicc.
+farside_bench = executable('farside-bench',
+  'footprint.cpp', 'harness.cpp', 'limits.cpp', 'main.cpp', 'mpi_suite.cpp', 'native_suite.cpp',
+  'options.cpp', 'report.cpp', 'tcp.cpp',
+  cpp_args: '-DFARSIDE_BENCH_NATIVE',
+  dependencies: farside_dep,
+  install: true,
+  install_rpath: program_rpath)

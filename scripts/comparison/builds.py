@@ -1,0 +1,93 @@
+"""Builds farside, and the benchmark for each peer."""
+
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import Refusal
+from .mpis import mpi_of_option
+
+ROOT = Path(__file__).resolve().parents[2]
+SOURCES = ROOT / "benchmarks"
+_ROUTES = {"osc": "mca_osc_farside.so", "pmpi": "libfarside-mpi.so"}
+
+
+def _run(command, **variables):
+    result = subprocess.run(command, env=os.environ | variables, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, text=True, check=False)
+    if result.returncode != 0:
+        raise Refusal(f"{' '.join(map(str, command))} failed:\n{result.stdout}")
+    return result.stdout
+
+
+class Build:
+    """A Meson build folder of farside."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.own = folder / "compare"
+        if not (folder / "build.ninja").exists():
+            print(f"Setting up {folder}", flush=True)
+            _run(["meson", "setup", folder, ROOT])
+        self.options = {row["name"]: row["value"] for row in self._info("buildoptions")}
+        if not self.options["benchmarks"]:
+            raise Refusal(f"{folder} has no benchmarks: run meson configure -Dbenchmarks=true")
+        self.mpi = mpi_of_option(self.options["mpi"])
+        installed = [Path(row["filename"][0]) for row in self._info("targets") if row["installed"]]
+        self._products = {path.name: path for path in installed}
+        self.bench = self._products["farside-bench"]
+        self.runner = self._products.get("farside-run")
+        self.back_ends = [name for name in ("ofi", "ucx") if f"farside-{name}.so" in self._products]
+        self.routes = [route for route, product in _ROUTES.items()
+                       if any(name.startswith(product) for name in self._products)]
+
+    def _info(self, topic):
+        return json.loads((self.folder / "meson-info" / f"intro-{topic}.json").read_text())
+
+    @property
+    def optimised(self):
+        return self.options["optimization"] in ("2", "3") and self.options["b_sanitize"] == "none"
+
+    @property
+    def description(self):
+        bench = next(row for row in self._info("targets") if row["name"] == "farside-bench")
+        compiler = _run([*bench["target_sources"][0]["compiler"], "--version"]).splitlines()[0]
+        return f"{self._info('projectinfo')['version']}, built by {compiler}"
+
+    def default_route(self):
+        return next(iter(self.routes), "none")
+
+    def make(self):
+        """What would be installed, and so no tests."""
+        print("Building farside", flush=True)
+        targets = [path.relative_to(self.folder) for path in self._products.values()]
+        _run(["ninja", "-C", self.folder, *targets])
+
+    def plain_bench(self, mpi):
+        """Where the benchmark is that knows nothing but `mpi`."""
+        return self.own / "programs" / mpi.name / "farside-bench"
+
+    def make_plain_bench(self, mpi):
+        program = self.plain_bench(mpi)
+        newest = max(path.stat().st_mtime for path in SOURCES.rglob("*.?pp"))
+        if program.exists() and program.stat().st_mtime > newest:
+            return
+        print(f"Building the benchmark for {mpi.name}", flush=True)
+        program.parent.mkdir(parents=True, exist_ok=True)
+        compiler = os.environ.get("CXX", "c++")
+
+        def mpicc(*arguments):
+            _run([mpi.mpicc, *arguments], OMPI_CC=compiler, MPICH_CC=compiler)
+
+        def compile_one(source):
+            output = program.with_name(source.stem + ".o")
+            mpicc("-std=c++20", "-O3", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-c", source,
+                  "-o", output)
+            return output
+
+        sources = [path for path in SOURCES.glob("*.cpp") if path.stem != "native_suite"]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            objects = list(pool.map(compile_one, sources))
+        mpicc(*objects, "-pthread", f"-Wl,-rpath,{mpi.mpicc.parents[1] / 'lib'}", "-o", program)

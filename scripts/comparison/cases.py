@@ -1,0 +1,183 @@
+"""What is measured, where, and against which target."""
+
+from dataclasses import dataclass, replace
+
+FARSIDE = ("native", "drop-in")
+LIBRARIES = (*FARSIDE, "peer")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Where the ranks run."""
+
+    ranks: int = 2
+    hosts: int = 1
+    bound: bool = True  # a core each
+    loopback: bool = False  # one host, but through farside's network back ends
+
+    @property
+    def networked(self):
+        return self.hosts > 1 or self.loopback
+
+
+@dataclass(frozen=True)
+class Case:
+    """One command line of farside-bench."""
+
+    section: str
+    name: str
+    title: str
+    arguments: str
+    setup: Setup
+    kinds: tuple = LIBRARIES  # of the contenders that run it
+    native_arguments: str = None  # where the native API has a better way
+    target: float = None  # times faster than the best peer
+    limit: str = None  # the case that measures the machine's limit for it
+    limit_target: float = None  # the native API's time over that limit, at most
+    alone: bool = False  # needs fresh processes
+    slowness: int = 1  # multiplies the time given to it
+
+
+# name, title, arguments, and the targets on one host and on two. A target of 0 is none, and None
+# leaves the row out. Rows on which some peer fails come last, since that costs a new launch.
+_PATTERNS = (
+    ("put", "put 8 B, flush", "put_latency -m 8:8", 2, 1.2),
+    ("get", "get 8 B, flush", "get_latency -m 8:8", 2, 1.2),
+    ("fetch-add", "fetch-add, flush", "fop_latency", 2, 1),
+    ("scattered-put", "scattered puts, each", "scattered_put", 2, 5),
+    ("scattered-add", "scattered adds, each", "scattered_acc", 3, 5),
+    ("put-1m", "put 1 MiB, flush", "put_latency -m 1M:1M", 0.95, 1),
+    ("add-1m", "accumulate 1 MiB, flush", "acc_latency -m 1M:1M", 0.95, 1.2),
+    ("strided", "strided put, flush", "strided_put", 1.2, 1),
+    ("lock", "lock, put, unlock", "put_latency -m 8:8 -s lock", 1.5, 2),
+    ("fence", "put, fence", "put_latency -m 8:8 -s fence", 1.2, 1.5),
+    ("allocate", "allocate and free", "alloc_free", 2, 1.5),
+    ("ping-pong", "hand-over with a flag or signal", "flag_pingpong", 0, 0),
+    ("hot-word", "fetch-add by both ranks on one word", "hot_word", 0, None),
+    ("busy-target", "fetch-add on a computing target", "busy_target", None, 200),
+    ("swap", "compare-and-swap, flush", "cas_latency", 3, 1),
+    ("malloc-put", "put on malloc memory", "put_latency -m 8:8 -w create", 1, None),
+    ("malloc-add", "fetch-add on malloc memory", "fop_latency -w create", 1, None),
+)
+
+# Targets beside those of the table.
+NEAR_ROUND_TRIP = 1.2  # a put or get this close to a raw round trip also meets its target
+SLOWER_BACK_END = 1.5  # times the faster one
+SIGNAL_SPEEDUP = 1.8
+SCATTERED_RATE = 50e6
+THREAD_SPEEDUP = 1.8
+STARTUP_MS, HOST_MB, NETWORK_MB = 20, 4, 50
+SAME_COST = 1.2  # what still counts as the same time
+TEAM_SIZES = (2, 4, 8, 16, 32, 64)
+GROWTH = {  # the smaller count; the other is ten times that
+    "windows": 100,
+    "regions": 1000,
+    "pending": 100_000,
+    "blocks": 10_000,
+}
+
+
+def _compared(section, setup, column, extras):
+    for name, title, arguments, *targets in _PATTERNS:
+        if targets[column] is not None:
+            case = Case(section, name, title, arguments, setup, target=targets[column] or None)
+            if name == "ping-pong":
+                case = replace(case, native_arguments="signal_pingpong")
+            yield replace(case, **extras.get(name, {}))
+
+
+def _limit(section, setup, name, title):
+    return Case(section, name, title, name.replace("-", "_"), setup, ("limit",))
+
+
+def _one_host():
+    section, setup = "one-host", Setup()
+    yield from _compared(section, setup, 0, {
+        "put": {"limit": "bare-store", "limit_target": 1.5},
+        "get": {"limit": "bare-load-fence", "limit_target": 1.5},
+        "put-1m": {"limit": "bare-copy"},
+        "add-1m": {"limit": "bare-add"},
+    })
+    # These native calls return their result, and need no flush.
+    for name, title, pattern, limit in (
+        ("fetch-add-alone", "fetch-add", "fop_latency", "bare-fetch-add"),
+        ("get-chain", "get, each needing the last", "get_chain", "bare-load-chain"),
+        ("get-alone", "get, overlapping", "get_latency -m 8:8", "bare-load"),
+    ):
+        yield Case(section, name, title, pattern + " -s flush_local", setup, ("native",),
+                   limit=limit, limit_target=1.5)
+    for name, title in (
+        ("bare-store", "store and fence"),
+        ("bare-load-fence", "load and fence"),
+        ("bare-fetch-add", "locked add"),
+        ("bare-load-chain", "load, each needing the last"),
+        ("bare-load", "load, overlapping"),
+        ("bare-copy", "memcpy of 1 MiB"),
+        ("bare-add", "vectorised add of 1 MiB"),
+    ):
+        yield _limit(section, setup, name, title)
+
+
+def _two_hosts():
+    section, setup = "two-hosts", Setup(hosts=2)
+    near = {"limit": "tcp-round-trip", "limit_target": 1.15}
+    single = ("put", "get", "fetch-add", "swap")
+    yield from _compared(section, setup, 1, dict.fromkeys(single, near))
+    yield _limit(section, setup, "tcp-round-trip", "raw TCP round trip")
+
+
+def _threads():
+    for name, title, arguments, kinds in (
+        ("one-thread", "one thread", "-m 1:1", LIBRARIES),
+        ("two-threads", "two threads", "-m 2:2", LIBRARIES),
+        ("shared-context", "two threads on one context", "-m 2:2 --shared-context", ("native",)),
+    ):
+        yield Case("threads", name, title, "message_rate " + arguments, Setup(bound=False), kinds,
+                   slowness=3)
+
+
+def _crowd():
+    for name, title, arguments in (
+        ("hot-word", "fetch-add by all on one word", "hot_word"),
+        ("hot-lock", "the same under an exclusive lock", "hot_word -s lock"),
+        ("fence", "put, fence", "put_latency -m 8:8 -s fence"),
+        ("allocate", "allocate and free", "alloc_free"),
+    ):
+        yield Case("crowd", name, title, arguments, Setup(ranks=4, bound=False), slowness=3)
+
+
+def _cost():
+    for place, setup in (("host", Setup()), ("network", Setup(hosts=2))):
+        yield Case("cost", f"startup-{place}", "start-up", "startup", setup, FARSIDE, alone=True)
+        yield Case("cost", f"resident-{place}", "MPI alone", "bare_resident", setup, ("limit",))
+        for what, count in GROWTH.items():
+            for n in (count, 10 * count):
+                yield Case("growth", f"{what}-{n}-{place}", what, f"many_{what} -m {n}:{n}", setup,
+                           FARSIDE, alone=True)
+    for ranks in TEAM_SIZES:
+        for place in ("host", "network"):
+            setup = Setup(ranks=ranks, bound=False, loopback=place == "network")
+            if ranks in (TEAM_SIZES[0], TEAM_SIZES[-1]):
+                yield Case("ranks", f"idle-flush-{ranks}-{place}", "idle flush_all", "idle_flush",
+                           setup, FARSIDE if place == "host" else ("native",), slowness=3)
+            yield Case("ranks", f"window-{ranks}-{place}", "a window", "window_cost", setup,
+                       ("native",), slowness=3)
+
+
+def _nwchem():
+    for name, title, setup in (("one-host", "one host", Setup()),
+                               ("two-hosts", "two hosts", Setup(hosts=2))):
+        yield Case("nwchem", name, title, "", setup, ("drop-in", "peer"), alone=True)
+
+
+CASES = (*_one_host(), *_two_hosts(), *_threads(), *_crowd(), *_cost(), *_nwchem())
+SECTIONS = tuple(dict.fromkeys(case.section for case in CASES))
+MAIN_SECTIONS = ("one-host", "two-hosts")
+
+
+def cases_of(section):
+    return [case for case in CASES if case.section == section]
+
+
+def find_case(section, name):
+    return next(case for case in cases_of(section) if case.name == name)

@@ -1,0 +1,184 @@
+"""The command line of scripts/compare."""
+
+import argparse
+import fnmatch
+import os
+import platform
+import re
+import signal
+import sys
+import time
+from pathlib import Path
+
+from . import Refusal, nwchem
+from .builds import ROOT, Build
+from .cases import CASES, MAIN_SECTIONS, SECTIONS, find_case
+from .contenders import contenders_for
+from .mpis import install_peers, mpi_at, system_mpis, why_no_hosts
+from .report import Report
+from .runner import Runner, plan_round
+from .samples import Samples
+
+_EXAMPLES = """examples:
+  scripts/compare --install-peers                    the main comparison, with current MPIs
+  scripts/compare -s one-host -p fetch-add -c farside    one row again, farside only
+  scripts/compare -s all --publish                   everything, into docs/performance.md
+  scripts/compare -r 0 --from RUN --from LATER_RUN   a report from earlier runs
+"""
+
+
+def _parser():
+    def names(text):
+        return text.split(",")
+
+    parser = argparse.ArgumentParser(
+        prog="scripts/compare", epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Measures farside, the installed MPIs and the machine's limits in turns.\n"
+        "Lists are separated by commas, and take wildcards.")
+    add = parser.add_argument
+    add("-s", "--sections", type=names, default=MAIN_SECTIONS,
+        help=f"all, or of {', '.join(SECTIONS)} (default: the first two)")
+    add("-p", "--patterns", type=names, default=["*"], help="as --list names them")
+    add("-c", "--contenders", type=names, default=["*"],
+        help="as --list names them, or farside, native, drop-in, peer or limit")
+    add("-r", "--rounds", type=int, default=3, help="default: 3")
+    add("--time", type=float, default=0.08, metavar="SECONDS",
+        help="for each pattern in each round (default: 0.08)")
+    add("--patience", type=float, default=10, metavar="SECONDS",
+        help="before a silent job counts as hung (default: 10)")
+    add("--peer", type=Path, action="append", default=[], metavar="PREFIX",
+        help="a further MPI, with PREFIX/bin/mpicc")
+    add("--install-peers", action="store_true",
+        help="install conda-forge's Open MPI and MPICH in the build folder, with micromamba")
+    add("--build", type=Path, default=ROOT / "build", metavar="FOLDER", help="default: build")
+    add("--no-rebuild", action="store_true", help="take farside as it is built")
+    add("--output", type=Path, metavar="FOLDER", help="default: a new one in BUILD/compare")
+    add("--from", type=Path, action="append", default=[], dest="earlier", metavar="FOLDER",
+        help="start from an earlier run's samples; what is measured later replaces them")
+    add("--publish", action="store_true",
+        help="write the tables and the chart into docs/performance.md and README.md")
+    add("--list", action="store_true", help="show the patterns and contenders that would run")
+    return parser
+
+
+def _select(items, wanted, names_of, what):
+    def matching(pattern):
+        return [item for item in items if fnmatch.filter(names_of(item), pattern)]
+
+    for pattern in wanted:
+        if not matching(pattern):
+            known = dict.fromkeys(name for item in items for name in names_of(item))
+            raise Refusal(f"no {what} is called {pattern}; there are: {', '.join(known)}")
+    chosen = [item for pattern in wanted for item in matching(pattern)]
+    return [item for item in items if item in chosen]
+
+
+def _choose_cases(options):
+    cases = _select(CASES, options.sections, lambda case: [case.section, "all"], "section")
+    chosen = _select(cases, options.patterns, lambda case: [case.name], "pattern")
+    chosen += [find_case(case.section, case.limit) for case in chosen if case.limit]
+    return [case for case in cases if case in chosen]
+
+
+def _choose_turns(options, build, mpis):
+    cases = _choose_cases(options)
+    if any(case.setup.hosts > 1 for case in cases) and why_no_hosts():
+        print(f"Leaving out what needs two hosts: {why_no_hosts()}")
+        cases = [case for case in cases if case.setup.hosts == 1]
+    turns = plan_round(cases, lambda setup: contenders_for(setup, build, mpis))
+    unable = [turn for turn in turns
+              if turn.cases[0].section == "nwchem" and not nwchem.program_for(turn.contender.mpi)]
+    for family in dict.fromkeys(turn.contender.mpi.family for turn in unable):
+        print(f"Leaving out NWChem on {family}: install the package nwchem-{family}")
+
+    def names_of(turn):
+        contender = turn.contender
+        return [contender.name, contender.kind, *["farside"] * contender.is_farside]
+
+    return _select([turn for turn in turns if turn not in unable], options.contenders, names_of,
+                   "contender")
+
+
+def _list(turns):
+    for section in SECTIONS:
+        if here := [turn for turn in turns if turn.cases[0].section == section]:
+            print(f"{section}:", *dict.fromkeys(turn.contender.name for turn in here))
+            for case in dict.fromkeys(case for turn in here for case in turn.cases):
+                print(f"  {case.name:24} {case.arguments}")
+
+
+def _facts(build, mpis):
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    kernel = platform.release().split("-")[0]
+    facts = {
+        "machine": f"{processor[1] if processor else platform.machine()}, "
+                   f"{len(os.sched_getaffinity(0))} cores, Linux {kernel}",
+        "farside": f"{build.description}, on {build.mpi.name}",
+        "peers": ", ".join(mpi.name for mpi in mpis),
+        "default route": build.default_route(),
+    }
+    if settings := [f"{k}={v}" for k, v in os.environ.items() if k.startswith("FARSIDE_")]:
+        facts["settings"] = " ".join(settings)
+    return facts
+
+
+def _find_mpis(options, build):
+    if options.install_peers:
+        install_peers(build.own / "peers")
+    prefixes = [*options.peer, *sorted((build.own / "peers").glob("*"))]
+    mpis = [*system_mpis(), *(mpi_at(prefix / "bin/mpicc") for prefix in prefixes), build.mpi]
+    return list({mpi.name: mpi for mpi in mpis}.values())
+
+
+def _measure(options, build, mpis, turns, folder):
+    if not build.optimised:
+        print(f"{build.folder} is not an optimised build, so its times say little")
+    if not options.no_rebuild:
+        build.make()
+    for mpi in dict.fromkeys(t.contender.mpi for t in turns if t.contender.kind != "native"):
+        build.make_plain_bench(mpi)
+    samples = Samples()
+    samples.facts = _facts(build, mpis)
+    try:
+        Runner(build, samples, folder, options.time, options.patience).run(turns, options.rounds)
+    except KeyboardInterrupt:
+        print("Interrupted: reporting what has been measured")
+    return samples
+
+
+def _compare(options):
+    samples = Samples()
+    for folder in options.earlier:
+        samples.update(Samples.load(folder / "samples.csv"))
+    build = Build(options.build.resolve())
+    mpis = _find_mpis(options, build)
+    turns = _choose_turns(options, build, mpis)
+    if options.list:
+        _list(turns)
+        return 0
+    folder = (options.output or build.own / time.strftime("%Y%m%d-%H%M%S")).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    if options.rounds > 0:
+        samples.update(_measure(options, build, mpis, turns, folder))
+    samples.save(folder / "samples.csv")
+    report = Report(samples)
+    report.save(folder)
+    if options.publish:
+        report.publish()
+    print(f"\n{report.page}\nThe tables, the chart, the samples and the logs are in {folder}")
+    failures = [s for s in samples if s.status != "ok" and s.kind != "peer"]
+    for sample in failures:
+        print(f"{sample.contender}, {sample.section}, {sample.case}: {sample.status}",
+              file=sys.stderr)
+    return 1 if failures else 0
+
+
+def main():
+    """The exit status tells of failures of farside, never of its speed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that jobs are ended too
+    try:
+        return _compare(_parser().parse_args())
+    except (Refusal, OSError) as error:
+        print(f"compare: {error}", file=sys.stderr)
+        return 2

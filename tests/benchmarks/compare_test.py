@@ -1,0 +1,129 @@
+#!/usr/bin/env python3
+"""scripts/compare's verdicts, files and launches, on made-up figures and a made-up benchmark."""
+
+import contextlib
+import io
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "scripts"))
+
+from comparison import markup, speed  # noqa: E402
+from comparison.cases import CASES, find_case  # noqa: E402
+from comparison.contenders import Contender  # noqa: E402
+from comparison.report import Report  # noqa: E402
+from comparison.runner import Runner, Turn  # noqa: E402
+from comparison.samples import Sample, Samples  # noqa: E402
+
+KINDS = {"native": "native", "osc": "drop-in", "pmpi": "drop-in", "limit": "limit"}
+
+# Crashes on get, hangs on lock, leaves a daemon behind, and has wrong data for fence.
+FAKE_BENCH = """
+echo label,pattern,api,ranks,window,sync,size,figure,value,unit,validation
+setsid sleep 600 >/dev/null & echo $! >>"$DAEMONS"
+for word; do
+  case $word in
+    get) exit 1 ;;
+    lock) [ "$last" != --label ] || sleep 600 ;;
+    put | swap) echo "$word,p,mpi,2,allocate,flush,8,Latency,0.5,us,Pass" ;;
+    fence) [ "$last" != --label ] || echo "fence,p,mpi,2,allocate,fence,8,Latency,0.1,us,Fail" ;;
+  esac
+  last=$word
+done
+"""
+
+
+def measured(section, case, figures, samples=None):
+    """`figures` maps each contender to its values, or to a failure."""
+    samples = samples or Samples()
+    samples.facts["default route"] = "osc"
+    for name, values in figures.items():
+        kind = KINDS.get(name.split("-")[0], "peer")
+        if isinstance(values, str):
+            samples.add(Sample(section, case, name, kind, 1, "", None, "", values))
+            continue
+        for number, value in enumerate(values, 1):
+            samples.add(Sample(section, case, name, kind, number, "Latency", value, "us", "ok"))
+    return samples
+
+
+def judge(section, case, figures, samples=None):
+    return speed.standing(measured(section, case, figures, samples), find_case(section, case))
+
+
+class Verdicts(unittest.TestCase):
+    def test_the_default_routes_median_meets_the_best_peers(self):
+        peers = {"a": [30, 20, 1], "b": [40], "c": "fails"}
+        row = judge("one-host", "put", {"osc": [10, 9, 99], "pmpi": [1], **peers})
+        self.assertEqual((row.peer, row.drop_in, row.met), (("a", 20), 2, True))
+        self.assertIs(judge("one-host", "put", {"osc": [11], "pmpi": [1], **peers}).met, False)
+
+    def test_there_is_none_without_a_peer(self):
+        self.assertIsNone(judge("one-host", "put", {"osc": [1], "a": "hangs"}).met)
+
+    def test_both_back_ends_count(self):
+        for slower, met in (([15], True), ([16], False), ("hangs", False)):
+            row = judge("two-hosts", "lock", {"osc-ofi": slower, "osc-ucx": [10], "a": [20]})
+            self.assertIs(row.met, met)
+
+    def test_a_put_near_the_round_trip_is_enough(self):
+        for round_trip, met in ((10, True), (9, False)):
+            limit = measured("two-hosts", "tcp-round-trip", {"limit": [round_trip]})
+            self.assertIs(judge("two-hosts", "put", {"osc-ofi": [12], "a": [12]}, limit).met, met)
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def test_later_samples_replace_earlier_ones(self):
+        measured("one-host", "put", {"osc": [1, 1], "a": [4], "b": "fails"}).save(self.folder / "s")
+        samples = Samples.load(self.folder / "s")
+        samples.update(measured("one-host", "put", {"osc": [2]}))
+        case = find_case("one-host", "put")
+        self.assertEqual([speed.cell(samples, case, name) for name in ("osc", "a", "b")],
+                         ["2,000", "4,000", "fails"])
+
+    def test_only_regions_with_results_are_rewritten(self):
+        page = "x\n<!-- compare: a -->\nold\n<!-- end -->\n<!-- compare: b -->\nold\n<!-- end -->\n"
+        self.assertEqual(markup.rewrite_regions(page, {"a": "new\\1\n", "b": ""}),
+                         page.replace("old", "new\\1", 1))
+
+    def test_the_manual_has_a_region_for_every_table(self):
+        samples = Samples()
+        for case in CASES:
+            figures = {"native": [1], "osc": [2], "limit": [1], "openmpi-rdma": [5]}
+            measured(case.section, case.name, figures, samples)
+        report = Report(samples)
+        page = (ROOT / "docs/performance.md").read_text()
+        for name, text in report.regions.items():
+            self.assertTrue(text, name)
+            self.assertTrue(name == "headline" or f"<!-- compare: {name} -->" in page, name)
+        report.save(self.folder)
+        words = ElementTree.parse(self.folder / "chart.svg").getroot().itertext()
+        self.assertLessEqual({"2.50x", "5.00x", "put, fence"}, set(words))
+
+    def test_a_peer_may_crash_or_hang(self):
+        daemons = self.folder / "daemons"
+        mpi = SimpleNamespace(
+            launcher=lambda setup: (["sh", "-c", FAKE_BENCH], {"DAEMONS": str(daemons)}))
+        build = SimpleNamespace(plain_bench=lambda mpi: "bench")
+        cases = [find_case("one-host", name) for name in ("put", "get", "lock", "fence", "swap")]
+        samples = Samples()
+        with contextlib.redirect_stdout(io.StringIO()):
+            Runner(build, samples, self.folder, seconds=0, patience=2).run(
+                [Turn(Contender("a", "peer", mpi), cases)], rounds=2)
+        self.assertEqual([speed.cell(samples, case, "a") for case in cases],
+                         ["500", "fails", "hangs", "wrong data", "500"])
+        pids = daemons.read_text().split()
+        self.assertEqual(len(pids), 4, "three launches in the first round, one in the second")
+        self.assertEqual([pid for pid in pids if Path("/proc", pid).exists()], [])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,15 @@
+smoke_test = find_program('smoke_test.sh')
+foreach name : ['shm', 'ofi-nodes', 'ucx-hosts']
+  if name in paths
+    test('bench-' + name, smoke_test, suite: ['benchmarks', paths[name]['suite']],
+      args: ['native', launch.full_path()] + paths[name]['args'] + [farside_bench],
+      depends: network_modules, is_parallel: false, timeout: 120)
+  endif
+endforeach
+
+test('bench-complaints', find_program('complaints_test.sh'), suite: 'benchmarks',
+  args: [launch.full_path(), farside_bench, shared_module('lossy-mpi', 'lossy_mpi.c',
+    dependencies: mpi_dep)],
+  is_parallel: false, timeout: 120)
+
+test('compare', find_program('compare_test.py'), suite: ['benchmarks', 'unit'], timeout: 60)
