@@ -36,6 +36,10 @@ alias_target('library', farside_lib, network_modules)
 if get_option('benchmarks')
   subdir('benchmarks')
 endif
+examples = {}
+if get_option('examples')
+  subdir('examples')
+endif
 if gtest_dep.found()
   subdir('tests')
 endif

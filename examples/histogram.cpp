@@ -52,8 +52,10 @@ int main(int argc, char** argv) {
 
   if (world.rank() == 0) {
     const bool remote = bins.path(world.size() - 1) == farside::Path::network;
+    const std::string network = runtime.network(); // its name, a space and details
+    const std::string path = remote ? network.substr(0, network.find(' ')) : "shm";
     std::printf("histogram: %s ranks=%d path=%s updates_per_second=%.0f\n",
-                correct ? "ok" : "WRONG", world.size(), remote ? runtime.network().c_str() : "shm",
+                correct ? "ok" : "WRONG", world.size(), path.c_str(),
                 1.0 * samples_per_rank * world.size() / seconds.count());
   }
   return correct ? 0 : 1;

@@ -1,4 +1,3 @@
-examples = {}
 foreach name : ['failed_allocation', 'halo_exchange', 'hash_table', 'histogram', 'work_queue']
   examples += {name: executable(name, name + '.cpp', dependencies: farside_dep)}
 endforeach

@@ -6,6 +6,7 @@ subdir('bootstrap')
 subdir('transport')
 subdir('sync')
 subdir('window')
+subdir('c')
 
 # Unit tests link the internals, which the shared library hides.
 farside_internals = static_library('farside-internals', library_sources,

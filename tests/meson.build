@@ -13,3 +13,6 @@ subdir('docs')
 if get_option('benchmarks')
   subdir('benchmarks')
 endif
+subdir('heap')
+subdir('c')
+subdir('examples')

@@ -42,7 +42,8 @@ WindowOptions read_options(const farside_window_options* given) {
 
 SignalCondition condition_of(farside_signal_condition condition) {
   return {condition.slot, condition.value,
-          enumerator<Compare::at_least>(condition.compare, "farside_compare")};
+          enumerator<Compare::at_least>(condition.compare, "farside_compare"),
+          condition.from != nullptr ? *condition.from : any_rank};
 }
 
 } // namespace

@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
     printf("the fence said: %s\n", farside_error_message());
   }
   farside_runtime_abandon(runtime);
-  passed = farside_window_free(window) != FARSIDE_OK && passed;
+  passed = farside_put(window, "", 1, farside_at(0, 0)) != FARSIDE_OK && passed;
+  passed = farside_window_free(window) == FARSIDE_OK && passed; /* only the handle is left */
   farside_team_release(world);
   MPI_Finalize();
   return passed ? 0 : 1;

@@ -1,8 +1,11 @@
-c_test = executable('c-test', 'local_test.cpp', 'operation_test.cpp', 'request_test.cpp', 'runtime_test.cpp', 'window_test.cpp',
+c_test = executable('c-test',
+  'local_test.cpp', 'operation_test.cpp', 'request_test.cpp', 'runtime_test.cpp', 'window_test.cpp',
   dependencies: runtime_dep,
   override_options: quick_to_compile)
 foreach name, path : paths
-  test('c-' + name, launch, args: path['args'] + [c_test],
+  # Probing loads both network libraries, and is the same on every path.
+  filter = name == 'shm' ? [] : ['--gtest_filter=-*.Probes*']
+  test('c-' + name, launch, args: path['args'] + [c_test] + filter,
     depends: network_modules, suite: path['suite'], is_parallel: false, timeout: 300)
 endforeach
 

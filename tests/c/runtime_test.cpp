@@ -27,9 +27,6 @@ TEST_F(CApi, SharesTheRuntimeOfCpp) {
 }
 
 TEST_F(CApi, ProbesTheBackEndsThatCppFinds) {
-  if (expected_network() != "none") {
-    return; // once is enough, since it loads both libraries
-  }
   std::multiset<std::string> rows;
   const auto note = [](const farside_backend_info* info, void* set) {
     static_cast<decltype(rows)*>(set)->insert(std::string{info->backend} + info->provider);
@@ -63,7 +60,7 @@ TEST_F(CApi, CallsTheIdleHookInASlowWait) {
     farside_signal(static_cast<farside_window*>(handle), my_rank(), {0, 1, FARSIDE_SIGNAL_SET});
   };
   EXPECT_OK(farside_runtime_set_idle_hook(c_runtime, signal_self, window));
-  EXPECT_OK(farside_wait_signal(window, {0, 1, FARSIDE_EQUAL}, nullptr));
+  EXPECT_OK(farside_wait_signal(window, {0, 1, FARSIDE_EQUAL, nullptr}, nullptr));
   EXPECT_OK(farside_runtime_set_idle_hook(c_runtime, nullptr, nullptr));
 }
 

@@ -173,8 +173,9 @@ TEST_F(CApi, PostsAndStarts) {
 }
 
 TEST_F(CApi, Signals) {
+  const int sender = previous_rank();
   const std::array<farside_signal_condition, 2> any{
-      {{1, 0, FARSIDE_NOT_EQUAL}, {2, 7, FARSIDE_AT_LEAST}}};
+      {{1, 0, FARSIDE_NOT_EQUAL, nullptr}, {2, 7, FARSIDE_AT_LEAST, &sender}}};
   EXPECT_EQ(delivered<std::size_t>(farside_test_any_signal, window, any.data(), 2U), 2);
   EXPECT_FALSE(delivered<bool>(farside_test_signal, window, any[1]));
   EXPECT_OK(farside_fence(window));

@@ -120,6 +120,7 @@ typedef struct {
   size_t slot;
   uint64_t value;
   farside_compare compare;
+  const int* from; /* a wait fails if this rank dies; with null, if any rank does */
 } farside_signal_condition;
 
 /* These read the caller's own signal slots. */
