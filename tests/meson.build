@@ -16,3 +16,19 @@ endif
 subdir('heap')
 subdir('c')
 subdir('examples')
+
+# The native API. Each folder adds rows to `runs`: name, path, suite, and what to launch.
+rank_program = {
+  'dependencies': runtime_dep,
+  'include_directories': private_include,
+  'override_options': quick_to_compile,
+}
+rank_run = {'is_parallel': false, 'timeout': 900}
+runs = []
+subdir('sync')
+subdir('window')
+subdir('runtime')
+subdir('faults')
+foreach run : runs
+  test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)
+endforeach

@@ -65,14 +65,18 @@ Words pattern(int seed, std::size_t count) {
   return words;
 }
 
+std::size_t number_from_environment(const char* name, std::size_t otherwise) {
+  const char* const text = std::getenv(name);
+  return text == nullptr ? otherwise : std::stoul(text);
+}
+
 std::string expected_network() {
   const char* const network = std::getenv("TEST_NETWORK");
   return network == nullptr ? "none" : network;
 }
 
 int expected_nodes() {
-  const char* const nodes = std::getenv("TEST_NODES");
-  return nodes == nullptr ? 1 : std::min(std::stoi(nodes), rank_count());
+  return std::min(static_cast<int>(number_from_environment("TEST_NODES", 1)), rank_count());
 }
 
 AssertionResult contains(std::string_view text, Phrases phrases) {
@@ -194,13 +198,16 @@ std::string CapturedStderr::text() const {
   return read_file("/proc/self/fd/" + std::to_string(file_));
 }
 
+bool is_stopped(int pid) {
+  const std::filesystem::directory_iterator threads{"/proc/" + std::to_string(pid) + "/task"};
+  return std::all_of(begin(threads), end(threads), [](const auto& thread) {
+    return occurrences(read_file(thread.path() / "status"), "T (stopped)") == 1;
+  });
+}
+
 void stop_process(int pid) {
   kill(pid, SIGSTOP);
-  spin_until([tasks = "/proc/" + std::to_string(pid) + "/task"] {
-    return std::all_of(std::filesystem::directory_iterator{tasks}, {}, [](const auto& task) {
-      return occurrences(read_file(task.path() / "status"), "T (stopped)") == 1;
-    });
-  });
+  spin_until([&] { return is_stopped(pid); });
 }
 
 } // namespace farside::test

@@ -37,6 +37,7 @@ std::vector<int> all_ranks();
 Words pattern(int seed, std::size_t count);
 inline Words copy_of(std::span<const Word> words) { return {words.begin(), words.end()}; }
 
+std::size_t number_from_environment(const char* name, std::size_t otherwise);
 /// What the table of paths promises for this run.
 std::string expected_network();
 int expected_nodes();
@@ -100,5 +101,6 @@ private:
 
 /// Stops a process of this machine, and returns once all its threads have stopped.
 void stop_process(int pid);
+bool is_stopped(int pid);
 
 } // namespace farside::test

@@ -68,5 +68,11 @@ foreach name, row : {
   paths += {name: {'args': args, 'suite': on_hosts ? 'hosts' : 'ranks'}}
 endforeach
 
+# For what would take too long on every path.
+main_paths = []
+foreach name : ['shm', 'ofi-native', 'ucx-native', 'ofi-nodes', 'ucx-nodes']
+  main_paths += name in paths ? [name] : []
+endforeach
+
 test('harness', find_program('harness_test.sh'), suite: 'ranks', timeout: 120,
   args: [launch.full_path(), executable('harness_test', 'harness_test.cpp', dependencies: ranks_dep)])

@@ -1,0 +1,245 @@
+// Ranks that stop, die, or lose their network. Run it with --mortal, and with one of the tests that
+// end MPI.
+
+#include "support/checks.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <deque>
+#include <thread>
+
+namespace farside::test {
+namespace {
+
+constexpr auto peer_timeout = 2s;
+constexpr int victim = 3;
+
+/// One way to depend on the victim. The others run `wait`, which ends once it has run `arrive`.
+struct Dependency {
+  const char* name;
+  std::function<void(Window<Word>&)> wait;
+  std::function<void(Window<Word>&)> arrive = [](auto& /*window*/) {};
+  bool mapped = false;
+};
+
+/// Repeats an operation until the victim, which need not take part, has set the second word.
+Dependency repeating(const char* name, const std::function<void(const Window<Word>&)>& operation,
+                     bool mapped = false) {
+  return {name,
+          [operation](const Window<Word>& window) {
+            do {
+              operation(window);
+              std::this_thread::sleep_for(1ms);
+            } while (window.load({victim, 1}) == 0);
+          },
+          [](const Window<Word>& window) {
+            window.swap(1, {victim, 1});
+          },
+          mapped};
+}
+
+constexpr std::size_t bulk = 100'000;
+
+std::vector<Dependency> dependencies(const Runtime& runtime) {
+  static const Words source(bulk);
+  static constexpr std::array just_victim{victim};
+  static constexpr std::array others{0, 1, 2};
+  const auto put_and_flush = [](const auto& window) {
+    window.put(source, {victim, 2});
+    window.flush();
+  };
+  const auto fence = [](auto& window) { window.fence(); };
+  const auto free = [](auto& window) { window.free(); };
+  const auto barrier = [](auto& window) { window.team().barrier(); };
+  const auto allocate = [](auto& window) { (void)RawWindow::allocate(window.team(), 8); };
+  // The victim holds the locks of these two windows from the start.
+  const auto unlock = [](auto& window) { window.unlock(0); };
+  return {
+      {"lock that it holds", [](auto& window) { (void)window.lock(0); }, unlock, true},
+      {"deferred lock that it holds",
+       [](auto& window) {
+         Lock lock = window.lock(0, {LockMode::shared, true});
+         window.accumulate(sum, 1, {0, 0});
+         lock.unlock();
+       },
+       unlock},
+      repeating("flush", put_and_flush),
+      repeating("flush of mapped memory", put_and_flush, true),
+      repeating("flush of a context", [=, context = runtime.context()](
+                                          auto& window) { put_and_flush(window.on(context)); }),
+      repeating("fetch",
+                [](auto& window) {
+                  window.fetch(sum, 1, {victim, 0});
+                }),
+      repeating("request",
+                [](auto& window) {
+                  Words result(bulk);
+                  window.get_async(result, {victim, 2}).wait();
+                }),
+      repeating("polled request",
+                [](auto& window) {
+                  Word old = 0;
+                  Request request = window.fetch_async(sum, 1, old, {victim, 0});
+                  spin_until([&] { return request.test(); });
+                }),
+      repeating("lock on it",
+                [](auto& window) { window.lock(victim, {LockMode::shared}).unlock(); }),
+      {"fence", fence, fence, true},
+      {"free", free, free},
+      {"barrier", barrier, barrier},
+      {"allocation", allocate, allocate},
+      {"start", [](auto& window) { window.start(just_victim); },
+       [](auto& window) { window.post(others); }},
+      {"wait",
+       [](auto& window) {
+         window.post(just_victim);
+         window.wait();
+       },
+       [](auto& window) {
+         window.start(others);
+         window.complete();
+       }},
+      {"signal", [](auto& window) { window.wait_signal({}); },
+       [](auto& window) {
+         for (const int rank : others) {
+           window.signal(rank, {});
+         }
+       }},
+  };
+}
+
+/// Four ranks, and a window on a team of its own for each dependency.
+class Victim : public testing::Test {
+protected:
+  void SetUp() override {
+    ASSERT_TRUE(runtime.network().starts_with(expected_network())) << runtime.network();
+    for (const Dependency& dependency : all) {
+      const Team team = runtime.world().split(0);
+      const WindowOptions options{.name = dependency.name};
+      windows.push_back(dependency.mapped
+                            ? Window<Word>::allocate(team, bulk + 2, options)
+                            : Window<Word>::create(team, memory.emplace_back(bulk + 2), options));
+      if (my_rank() == victim && windows.size() <= 2) {
+        windows.back().lock(0).detach();
+      }
+    }
+    runtime.world().barrier();
+  }
+
+  /// Collective. The ranks from `first` on stop here, until they are continued.
+  void stop_ranks_from(int first) const {
+    for (int rank = first; rank < rank_count(); ++rank) {
+      if (my_rank() == rank) {
+        (void)std::raise(SIGSTOP);
+      } else if (my_rank() < first) {
+        spin_until([&] { return is_stopped(pids[as_size(rank)]); });
+      }
+    }
+  }
+
+  /// Starts every wait at once, and has rank 0 run `meanwhile`. Returns how each ended.
+  std::vector<std::optional<Error>> wait_in_every_way(const Work& meanwhile) {
+    std::vector<std::optional<Error>> errors(all.size());
+    in_threads(all.size() + 1, [&](std::size_t index) {
+      if (index < all.size()) {
+        const Dependency& dependency = all[index];
+        errors[index] = error_of(
+            [&] { (my_rank() == victim ? dependency.arrive : dependency.wait)(windows[index]); });
+      } else if (my_rank() == 0) {
+        meanwhile();
+      }
+    });
+    return errors;
+  }
+
+  /// Collective. The ranks from `first_lost` on stop, and rank 0 then does `harm` to them.
+  void expect_errors_and_survival(int first_lost, const Work& harm) {
+    const Team survivors = runtime.world().split(my_rank() < first_lost ? 0 : 1);
+    const auto spanning = Window<Word>::create(runtime.world(), memory.emplace_back(1));
+    end_mpi();
+    stop_ranks_from(first_lost);
+    const auto errors = wait_in_every_way([&] {
+      std::this_thread::sleep_for(100ms);
+      harm();
+    });
+    const auto expect_blame = [&](const std::optional<Error>& error, const char* name) {
+      ASSERT_TRUE(error.has_value()) << name;
+      EXPECT_EQ(error->code(), ErrorCode::peer_failed) << name << ": " << error->what();
+      EXPECT_GE(error->rank(), first_lost) << name << ": " << error->what();
+      EXPECT_TRUE(contains(error->what(), {"rank " + std::to_string(error->rank())})) << name;
+    };
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      expect_blame(errors[index], all[index].name);
+    }
+    expect_blame(error_of([&] { (void)windows[0].lock(0); }), "a poisoned lock");
+
+    // The survivors go on, in an old window and in a new one.
+    {
+      const auto fresh = Window<Word>::allocate(survivors, 1);
+      for (int rank = 0; rank < first_lost; ++rank) {
+        const Lock lock = spanning.lock(rank);
+        spanning.put(spanning.get({rank, 0}) + 1, {rank, 0});
+        fresh.accumulate(sum, 1, {rank, 0});
+      }
+      fresh.fence();
+      EXPECT_EQ(fresh.local()[0], as_size(first_lost));
+      EXPECT_EQ(spanning.local()[0], as_size(first_lost));
+    }
+    expect_blame(error_of([&] { runtime.shutdown(); }), "shutdown");
+  }
+
+  const CapturedStderr quiet;
+  std::deque<Words> memory;
+  Runtime runtime{MPI_COMM_WORLD, {.peer_timeout = peer_timeout}};
+  const std::vector<int> pids = runtime.world().allgather(getpid());
+  const std::vector<Dependency> all = dependencies(runtime);
+  std::vector<Window<Word>> windows;
+};
+
+TEST_F(Victim, ThatIsOnlyStoppedIsWaitedFor) {
+  mpi_barrier();
+  stop_ranks_from(victim);
+  const auto errors = wait_in_every_way([&] {
+    std::this_thread::sleep_for(peer_timeout + 1s);
+    kill(pids[victim], SIGCONT);
+  });
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    const auto& error = errors[index];
+    EXPECT_FALSE(error) << all[index].name << ": " << (error ? error->what() : "");
+  }
+}
+
+TEST_F(Victim, ThatIsKilledEndsEveryWait) {
+  expect_errors_and_survival(victim, [&] { kill(pids[victim], SIGKILL); });
+}
+
+TEST_F(Victim, WhoseHostIsCutOffEndsEveryWait) {
+  // NOLINTNEXTLINE(*-env33-c): the commands are fixed
+  const auto run = [](const char* command) { EXPECT_EQ(std::system(command), 0); };
+  expect_errors_and_survival(2, [&] { run("\"$TEST_HOSTS\" --cut 2"); });
+  if (my_rank() == 0) {
+    run("\"$TEST_HOSTS\" --mend 2");
+    kill(pids[2], SIGKILL);
+    kill(pids[3], SIGKILL);
+  }
+}
+
+// For leftovers.sh.
+TEST_F(Victim, IsEveryRank) {
+  std::vector<Word, Allocator<Word>> library_memory(bulk);
+  const auto window = Window<Word>::create(runtime.world(), library_memory);
+  end_mpi();
+  window.accumulate(sum, library_memory, {next_rank(), 0});
+  window.fence();
+  (void)error_of([&] { runtime.world().barrier(); });
+  std::puts("dying");
+  (void)std::fflush(stdout);
+  (void)std::raise(SIGKILL);
+}
+
+} // namespace
+} // namespace farside::test
