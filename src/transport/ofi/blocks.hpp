@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/align.hpp"
 #include "transport/ofi/port.hpp"
 
 #include <cstdlib>
@@ -46,8 +47,7 @@ private:
     // Whole pages, because a NIC pins nothing smaller.
     constexpr std::size_t page = 4096;
     Block block;
-    block.memory.reset(
-        static_cast<std::byte*>(std::aligned_alloc(page, (size_ + page - 1) / page * page)));
+    block.memory.reset(static_cast<std::byte*>(std::aligned_alloc(page, align_up(size_, page))));
     if (!block.memory) {
       fail(ErrorCode::out_of_memory, "there is no memory for a network buffer of ", size_,
            " bytes");

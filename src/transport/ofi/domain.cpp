@@ -1,20 +1,14 @@
 #include "transport/ofi/domain.hpp"
 
-#include <sys/random.h>
-
-#include <cerrno>
+#include "core/random.hpp"
 
 namespace farside::transport::ofi {
 namespace {
 
 /// The key is all that guards a region, and a random one does not come back after a detach.
 std::uint64_t random_key(std::size_t bytes) {
-  std::uint64_t key = 0;
-  if (getrandom(&key, sizeof key, 0) < 0) {
-    fail(ErrorCode::system, "getrandom failed: ", errno_text(errno));
-  }
   // Without the top bit, so that it is never FI_KEY_NOTAVAIL.
-  return key >> (bytes == 0 || bytes >= sizeof key ? 1 : 64 - 8 * bytes);
+  return random_word() >> (bytes == 0 || bytes >= 8 ? 1 : 64 - 8 * bytes);
 }
 
 } // namespace
