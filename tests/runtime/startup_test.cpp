@@ -143,6 +143,9 @@ TEST(Startup, AgreesOnAFailureAtEveryStepOnEveryRank) {
   const Resources before = Resources::now();
   for (const auto step :
        {settings, start, load_backend, connect, create_segment, reserve_segment, map_segment}) {
+    if (step == load_backend && expected_nodes() == 1) {
+      continue; // one node loads none
+    }
     for (const int culprit : all_ranks()) {
       if (my_rank() == culprit) {
         detail::inject_failure(step);

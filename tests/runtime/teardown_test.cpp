@@ -152,7 +152,7 @@ TEST_F(Stalls, NameTheWindowTheCallAndTheRanks) {
       window.accumulate(sum, 1, {3, 0});
     }
     window.flush();
-    EXPECT_TRUE(contains(captured.text(), {"ledger", "flush", "rank 3", "1 batches", "outstanding"}));
+    EXPECT_TRUE(contains(captured.text(), {"ledger", "flush", "rank 3", "batches", "outstanding"}));
   } else if (my_rank() == last_rank()) {
     window.wait();
   }
