@@ -68,6 +68,8 @@ public:
 
   [[nodiscard]] Layout repeated(Dimension dimension) const;
   [[nodiscard]] Layout shifted(std::ptrdiff_t offset) const;
+  /// The first `bytes` in the layout's order, or all if there are no more.
+  [[nodiscard]] Layout first(std::size_t bytes) const;
 
   /// The bytes that take part.
   [[nodiscard]] std::size_t size() const noexcept;

@@ -243,6 +243,18 @@ Layout Layout::shifted(std::ptrdiff_t offset) const {
   return Layout{std::move(data)};
 }
 
+Layout Layout::first(std::size_t bytes) const {
+  if (bytes >= size()) {
+    return *this;
+  }
+  std::vector<Layout> parts;
+  for (Cursor cursor{this, 0}; bytes != 0; bytes -= parts.back().size()) {
+    const Run run = cursor.next(bytes);
+    parts.push_back(strided(run.length, {{run.count, run.stride}}).shifted(run.offset));
+  }
+  return concatenate(parts);
+}
+
 std::size_t Layout::size() const noexcept {
   return data_ != nullptr ? static_cast<std::size_t>(data_->size) : 0;
 }

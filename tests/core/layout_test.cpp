@@ -41,11 +41,12 @@ public:
   }
 
   Model model(int depth) {
-    switch (depth == 0 ? up_to(1) : 2 + up_to(3)) {
+    switch (depth == 0 ? up_to(1) : 2 + up_to(4)) {
     case 0: return strided();
     case 1: return indexed();
     case 2: return concatenated(depth);
     case 3: return shifted(model(depth - 1));
+    case 4: return cut_short(model(depth - 1));
     default:
       Model inner = model(depth - 1);
       const Dimension outer = dimension(inner.offsets);
@@ -104,6 +105,12 @@ private:
       offset += shift;
     }
     return model;
+  }
+
+  Model cut_short(Model inner) {
+    const std::size_t bytes = up_to(inner.offsets.size() + 2);
+    inner.offsets.resize(std::min(bytes, inner.offsets.size()));
+    return {inner.layout.first(bytes), inner.offsets};
   }
 
   Model concatenated(int depth) {
