@@ -54,6 +54,9 @@ struct WindowOptions {
   std::size_t unit = 1;
   /// A check of the caller's own. If it throws on any rank, creation fails on all.
   std::function<void()> precondition = {};
+  /// Lets a shared window span the nodes into which the settings `shm` and `pretend_nodes` split
+  /// one host. The same on every rank.
+  bool whole_host = false;
 };
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which

@@ -210,8 +210,10 @@ transport::Peer& Introductions::enrol(const Card& card, const Card& own) {
     if (known.id == 0) {
       known.same_host = card.fixed.host.host == own.fixed.host.host;
       known.same_node = card.fixed.node == own.fixed.node;
-      if (known.same_node) {
+      if (known.same_host) {
         known.neighbor.emplace(card.fixed.announcements);
+      }
+      if (known.same_node) {
         known.shm_address = card.shm_address;
       }
       known.watch_card = known.same_host ? card.local_watch : card.remote_watch;

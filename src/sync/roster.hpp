@@ -12,7 +12,8 @@ namespace farside::sync {
 
 /// Who is in a team, and on which node. Nodes count in the order of their lowest ranks.
 struct Roster {
-  Roster(std::vector<transport::Peer*> members, int own_rank);
+  /// `as_one_node` is for members that are all on this host.
+  Roster(std::vector<transport::Peer*> members, int own_rank, bool as_one_node = false);
 
   [[nodiscard]] int size() const noexcept { return static_cast<int>(peers.size()); }
   [[nodiscard]] bool has(int some) const noexcept { return some >= 0 && some < size(); }

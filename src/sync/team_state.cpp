@@ -70,6 +70,20 @@ void TeamState::barrier(const char* call) {
   barrier_->pass(call);
 }
 
+std::shared_ptr<TeamState> TeamState::as_one_node() {
+  if (!one_node_ && roster_.spans_nodes() &&
+      std::all_of(roster_.peers.begin(), roster_.peers.end(),
+                  [](const transport::Peer* peer) { return peer->same_host; })) {
+    one_node_ = std::make_shared<TeamState>(process_, engine_,
+                                            sync::Roster{roster_.peers, roster_.rank, true},
+                                            among_all("creating a window"));
+    for (transport::Peer* peer : roster_.peers) {
+      engine_.watch(*peer); // the direct path never waits
+    }
+  }
+  return one_node_;
+}
+
 std::shared_ptr<TeamState> TeamState::split(int color, int key) {
   struct Choice {
     int color;

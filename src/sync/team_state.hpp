@@ -33,6 +33,9 @@ public:
   [[nodiscard]] sync::Allgather within_node(const char* call) const;
   void barrier(const char* call);
   [[nodiscard]] std::shared_ptr<TeamState> split(int color, int key);
+  /// Collective. The same ranks as one node, if only the settings make them several. Else null.
+  /// Their messages still go over the network, so it suits only windows that are wholly mapped.
+  [[nodiscard]] std::shared_ptr<TeamState> as_one_node();
 
   /// Counts from 1, in step on all ranks. Added to the team's id, it gives a window's.
   std::uint64_t next_serial() noexcept { return ++serial_; }
@@ -48,6 +51,7 @@ private:
   Mapping words_;
   std::optional<sync::Courier> courier_;
   std::optional<sync::Barrier> barrier_;
+  std::shared_ptr<TeamState> one_node_;
 };
 
 } // namespace farside::detail

@@ -27,7 +27,7 @@ public:
   Bytes shm_address;
   Bytes network_address;
   Bytes watch_card;
-  std::optional<Neighbor> neighbor; ///< on the same node
+  std::optional<Neighbor> neighbor; ///< on the same host
 
   [[nodiscard]] Via via() const noexcept { return same_node ? Via::shm : Via::network; }
 

@@ -264,7 +264,9 @@ private:
 std::shared_ptr<WindowState> create_window(const std::shared_ptr<TeamState>& team, Flavor flavor,
                                            void* base, std::size_t bytes,
                                            const WindowOptions& options) {
-  return Creation{team, flavor, {static_cast<std::byte*>(base), bytes}, options}.run();
+  const auto host = flavor == Flavor::shared && options.whole_host ? team->as_one_node() : nullptr;
+  return Creation{host ? host : team, flavor, {static_cast<std::byte*>(base), bytes}, options}
+      .run();
 }
 
 } // namespace farside::detail
