@@ -30,6 +30,7 @@ public:
   /// Collective over `world`.
   explicit Runtime(MPI_Comm world, const Settings& settings = {});
   /// Local, and without a `world()`. Make teams with `team()`, which also reports bad settings.
+  /// It does not keep MPI running.
   [[nodiscard]] static Runtime local(const Settings& settings = {});
 
   Runtime(Runtime&& other) noexcept;

@@ -101,9 +101,12 @@ void Process::leave(TeamState* world, bool unwinding) {
   }
   if (is_last) {
     stop();
-    if (owns_mpi_ && !unwinding && !errors.any()) { // MPI_Finalize would wait for the dead
-      bootstrap::finish_mpi();
-    }
+  }
+  // A local handle does not keep MPI running: the drop-in's lasts until MPI ends.
+  const bool is_last_world = world != nullptr && --worlds_ == 0;
+  if ((is_last || is_last_world) && owns_mpi_.exchange(false) && !unwinding &&
+      !errors.any()) { // MPI_Finalize would wait for the dead
+    bootstrap::finish_mpi();
   }
   errors.rethrow();
 }

@@ -33,6 +33,8 @@ public:
 
   [[nodiscard]] transport::Engine& engine() noexcept { return engine_; }
   void own_mpi() noexcept { owns_mpi_ = true; }
+  /// For each handle that will give `leave` a world.
+  void count_world() noexcept { ++worlds_; }
   std::shared_ptr<TeamState> make_team(MPI_Comm communicator);
 
   void remember(const std::shared_ptr<WindowState>& window);
@@ -64,6 +66,7 @@ private:
 
   std::atomic<int> world_rank_ = no_rank;
   std::atomic<bool> owns_mpi_ = false;
+  std::atomic<int> worlds_ = 0;
   std::atomic<int> deferred_locks_ = 0;
   std::atomic<std::uint64_t> direct_operations_ = 0;
   std::atomic<std::uint64_t> direct_bytes_ = 0;

@@ -20,6 +20,7 @@ Runtime::Runtime(int& argc, char**& argv, const Settings& settings) : Runtime{se
       process_->own_mpi();
     }
     world_ = team(MPI_COMM_WORLD);
+    process_->count_world();
   } catch (const Error&) {
     FirstError{}.run([this] { shutdown(); }); // all ranks have failed, so MPI can end in order
     throw;
@@ -28,6 +29,7 @@ Runtime::Runtime(int& argc, char**& argv, const Settings& settings) : Runtime{se
 
 Runtime::Runtime(MPI_Comm world, const Settings& settings) : Runtime{settings} {
   world_ = team(world);
+  process_->count_world();
 }
 
 Runtime Runtime::local(const Settings& settings) { return Runtime{settings}; }
