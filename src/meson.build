@@ -34,3 +34,5 @@ network_modules = []
 module_dir = get_option('libdir') / 'farside'
 subdir('transport/ofi')
 subdir('transport/ucx')
+subdir('mpi')
+subdir('tools')

@@ -1,0 +1,54 @@
+#pragma once
+
+// MPI's datatypes as layouts, flattened on first use and kept until the type is freed.
+
+#include "mpi/handle_map.hpp"
+#include "mpi/predefined.hpp"
+
+#include <farside/layout.hpp>
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <optional>
+
+namespace farside::mpi {
+
+/// Where the bytes of one item of a datatype lie.
+struct Shape {
+  Layout layout;
+  std::size_t size = 0;
+  std::ptrdiff_t start = 0;
+  /// Whether any number of items make one block, which begins at `start`.
+  bool dense = false;
+};
+
+struct Datatype {
+  /// What puts and gets move.
+  Shape data;
+  /// What accumulates work on: `data`, and the padding of any pairs, since a pair is atomic as one.
+  Shape elements;
+  std::ptrdiff_t extent = 0;
+  /// The one predefined type that it is made of. Empty if there are several, or none.
+  std::optional<Element> element;
+  bool predefined = false;
+  /// 4 or 8 for a predefined integer of that size, else 0.
+  std::size_t word = 0;
+};
+
+/// The dense predefined types that have been used. They have a map to themselves so that no
+/// derived type takes their slots.
+extern HandleMap<MPI_Datatype, const Datatype> plain_types;
+
+const Datatype& find_datatype(MPI_Datatype type);
+
+/// Valid until `type` is freed. Copies of its layouts stay valid after that.
+inline const Datatype& datatype_of(MPI_Datatype type) {
+  const Datatype* plain = plain_types.peek(type);
+  return plain != nullptr ? *plain : find_datatype(type);
+}
+
+/// Decodes `type`, which is not null. In flatten.cpp.
+Datatype flatten(MPI_Datatype type);
+
+} // namespace farside::mpi

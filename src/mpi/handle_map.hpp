@@ -1,0 +1,147 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <type_traits>
+
+namespace farside::mpi {
+
+/// From the host MPI's handles to farside's objects, which it does not own. Thread-safe, given that
+/// nobody looks a handle up while it is being freed.
+///
+/// A handle keeps its slot until it is erased, so whoever sees its key may read the value with no
+/// lock. One that finds its own slot taken goes in one of the next few, or else in a locked map.
+template <class Handle, class Value> class HandleMap {
+public:
+  // Slot 0 is where a handle of 0 looks, so it needs another mark for "empty".
+  constexpr HandleMap() noexcept : slots_{Slot{empty_key(0)}} {}
+
+  /// A handful of instructions, but null for a handle that did not get its own slot.
+  [[gnu::always_inline]] Value* peek(Handle handle) const noexcept {
+    return at(home_of(handle), handle);
+  }
+
+  [[nodiscard]] Value* find(Handle handle) const noexcept {
+    if (Value* value = find_in_slots(handle)) {
+      return value;
+    }
+    const std::lock_guard lock{mutex_};
+    return find_in_overflow(handle);
+  }
+
+  /// Replaces any value that `handle` has.
+  void insert(Handle handle, Value* value) {
+    const std::lock_guard lock{mutex_};
+    remove(handle, nullptr);
+    add(handle, value);
+  }
+
+  /// Keeps any value that `handle` has, which another thread may be using.
+  void insert_once(Handle handle, Value* value) {
+    const std::lock_guard lock{mutex_};
+    if (find_in_slots(handle) == nullptr && find_in_overflow(handle) == nullptr) {
+      add(handle, value);
+    }
+  }
+
+  /// Does nothing if the host has meanwhile given `handle` to another object.
+  void erase(Handle handle, const Value* value) noexcept {
+    const std::lock_guard lock{mutex_};
+    remove(handle, value);
+  }
+
+private:
+  using Key = std::conditional_t<std::is_pointer_v<Handle>, std::uintptr_t, std::uint32_t>;
+  using Overflow = std::map<Handle, Value*>;
+  struct Slot {
+    std::atomic<Key> key = 0;
+    Value* value = nullptr;
+  };
+
+  static constexpr std::size_t slot_count = 1024;
+  static constexpr std::size_t reach = 8;
+  /// MPICH numbers its objects in the low bits. Open MPI's predefined ones lie side by side, each
+  /// padded to 512 bytes or more. Either way they do not collide.
+  static constexpr int shift = std::is_pointer_v<Handle> ? 9 : 0;
+
+  static Key key_of(Handle handle) noexcept {
+    if constexpr (std::is_pointer_v<Handle>) {
+      return reinterpret_cast<Key>(handle);
+    } else {
+      return static_cast<Key>(handle);
+    }
+  }
+  static std::size_t home_of(Handle handle) noexcept {
+    return (key_of(handle) >> shift) % slot_count;
+  }
+  /// A key that `peek` never seeks in slot `index`.
+  static constexpr Key empty_key(std::size_t index) noexcept {
+    return index == 0 ? Key{1} << shift : 0;
+  }
+
+  [[gnu::always_inline]] Value* at(std::size_t index, Handle handle) const noexcept {
+    const Slot& slot = slots_[index];
+    if (slot.key.load(std::memory_order_acquire) != key_of(handle)) [[unlikely]] {
+      return nullptr;
+    }
+    return slot.value;
+  }
+
+  Value* find_in_slots(Handle handle) const noexcept {
+    for (std::size_t step = 0; step < reach; ++step) {
+      if (Value* value = at((home_of(handle) + step) % slot_count, handle)) {
+        return value;
+      }
+    }
+    return nullptr;
+  }
+
+  Value* find_in_overflow(Handle handle) const noexcept {
+    if (overflow_ == nullptr) {
+      return nullptr;
+    }
+    const auto found = overflow_->find(handle);
+    return found != overflow_->end() ? found->second : nullptr;
+  }
+
+  void add(Handle handle, Value* value) {
+    for (std::size_t step = 0; step < reach; ++step) {
+      if (Slot& slot = slots_[(home_of(handle) + step) % slot_count]; slot.value == nullptr) {
+        slot.value = value;
+        slot.key.store(key_of(handle), std::memory_order_release); // pairs with `at`
+        return;
+      }
+    }
+    if (overflow_ == nullptr) {
+      overflow_ = new Overflow;
+    }
+    overflow_->emplace(handle, value);
+  }
+
+  /// A null `value` stands for any.
+  void remove(Handle handle, const Value* value) noexcept {
+    const auto matches = [value](const Value* held) {
+      return held != nullptr && (value == nullptr || held == value);
+    };
+    for (std::size_t step = 0; step < reach; ++step) {
+      if (const std::size_t index = (home_of(handle) + step) % slot_count;
+          matches(at(index, handle))) {
+        slots_[index].key.store(empty_key(index), std::memory_order_relaxed);
+        slots_[index].value = nullptr;
+      }
+    }
+    if (matches(find_in_overflow(handle))) {
+      overflow_->erase(handle);
+    }
+  }
+
+  std::array<Slot, slot_count> slots_;
+  mutable std::mutex mutex_;
+  Overflow* overflow_ = nullptr; ///< never destroyed: programs call MPI from exit handlers
+};
+
+} // namespace farside::mpi

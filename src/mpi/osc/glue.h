@@ -1,0 +1,33 @@
+#ifndef FARSIDE_MPI_OSC_GLUE_H
+#define FARSIDE_MPI_OSC_GLUE_H
+
+/* Between component.c, which has what needs Open MPI's C-only headers, and module.cpp. */
+
+#include <mpi.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* In component.c. */
+void farside_osc_set_module(MPI_Win window, void* module);
+void farside_osc_clear_info(MPI_Win window);
+/* Has the window report `value` for `key`, and call farside_osc_set_hint when that is set. */
+void farside_osc_publish_hint(MPI_Win window, const char* key, const char* value);
+
+/* In module.cpp. These return MPI's error classes. */
+int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_Comm communicator,
+                       MPI_Info info, int flavor);
+/* Returns the value in effect, which stays valid until this thread's next call. */
+const char* farside_osc_set_hint(MPI_Win window, const char* key, const char* value);
+void farside_osc_finalize(void);
+
+/* In variables.cpp. `component` is an mca_base_component_t. */
+void farside_osc_register_settings(const void* component);
+void farside_osc_read_parameters(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,24 @@
+if mpi_kind != 'openmpi' or not mpi_version.startswith('4.1.') or not cc.has_header(
+    'ompi/win/win.h', prefix: '#include "ompi_config.h"', args: mpi_compile_args)
+  message('No osc route: it needs the development headers of Open MPI 4.1.')
+  subdir_done()
+endif
+
+version_parts = meson.project_version().split('.')
+route_libraries += shared_module('mca_osc_farside',
+  'component.c',
+  'module.cpp',
+  'variables.cpp',
+  name_prefix: '',
+  c_args: [
+    '-DFARSIDE_MAJOR=' + version_parts[0],
+    '-DFARSIDE_MINOR=' + version_parts[1],
+    '-DFARSIDE_PATCH=' + version_parts[2],
+  ],
+  dependencies: semantics_dep,
+  link_args: '-lopen-pal',
+  gnu_symbol_visibility: 'inlineshidden',
+  install: true,
+  install_dir: module_dir,
+  install_rpath: '$ORIGIN/..')
+routes += 'osc'

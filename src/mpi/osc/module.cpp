@@ -1,0 +1,144 @@
+// The table of calls behind every window of the component.
+
+#include "ompi_config.h"
+
+#include "ompi/mca/osc/osc.h"
+
+#include "mpi/calls.hpp"
+#include "mpi/osc/glue.h"
+#include "mpi/session.hpp"
+
+#include <memory>
+#include <string>
+
+namespace farside::mpi {
+namespace {
+
+int free_window(MPI_Win handle) noexcept {
+  // MPI_Finalize frees what the program left, each rank in its own order. Shutdown sees to those.
+  int finalizing = 0;
+  PMPI_Finalized(&finalizing);
+  if (finalizing != 0) {
+    return MPI_SUCCESS;
+  }
+  return on_window("MPI_Win_free", handle, [&](Window& window) {
+    window.epochs().require_closed();
+    const std::unique_ptr<Window> freed{&window};
+    windows.erase(handle, &window);
+    window.free();
+  });
+}
+
+ompi_osc_base_module_t table{
+    .osc_win_shared_query = call::shared_query<std::size_t, int>,
+    .osc_win_attach = call::attach<std::size_t>,
+    .osc_win_detach = call::detach,
+    .osc_free = free_window,
+    .osc_put = call::put<int>,
+    .osc_get = call::get<int>,
+    .osc_accumulate = call::accumulate<int>,
+    .osc_compare_and_swap = call::compare_and_swap,
+    .osc_fetch_and_op = call::fetch_and_op,
+    .osc_get_accumulate = call::get_accumulate<int>,
+    .osc_rput = call::rput<int>,
+    .osc_rget = call::rget<int>,
+    .osc_raccumulate = call::raccumulate<int>,
+    .osc_rget_accumulate = call::rget_accumulate<int>,
+    .osc_fence = call::fence,
+    .osc_start = call::start,
+    .osc_complete = call::complete,
+    .osc_post = call::post,
+    .osc_wait = call::wait,
+    .osc_test = call::test,
+    .osc_lock = call::lock,
+    .osc_unlock = call::unlock,
+    .osc_lock_all = call::lock_all,
+    .osc_unlock_all = call::unlock_all,
+    .osc_sync = call::sync,
+    .osc_flush = call::flush<Completion::remote>,
+    .osc_flush_all = call::flush_all<Completion::remote>,
+    .osc_flush_local = call::flush<Completion::local>,
+    .osc_flush_local_all = call::flush_all<Completion::local>,
+};
+
+thread_local MPI_Errhandler programs_handler = MPI_ERRHANDLER_NULL;
+thread_local int true_class = MPI_SUCCESS;
+
+void stand_in(MPI_Comm* communicator, int* code, ...) {
+  if (programs_handler != MPI_ERRHANDLER_NULL) {
+    *code = true_class;
+    PMPI_Comm_set_errhandler(*communicator, programs_handler);
+    PMPI_Errhandler_free(&programs_handler);
+    PMPI_Comm_call_errhandler(*communicator, *code);
+  }
+}
+
+/// Whatever a component says, Open MPI raises MPI_ERR_WIN when it cannot make a window, and returns
+/// the code as the communicator's handler leaves it. So a handler stands in for that one call: it
+/// puts the program's handler back, and passes on the true class.
+void correct_next_error(MPI_Comm communicator, int error_class) {
+  static MPI_Errhandler handler = [] {
+    MPI_Errhandler made = MPI_ERRHANDLER_NULL;
+    PMPI_Comm_create_errhandler(stand_in, &made);
+    return made;
+  }();
+  true_class = error_class;
+  PMPI_Comm_get_errhandler(communicator, &programs_handler);
+  PMPI_Comm_set_errhandler(communicator, handler);
+}
+
+const char* constructor_of(int flavor) {
+  switch (flavor) {
+  case MPI_WIN_FLAVOR_CREATE: return "MPI_Win_create";
+  case MPI_WIN_FLAVOR_ALLOCATE: return "MPI_Win_allocate";
+  case MPI_WIN_FLAVOR_SHARED: return "MPI_Win_allocate_shared";
+  default: return "MPI_Win_create_dynamic";
+  }
+}
+
+} // namespace
+
+// Open MPI calls the handler itself.
+int raise(MPI_Win /*handle*/, int error_class) noexcept { return error_class; }
+
+} // namespace farside::mpi
+
+using namespace farside::mpi;
+
+int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_Comm communicator,
+                       MPI_Info info, int flavor) {
+  try {
+    const Attributes wanted{flavor, flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,
+                            static_cast<MPI_Aint>(size), unit};
+    Window* const made = Window::create(wanted, info, communicator).release();
+    windows.insert(window, made);
+    if (flavor != MPI_WIN_FLAVOR_DYNAMIC) {
+      *base = made->attributes().base;
+    }
+    farside_osc_set_module(window, &table);
+    farside_osc_clear_info(window);
+    const Hints hints = made->hints();
+    for (const char* key : Hints::keys) {
+      farside_osc_publish_hint(window, key, hints.get(key).c_str());
+    }
+    return MPI_SUCCESS;
+  } catch (...) {
+    const int error_class = report_failure(constructor_of(flavor));
+    correct_next_error(communicator, error_class);
+    return error_class;
+  }
+}
+
+const char* farside_osc_set_hint(MPI_Win window, const char* key, const char* value) {
+  static thread_local std::string in_effect;
+  const int code = on_window("MPI_Win_set_info", window, [&](Window& changed) {
+    Hints hints = changed.hints();
+    hints.set(key, value, Hints::Moment::later);
+    changed.set_hints(hints);
+    in_effect = hints.get(key);
+  });
+  return code == MPI_SUCCESS ? in_effect.c_str() : nullptr;
+}
+
+// This comes late in MPI_Finalize, after the program's attribute callbacks and the host's barrier.
+void farside_osc_finalize() { end_session(); }

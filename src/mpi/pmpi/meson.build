@@ -1,0 +1,12 @@
+farside_mpi_lib = shared_library('farside-mpi',
+  'access.cpp',
+  'fortran.cpp',
+  'startup.cpp',
+  'windows.cpp',
+  dependencies: semantics_dep,
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  install: true,
+  install_rpath: '$ORIGIN')
+routes += 'pmpi'
+route_libraries += farside_mpi_lib

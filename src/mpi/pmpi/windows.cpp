@@ -1,0 +1,231 @@
+// Making, freeing and asking about windows.
+//
+// The handle that a program gets is a shell: an empty window of the host's, on this process alone.
+// The host keeps its name, its error handler, the program's attributes and its Fortran handle.
+
+#include "mpi/calls.hpp"
+#include "mpi/pmpi/export.hpp"
+
+#include <farside/memory.hpp>
+
+#include <cstring>
+#include <memory>
+#include <mutex>
+
+namespace farside::mpi {
+namespace {
+
+MPI_Win make_shell() {
+  // Making a window is collective, so threads take turns, and on a communicator that has none of
+  // the program's attributes to copy.
+  static std::mutex mutex;
+  static MPI_Comm alone = MPI_COMM_NULL;
+  const std::lock_guard lock{mutex};
+  if (alone == MPI_COMM_NULL) {
+    check_host(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &alone), "MPI_Comm_split");
+    PMPI_Comm_set_errhandler(alone, MPI_ERRORS_RETURN);
+  }
+#ifdef MPICH
+  // A window takes one of about 2,000 context ids, and MPICH crashes if it finds none.
+  MPI_Comm trial = MPI_COMM_NULL;
+  if (PMPI_Comm_dup(alone, &trial) != MPI_SUCCESS) {
+    refuse(MPI_ERR_NO_MEM, "MPICH has no room for another window or communicator; free some");
+  }
+  PMPI_Comm_free(&trial);
+#endif
+  void* base = nullptr;
+  MPI_Win shell = MPI_WIN_NULL;
+  check_host(FARSIDE_HOST(PMPI_Win_allocate)(0, 1, MPI_INFO_NULL, alone, &base, &shell),
+             "MPI_Win_allocate");
+  return shell;
+}
+
+/// For calls that have no window.
+template <class Body> int on_communicator(const char* call, MPI_Comm communicator, Body body) {
+  try {
+    body();
+    return MPI_SUCCESS;
+  } catch (...) {
+    const int error_class = report_failure(call);
+    PMPI_Comm_call_errhandler(communicator == MPI_COMM_NULL ? MPI_COMM_WORLD : communicator,
+                              error_class);
+    return error_class;
+  }
+}
+
+/// `base` receives the address of allocated memory.
+int create(const char* call, const Attributes& wanted, MPI_Info info, MPI_Comm communicator,
+           void* base, MPI_Win* handle) {
+  const bool allocates =
+      wanted.flavor == MPI_WIN_FLAVOR_ALLOCATE || wanted.flavor == MPI_WIN_FLAVOR_SHARED;
+  MPI_Win shell = MPI_WIN_NULL;
+  const auto prepare = [&] {
+    output(handle, "win");
+    if (allocates) {
+      output(static_cast<void**>(base), "baseptr");
+    }
+    shell = make_shell();
+  };
+  return on_communicator(call, communicator, [&] {
+    if (handle != nullptr) {
+      *handle = MPI_WIN_NULL;
+    }
+    if (communicator == MPI_COMM_NULL) {
+      refuse(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
+    }
+    try {
+      Window* const window = Window::create(wanted, info, communicator, prepare).release();
+      windows.insert(shell, window);
+      if (allocates) {
+        std::memcpy(base, &window->attributes().base, sizeof(void*));
+      }
+      output(handle, "win") = shell;
+    } catch (...) {
+      if (shell != MPI_WIN_NULL) {
+        FARSIDE_HOST(PMPI_Win_free)(&shell);
+      }
+      throw;
+    }
+  });
+}
+
+int free_window(MPI_Win* handle) {
+  MPI_Win shell = handle != nullptr ? *handle : MPI_WIN_NULL;
+  std::unique_ptr<Window> freed;
+  const int code = on_window("MPI_Win_free", shell, [&](Window& window) {
+    window.epochs().require_closed();
+    freed.reset(&window);
+    window.free();
+  });
+  if (freed == nullptr) {
+    return code;
+  }
+  // The program's attribute callbacks run here, and may still ask for the window's attributes.
+  const int host_code = FARSIDE_HOST(PMPI_Win_free)(handle);
+  windows.erase(shell, freed.get());
+  return code != MPI_SUCCESS ? code : host_code;
+}
+
+} // namespace
+
+int raise(MPI_Win handle, int error_class) noexcept {
+  if (windows.find(handle) != nullptr) {
+    PMPI_Win_call_errhandler(handle, error_class);
+  } else {
+    PMPI_Comm_call_errhandler(MPI_COMM_WORLD, error_class);
+  }
+  return error_class;
+}
+
+} // namespace farside::mpi
+
+using namespace farside::mpi;
+
+// clang-format off
+#define FARSIDE_CALLS_WITH_UNIT(c, Unit) \
+  FARSIDE_MPI(Win_create##c)(void* base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, \
+                             MPI_Win* win) { \
+    return create("MPI_Win_create", {MPI_WIN_FLAVOR_CREATE, base, size, unit}, info, comm, \
+                  nullptr, win); \
+  } \
+  FARSIDE_MPI(Win_allocate##c)(MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void* base, \
+                               MPI_Win* win) { \
+    return create("MPI_Win_allocate", {MPI_WIN_FLAVOR_ALLOCATE, nullptr, size, unit}, info, comm, \
+                  base, win); \
+  } \
+  FARSIDE_MPI(Win_allocate_shared##c)(MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, \
+                                      void* base, MPI_Win* win) { \
+    return create("MPI_Win_allocate_shared", {MPI_WIN_FLAVOR_SHARED, nullptr, size, unit}, info, \
+                  comm, base, win); \
+  } \
+  FARSIDE_MPI(Win_shared_query##c)(MPI_Win win, int rank, MPI_Aint* size, Unit* unit, \
+                                   void* base) { \
+    return call::shared_query(win, rank, size, unit, base); \
+  }
+
+FARSIDE_CALLS_WITH_UNIT(, int)
+#if MPI_VERSION >= 4
+FARSIDE_CALLS_WITH_UNIT(_c, MPI_Aint)
+#endif
+
+FARSIDE_MPI(Win_create_dynamic)(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
+  return create("MPI_Win_create_dynamic", {}, info, comm, nullptr, win);
+}
+
+FARSIDE_MPI(Win_free)(MPI_Win* win) { return free_window(win); }
+
+FARSIDE_MPI(Win_attach)(MPI_Win win, void* base, MPI_Aint size) {
+  return call::attach(win, base, size);
+}
+
+FARSIDE_MPI(Win_detach)(MPI_Win win, const void* base) { return call::detach(win, base); }
+
+FARSIDE_MPI(Win_get_group)(MPI_Win win, MPI_Group* group) {
+  return on_window("MPI_Win_get_group", win, [&](Window& window) {
+    check_host(PMPI_Group_union(window.group(), MPI_GROUP_EMPTY, &output(group, "group")),
+               "MPI_Group_union");
+  });
+}
+
+FARSIDE_MPI(Win_get_attr)(MPI_Win win, int key, void* value, int* flag) {
+  Window* const window = windows.find(win);
+  void* const attribute = window != nullptr ? window->attribute(key) : nullptr;
+  if (attribute == nullptr || value == nullptr || flag == nullptr) {
+    return FARSIDE_HOST(PMPI_Win_get_attr)(win, key, value, flag);
+  }
+  // C gets the base itself, and a pointer to each of the others.
+  std::memcpy(value, key == MPI_WIN_BASE ? attribute : &attribute, sizeof(void*));
+  *flag = 1;
+  return MPI_SUCCESS;
+}
+
+FARSIDE_MPI(Win_set_name)(MPI_Win win, const char* name) {
+  const int code = FARSIDE_HOST(PMPI_Win_set_name)(win, name);
+  return code != MPI_SUCCESS ? code : on_window("MPI_Win_set_name", win, [&](Window& window) {
+    window.native().rename(name);
+  });
+}
+
+FARSIDE_MPI(Win_set_info)(MPI_Win win, MPI_Info info) {
+  return on_window("MPI_Win_set_info", win, [&](Window& window) {
+    Hints hints = window.hints();
+    hints.set(info, Hints::Moment::later);
+    window.set_hints(hints);
+  });
+}
+
+FARSIDE_MPI(Win_get_info)(MPI_Win win, MPI_Info* info) {
+  return on_window("MPI_Win_get_info", win, [&](Window& window) {
+    const Hints hints = window.hints();
+    check_host(PMPI_Info_create(&output(info, "info_used")), "MPI_Info_create");
+    for (const char* key : Hints::keys) {
+      check_host(PMPI_Info_set(*info, key, hints.get(key).c_str()), "MPI_Info_set");
+    }
+  });
+}
+
+FARSIDE_MPI(Alloc_mem)(MPI_Aint size, MPI_Info info, void* base) {
+  return on_communicator("MPI_Alloc_mem", MPI_COMM_WORLD, [&] {
+    if (size < 0) {
+      refuse(MPI_ERR_SIZE, "the size is negative: ", size);
+    }
+    void*& memory = output(static_cast<void**>(base), "baseptr");
+    Hints hints;
+    hints.set(info, Hints::Moment::creation);
+    memory = farside::allocate_memory(static_cast<std::size_t>(size), hints.alignment());
+  });
+}
+
+FARSIDE_MPI(Free_mem)(void* base) {
+  if (!farside::owns_memory(base)) {
+    return FARSIDE_HOST(PMPI_Free_mem)(base);
+  }
+  return on_communicator("MPI_Free_mem", MPI_COMM_WORLD, [&] {
+    try {
+      farside::free_memory(base);
+    } catch (const farside::Error& error) {
+      throw Failure{MPI_ERR_BASE, error.what()};
+    }
+  });
+}
+// clang-format on

@@ -1,0 +1,127 @@
+#include "mpi/progress.hpp"
+
+#include "mpi/failure.hpp"
+#include "mpi/request.hpp"
+
+#include <atomic>
+#include <thread>
+
+#include <dlfcn.h>
+
+namespace farside::mpi {
+namespace {
+
+constexpr int calls_between_progress = 1024;
+
+std::atomic<const Runtime*> coupled = nullptr;
+/// The only thread that may call MPI, or none if any may.
+std::thread::id mpi_thread;
+/// Set while farside drives the host, whose hook then has nothing to add.
+__thread bool driving_host __attribute__((tls_model("initial-exec"))) = false;
+
+#if defined(OPEN_MPI)
+
+// These are in every Open MPI, but in no header that every Open MPI installs.
+using Hook = int (*)();
+void (*opal_progress)() = nullptr;
+
+int host_hook() { return !driving_host && progress_farside() ? 1 : 0; }
+
+template <class Function> Function* find_in_host(const char* name) {
+  void* const symbol = dlsym(RTLD_DEFAULT, name);
+  if (symbol == nullptr) {
+    refuse(MPI_ERR_INTERN, "this Open MPI has no ", name, ", which farside needs for progress");
+  }
+  return reinterpret_cast<Function*>(symbol);
+}
+
+// The hook stays registered: it does nothing once uncoupled, and this library is never unloaded.
+void install_host_hook() {
+  opal_progress = find_in_host<void()>("opal_progress");
+  find_in_host<int(Hook)>("opal_progress_register")(host_hook);
+}
+
+void drive_host() { opal_progress(); }
+
+#else
+
+/// A probe that finds a message makes no progress, so it looks where there never is one.
+MPI_Comm silent = MPI_COMM_NULL;
+
+void install_host_hook() {
+  check_host(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &silent), "MPI_Comm_split");
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40300000
+  const auto hook = [](MPIX_Async_thing /*thing*/) -> int {
+    if (coupled.load(std::memory_order_acquire) == nullptr) {
+      return MPIX_ASYNC_DONE;
+    }
+    if (!driving_host) {
+      progress_farside();
+    }
+    return MPIX_ASYNC_NOPROGRESS;
+  };
+  check_host(PMPIX_Async_start(hook, nullptr, MPIX_STREAM_NULL), "MPIX_Async_start");
+#endif
+}
+
+void drive_host() {
+  int found = 0;
+  PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, silent, &found, MPI_STATUS_IGNORE);
+}
+
+#endif
+
+void progress_host(void* /*argument*/) {
+  // A program that also uses the native API may wait in farside on any thread.
+  if (!driving_host &&
+      (mpi_thread == std::thread::id{} || mpi_thread == std::this_thread::get_id())) {
+    driving_host = true;
+    drive_host();
+    driving_host = false;
+    complete_requests();
+  }
+}
+
+} // namespace
+
+__thread int calls_until_progress __attribute__((tls_model("initial-exec"))) = 0;
+
+void couple_progress(const Runtime& runtime, int thread_level) {
+  if (thread_level < MPI_THREAD_SERIALIZED) {
+    mpi_thread = std::this_thread::get_id();
+  }
+  coupled.store(&runtime, std::memory_order_release);
+  try {
+    install_host_hook();
+  } catch (...) {
+    coupled.store(nullptr, std::memory_order_release);
+    throw;
+  }
+  runtime.set_idle_hook(progress_host, nullptr);
+}
+
+void uncouple_progress() noexcept { coupled.exchange(nullptr)->set_idle_hook(nullptr, nullptr); }
+
+bool progress_farside() noexcept {
+  const Runtime* const runtime = coupled.load(std::memory_order_acquire);
+  if (runtime == nullptr) {
+    return false;
+  }
+  bool happened = false;
+  try {
+    happened = runtime->progress();
+  } catch (...) {
+    report_failure("progress");
+  }
+  return complete_requests() || happened;
+}
+
+void progress_both() noexcept {
+  calls_until_progress = calls_between_progress;
+  if (coupled.load(std::memory_order_acquire) != nullptr) {
+    progress_farside();
+    progress_host(nullptr);
+  }
+}
+
+} // namespace farside::mpi

@@ -1,0 +1,38 @@
+#pragma once
+
+// The drop-in's hold on the runtime: from the first window to MPI_Finalize.
+
+#include <farside/runtime.hpp>
+
+#include <mpi.h>
+
+namespace farside::mpi {
+
+/// What the host's parameters ask for. FARSIDE_ variables override the settings.
+struct Configuration {
+  Settings settings;
+  bool no_locks = false;
+};
+
+/// Each route defines this. It is called once, after MPI has started.
+Configuration configure();
+
+struct Session {
+  Runtime runtime;
+  bool no_locks;
+  /// Whether MPI calls may come from several threads at once.
+  bool threaded;
+  /// Of the attribute that keeps a communicator's team.
+  int team_key;
+};
+
+/// Starts it if need be.
+const Session& session();
+
+/// Collective the first time that `communicator` is used.
+const Team& team_of(MPI_Comm communicator);
+
+/// Shuts the runtime down, which prints the statistics if they were asked for. It calls no MPI.
+void end_session() noexcept;
+
+} // namespace farside::mpi

@@ -1,0 +1,42 @@
+#pragma once
+
+// The general form of MPI's ten data calls. calls.hpp has the short cuts.
+
+#include "mpi/window.hpp"
+
+#include <farside/operation.hpp>
+
+#include <mpi.h>
+
+namespace farside::mpi {
+
+struct Buffer {
+  const void* address = nullptr;
+  MPI_Count count = 0;
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+};
+
+struct Target {
+  int rank = 0;
+  MPI_Aint displacement = 0;
+  MPI_Count count = 0;
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+};
+
+/// Where a request-based call delivers its request. Any other call leaves it empty.
+struct Completer {
+  const char* call = nullptr;
+  MPI_Request* request = nullptr;
+};
+
+void put(Window& window, const Buffer& source, const Target& target, Completer completer);
+void get(Window& window, const Buffer& result, const Target& target, Completer completer);
+/// `result` is null unless the call fetches.
+void accumulate(Window& window, const Buffer& source, const Buffer* result, const Target& target,
+                MPI_Op operation, Completer completer);
+void fetch_and_op(Window& window, const void* source, void* result, const Target& target,
+                  MPI_Op operation);
+void compare_and_swap(Window& window, const void* desired, const void* expected, void* result,
+                      const Target& target);
+
+} // namespace farside::mpi
