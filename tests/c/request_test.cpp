@@ -1,21 +1,42 @@
 #include "c/c_fixture.hpp"
 
+#include <dlfcn.h>
+
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <thread>
 
 namespace {
-thread_local std::size_t allocations = 0;
-}
 
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
+thread_local std::size_t* allocations = nullptr; // counted while this is set
+
+void* counted_malloc(std::size_t bytes, const void* caller) noexcept {
+  // The tests' strict provider stands in for a NIC, so what it allocates is not farside's.
+  if (Dl_info module{}; allocations != nullptr && dladdr(caller, &module) != 0 &&
+                        std::strstr(module.dli_fname, "libstrict-fi") == nullptr) {
+    ++*allocations;
+  }
   return std::malloc(bytes);
 }
+
+std::size_t allocations_in(const std::function<void()>& work) {
+  std::size_t count = 0;
+  allocations = &count;
+  work();
+  allocations = nullptr;
+  return count;
+}
+
+} // namespace
+
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return counted_malloc(bytes, __builtin_return_address(0));
+}
 void* operator new(std::size_t bytes) {
-  void* const memory = operator new(bytes, std::nothrow);
+  void* const memory = counted_malloc(bytes, __builtin_return_address(0));
   return memory != nullptr ? memory : throw std::bad_alloc{};
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
@@ -94,20 +115,19 @@ TEST_F(CApi, RestartsRequestsFromCallbacks) {
 }
 
 TEST_F(CApi, AllocatesNothingPerRequest) {
-  constexpr int rounds = 100;
+  constexpr int rounds = 60;
   Chain chain;
-  const auto count = [&](int times) {
-    const std::size_t before = allocations;
-    for (int i = 0; i < times; ++i) {
+  const auto requests = [&] {
+    for (int i = 0; i < rounds; ++i) {
       chain.run(c_runtime, window, 1);
     }
-    return allocations - before;
   };
-  count(20);
-  EXPECT_LT(count(rounds), rounds / 4) << "only a pool may still grow";
-  const std::size_t before = allocations;
-  farside_settings_release(delivered<farside_settings*>(farside_settings_create));
-  EXPECT_GT(allocations, before) << "the library's allocations must be counted";
+  requests();
+  EXPECT_LT(allocations_in(requests), rounds / 4) << "only a pool may still grow";
+  const auto handle = [] {
+    farside_settings_release(delivered<farside_settings*>(farside_settings_create));
+  };
+  EXPECT_GT(allocations_in(handle), 0) << "the library's allocations must be counted";
   EXPECT_OK(farside_fence(window));
 }
 

@@ -5,3 +5,6 @@ foreach name, path : paths
   test('heap-' + name, launch, args: path['args'] + [heap_test],
     depends: network_modules, suite: path['suite'], is_parallel: false, timeout: 300)
 endforeach
+
+test('heap-threads', launch, args: paths['shm']['args'] + [heap_test, '--gtest_filter=*Threads*'],
+  suite: 'threads', is_parallel: false, timeout: 300)
