@@ -94,5 +94,10 @@ static char* hint_changed(opal_infosubscriber_t* window, char* key, char* value)
 }
 
 void farside_osc_publish_hint(MPI_Win window, const char* key, const char* value) {
-  opal_infosubscribe_subscribe(&window->super, (char*)key, (char*)value, hint_changed);
+  /* Open MPI cannot follow changes to the longest keys, none of which may change. */
+  if (strlen(OPAL_INFO_SAVE_PREFIX) + strlen(key) < OPAL_MAX_INFO_KEY) {
+    opal_infosubscribe_subscribe(&window->super, (char*)key, (char*)value, hint_changed);
+  } else {
+    opal_info_set(window->super.s_info, key, value);
+  }
 }
