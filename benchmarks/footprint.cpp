@@ -8,6 +8,7 @@
 namespace bench {
 
 Word resident_bytes() {
+  malloc_trim(0); // or growth would hide in pages that are free but still resident
   std::ifstream file{"/proc/self/smaps_rollup"}; // exact, unlike statm
   for (std::string word; file >> word;) {
     if (Word kibibytes = 0; word == "Rss:" && file >> kibibytes) {

@@ -6,7 +6,7 @@
 
 namespace bench {
 
-/// Pages in memory, those of libraries and shared mappings included.
+/// Pages in use, those of libraries and shared mappings included.
 Word resident_bytes();
 /// What malloc has handed out.
 Word heap_bytes();
