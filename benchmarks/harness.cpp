@@ -10,6 +10,7 @@ namespace bench {
 namespace {
 
 constexpr std::size_t slices = 9;
+constexpr std::size_t fewest_slices = 3;
 
 class Solitude final : public World {
 public:
@@ -46,7 +47,9 @@ double median_of_slices(Stopwatch& watch, double seconds) {
   const double share = seconds / slices;
   std::vector<double> times;
   std::size_t iterations = 1;
-  for (double spent = 0; times.empty() || (spent < seconds && times.size() < slices);) {
+  double spent = 0;
+  // Only slow iterations cut the count short: an interruption must not decide the median.
+  while (times.size() < (iterations == 1 && spent >= seconds ? fewest_slices : slices)) {
     const double elapsed = watch.run(iterations);
     if (elapsed < share / 2) {
       times.clear(); // any so far were slowed by something that has passed
