@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,6 +32,7 @@ class Build:
         if not (folder / "build.ninja").exists():
             print(f"Setting up {folder}", flush=True)
             _run(["meson", "setup", folder, ROOT])
+        _run(["ninja", "-C", folder, "build.ninja"])  # brings Meson's lists up to date
         self.options = {row["name"]: row["value"] for row in self._info("buildoptions")}
         if not self.options["benchmarks"]:
             raise Refusal(f"{folder} has no benchmarks: run meson configure -Dbenchmarks=true")
@@ -38,7 +40,7 @@ class Build:
         installed = [Path(row["filename"][0]) for row in self._info("targets") if row["installed"]]
         self._products = {path.name: path for path in installed}
         self.bench = self._products["farside-bench"]
-        self.runner = self._products.get("farside-run")
+        self.runner = self._products["farside-run"]
         self.back_ends = [name for name in ("ofi", "ucx") if f"farside-{name}.so" in self._products]
         self.routes = [route for route, product in _ROUTES.items()
                        if any(name.startswith(product) for name in self._products)]
@@ -57,7 +59,10 @@ class Build:
         return f"{self._info('projectinfo')['version']}, built by {compiler}"
 
     def default_route(self):
-        return next(iter(self.routes), "none")
+        named = re.search(r"--route (\w+) .*default", _run([self.runner, "--help"]))
+        if not named:
+            raise Refusal(f"{self.runner} --help does not name its default route")
+        return named[1]
 
     def make(self):
         """What would be installed, and so no tests."""

@@ -7,6 +7,12 @@ foreach name : ['shm', 'ofi-nodes', 'ucx-hosts']
   endif
 endforeach
 
+foreach route : routes
+  test('bench-' + route, smoke_test, suite: ['benchmarks', 'mpi'],
+    args: ['mpi', launch.full_path(), '-n', '3', farside_run, '--route', route, farside_bench],
+    depends: route_libraries, is_parallel: false, timeout: 120)
+endforeach
+
 test('bench-complaints', find_program('complaints_test.sh'), suite: 'benchmarks',
   args: [launch.full_path(), farside_bench, shared_module('lossy-mpi', 'lossy_mpi.c',
     dependencies: mpi_dep)],
