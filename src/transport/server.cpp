@@ -22,12 +22,12 @@ bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) {
   if (client.lane == nullptr) {
     client.lane = &lane;
   }
-  bool well_formed = true;
-  return client.lane == &lane &&
-         client.batches.accept(
-             header.sequence, message,
-             [&](ByteSpan batch) { well_formed &= apply_batch(*this, lane, client, batch); }) &&
-         well_formed;
+  // After a batch that was cut short, a later one's signal or unlock would vouch for lost data.
+  const auto apply = [&](ByteSpan batch) {
+    client.ended = client.ended || !apply_batch(*this, lane, client, batch);
+  };
+  return client.lane == &lane && !client.ended &&
+         client.batches.accept(header.sequence, message, apply) && !client.ended;
 }
 
 void Server::park(Exposure& exposure) {

@@ -43,6 +43,7 @@ public:
 private:
   struct Client : Inbound {
     Lane* lane = nullptr;
+    bool ended = false; ///< by a malformed batch
   };
 
   std::unordered_map<std::uint64_t, Exposure*> windows_;
