@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
+#include <string_view>
 #include <thread>
 
 namespace farside::test {
@@ -15,10 +17,15 @@ using namespace std::chrono_literals;
 using Messages = TwoRanks;
 
 /// Messages may arrive in any order.
-bool same_set(std::vector<Bytes> a, std::vector<Bytes> b) {
-  std::sort(a.begin(), a.end());
-  std::sort(b.begin(), b.end());
-  return a == b;
+bool same_set(const std::vector<Bytes>& a, const std::vector<Bytes>& b) {
+  const auto as_set = [](const std::vector<Bytes>& messages) {
+    std::multiset<std::string_view> set;
+    for (const Bytes& message : messages) {
+      set.emplace(reinterpret_cast<const char*>(message.data()), message.size());
+    }
+    return set;
+  };
+  return as_set(a) == as_set(b);
 }
 
 bool is_readable(int descriptor, std::chrono::milliseconds limit) {
