@@ -34,3 +34,4 @@ subdir('faults')
 foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)
 endforeach
+subdir('mpi')

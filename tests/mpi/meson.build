@@ -1,0 +1,91 @@
+# The drop-in, through programs that know only MPI.
+plain_mpi_test = executable('mpi-test',
+  'data_test.cpp',
+  'datatype_test.cpp',
+  'error_test.cpp',
+  'support.cpp',
+  'sync_test.cpp',
+  'thread_test.cpp',
+  'window_test.cpp',
+  dependencies: ranks_dep,
+  override_options: quick_to_compile)
+job = executable('job', 'job.c', dependencies: mpi_dep)
+linked_job = executable('linked-job', 'job.c', link_with: farside_mpi_lib, dependencies: mpi_dep)
+stranger = executable('stranger', 'stranger.c',
+  link_with: shared_library('mpi', 'stranger.c', c_args: '-DLIBRARY', version: '999.0.0'))
+
+carried = find_program('carried.sh')
+jobs = find_program('jobs.sh')
+drop_in = {
+  'suite': 'mpi',
+  'depends': route_libraries + network_modules,
+  'is_parallel': false,
+  'timeout': 300,
+}
+
+# What the statistics must show on each path.
+carriers = {
+  'shm': 'direct_ops,shm_batched_ops',
+  'ofi-native': 'network_native_ops',
+  'ofi-batched': 'network_batched_ops',
+  'ofi-nodes': 'direct_ops,network_batched_ops',
+  'ofi-hosts': 'direct_ops,network_batched_ops',
+  'ucx-native': 'network_native_ops',
+  'ucx-batched': 'network_batched_ops',
+  'ucx-nodes': 'direct_ops,network_batched_ops',
+  'ucx-hosts': 'direct_ops,network_batched_ops',
+}
+# The routes share all but their edges, so they divide the paths between them.
+route_paths = {
+  'pmpi': ['shm', 'ofi-batched', 'ucx-native', 'ofi-hosts', 'ucx-nodes'],
+  'osc': ['shm', 'ofi-native', 'ucx-batched', 'ofi-nodes', 'ucx-hosts'],
+}
+# MPICH before 4.3 cannot call farside from inside its own waits.
+host_has_hook = mpi_kind == 'openmpi' or mpi_version.version_compare('>=4.3')
+
+foreach route : routes
+  run = [farside_run, '--route', route]
+  foreach name : route_paths[route]
+    if name in paths
+      test(f'mpi-@route@-@name@', carried, kwargs: drop_in,
+        args: ['4', carriers[name], launch.full_path(), paths[name]['args'], run, plain_mpi_test,
+               '--mpi-threads'])
+    endif
+  endforeach
+  # Counting turns the inlined direct path off. Here the errors' sentences show whose calls they are.
+  test(f'mpi-@route@-inlined', launch, kwargs: drop_in,
+    args: [paths['shm']['args'], run, plain_mpi_test, '--gtest_filter=-Threads.*'])
+  if host_has_hook
+    test(f'mpi-@route@-no-thread', carried, kwargs: drop_in,
+      args: ['4', 'shm_batched_ops', launch.full_path(), paths['shm']['args'],
+             'FARSIDE_PROGRESS_THREAD=0', run, plain_mpi_test,
+             '--gtest_filter=Progress.*:Requests.*/malloced'])
+  endif
+
+  job_args = [launch.full_path(), farside_run, route, job]
+  test(f'mpi-@route@-endings', jobs, args: ['endings', job_args], kwargs: drop_in)
+  test(f'mpi-@route@-launcher', jobs, args: ['launcher', job_args, stranger], kwargs: drop_in)
+  if mpi_kind == 'openmpi'
+    test(f'mpi-@route@-parameters', jobs, kwargs: drop_in,
+      args: ['parameters', job_args, ofi_dep.found() ? 'ofi' : 'none'])
+  endif
+  if mpi_kind == 'openmpi' and mpi_version.version_compare('<5')
+    foreach name : ['shm', route == 'osc' ? 'ucx-batched' : 'ofi-batched']
+      if name in paths
+        test(f'mpi-@route@-death-@name@', jobs, args: ['death', job_args, paths[name]['args']],
+          kwargs: drop_in)
+      endif
+    endforeach
+  endif
+endforeach
+
+test('mpi-linked', jobs, args: ['linked', launch.full_path(), '', '', linked_job], kwargs: drop_in)
+if 'osc' in routes
+  test('mpi-component', jobs, kwargs: drop_in,
+    args: ['component', launch.full_path(), '', '', job, meson.project_build_root() / 'src/mpi/osc'])
+endif
+
+# Programs that are not built with a sanitizer cannot load a library that is.
+if get_option('b_sanitize') == 'none'
+  subdir('clients')
+endif
