@@ -78,6 +78,20 @@ void Locks::release(int rank, LockMode mode) {
   errors.rethrow();
 }
 
+void Locks::lock_remote(int rank, LockKind kind) {
+  // Another thread's deferred lock on this rank goes first, and no new one starts meanwhile. Our
+  // operations would ride with it, and so wait for the very lock that we hold.
+  ++asking_;
+  FirstError errors;
+  errors.run([&] {
+    force_deferred(rank);
+    request(rank, kind, {}, false);
+    note_held(rank, kind);
+  });
+  --asking_;
+  errors.rethrow();
+}
+
 void Locks::unlock_remote(int rank) {
   window_.check_usable();
   window_.roster().check(rank);
@@ -102,7 +116,7 @@ void Locks::unlock_remote(int rank) {
 
 bool Locks::try_defer(int rank, LockKind kind) {
   const std::scoped_lock lock{mutex_};
-  if (deferred_.rank != no_rank || all_count_ != 0 || held_.contains(rank)) {
+  if (deferred_.rank != no_rank || all_count_ != 0 || asking_ != 0 || held_.contains(rank)) {
     return false;
   }
   deferred_.operands.resize(Port::rider_room);

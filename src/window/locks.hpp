@@ -70,6 +70,7 @@ private:
   [[noreturn]] void fail_unlocked(int rank) const;
   [[nodiscard]] bool is_touched(int rank);
   void note_held(int rank, LockKind kind);
+  void lock_remote(int rank, LockKind kind);
   void unlock_remote(int rank);
   /// True if the riders went with the request, and with `unlocks` the unlock too.
   bool request(int rank, LockKind kind, std::span<const Transfer> riders, bool unlocks);
@@ -86,6 +87,7 @@ private:
   std::atomic<int> gates_ = 0;
   std::atomic<bool> used_ = false;
   std::atomic<std::uint64_t> requests_ = 0;
+  std::atomic<int> asking_ = 0; ///< threads in `lock_remote`
 
   std::mutex mutex_;                   ///< of the rest; never held while waiting
   std::unordered_map<int, Held> held_; ///< on other nodes, lock-all aside

@@ -121,8 +121,7 @@ void Locks::lock(int rank, LockOptions options) {
   if (const Segment* segment = window_.segments().find(rank)) [[likely]] {
     enter(*segment, rank, kind);
   } else if (!options.deferred || !try_defer(rank, kind)) {
-    request(rank, kind, {}, false);
-    note_held(rank, kind);
+    lock_remote(rank, kind);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 namespace farside::test {
 namespace {
@@ -43,6 +44,20 @@ TEST_P(Threads, SeeTheirOwnDataAfterTheirOwnFlush) {
       ASSERT_EQ(result, source);
     }
   });
+}
+
+TEST_P(Threads, TakeTurnsAtOneLockWhetherTheyDeferItOrNot) {
+  constexpr std::size_t rounds = 20;
+  const Exposed window{GetParam(), 1};
+  in_threads(threads, [&](std::size_t thread) {
+    for (std::size_t round = 0; round < rounds; ++round) {
+      const Lock lock = window.raw().lock(next_rank(), {.deferred = thread != 0});
+      std::this_thread::yield();
+      window.put(window.get(window.at(next_rank())) + 1, window.at(next_rank()));
+    }
+  });
+  window.fence();
+  EXPECT_EQ(window.mine()[0], threads * rounds);
 }
 
 TEST_P(Threads, LeaveTheirContextsOperationsToAFence) {
