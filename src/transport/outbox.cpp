@@ -56,16 +56,17 @@ void Outbox::enqueue(Route& route, Parcel& parcel, std::size_t bytes) {
   (route.head == nullptr ? route.head : route.tail->next_) = &parcel;
   route.tail = &parcel;
   ++route.unfinished;
+  ++sent_;
 }
 
 bool Outbox::pump() {
-  const std::uint64_t before = sent_;
+  const std::uint64_t before = posted_;
   std::erase_if(backlog_, [this](Route* route) {
     drain(*route);
     route->listed = route->head != nullptr;
     return !route->listed;
   });
-  return sent_ != before;
+  return posted_ != before;
 }
 
 void Outbox::drain(Route& route) noexcept {
@@ -82,7 +83,7 @@ void Outbox::drain(Route& route) noexcept {
       if (outcome == Post::retry) {
         return;
       }
-      ++sent_;
+      ++posted_;
     }
     route.head = parcel.next_;
     if (outcome == Post::done) {

@@ -85,7 +85,8 @@ private:
   std::vector<Parcel*> free_;
   std::map<std::string, Route> routes_;
   std::vector<Route*> backlog_;
-  std::uint64_t sent_ = 0;
+  std::uint64_t sent_ = 0; ///< also those that the channel has had no room for yet
+  std::uint64_t posted_ = 0;
   bool failed_ = false;
 };
 

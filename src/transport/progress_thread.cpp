@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <mutex>
@@ -21,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto nap_beside_program = 500us;
 /// For work that no wait object announces: a full peer, or a lock that another process holds.
 constexpr auto nap_with_work = 50us;
-constexpr auto nap_without_wait_object = 1000us;
+constexpr auto longest_blind_nap = 16ms;
 /// Requests come in bursts, and a wake-up costs more than this.
 constexpr auto linger = 30us;
 
@@ -92,6 +93,7 @@ void ProgressThread::serve() {
   if (!engine_.serve()) {
     return;
   }
+  last_nap_ = {};
   for (auto last = Clock::now(); !stopping_ && !polled_.load(std::memory_order_relaxed);) {
     if (engine_.serve()) {
       last = Clock::now();
@@ -99,6 +101,18 @@ void ProgressThread::serve() {
       return;
     }
   }
+}
+
+/// For a back end with no wait object. While nothing comes, naps double until looking costs a third
+/// of a percent of a core.
+std::chrono::nanoseconds ProgressThread::next_blind_nap() noexcept {
+  timespec clock{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+  const auto cpu = std::chrono::seconds{clock.tv_sec} + std::chrono::nanoseconds{clock.tv_nsec};
+  const auto affordable = 300 * (cpu - std::exchange(cpu_at_last_nap_, cpu));
+  last_nap_ = std::clamp<std::chrono::nanoseconds>(std::min(2 * last_nap_, affordable),
+                                                   nap_with_work, longest_blind_nap);
+  return last_nap_;
 }
 
 void ProgressThread::sleep() {
@@ -126,8 +140,8 @@ void ProgressThread::sleep() {
     return;
   }
 
-  const timespec limit{
-      0, std::chrono::nanoseconds{has_work ? nap_with_work : nap_without_wait_object}.count()};
+  const std::chrono::nanoseconds nap = blind && !has_work ? next_blind_nap() : nap_with_work;
+  const timespec limit{0, nap.count()};
   ::ppoll(waits.data(), waits.size(), has_work || blind ? &limit : nullptr, nullptr);
   if (eventfd_t rings = 0; waits[0].revents != 0) {
     ::eventfd_read(bell_.get(), &rings);

@@ -3,6 +3,7 @@
 #include "core/descriptor.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 namespace farside::transport {
@@ -36,6 +37,7 @@ private:
   void run() noexcept;
   void serve();
   void sleep();
+  std::chrono::nanoseconds next_blind_nap() noexcept;
   void wake() noexcept;
 
   Engine& engine_;
@@ -43,6 +45,8 @@ private:
   std::atomic<bool> polled_ = false;
   std::atomic<bool> stopping_ = false;
   bool asleep_ = false;
+  std::chrono::nanoseconds last_nap_{};
+  std::chrono::nanoseconds cpu_at_last_nap_{};
   std::thread thread_;
 };
 

@@ -101,15 +101,21 @@ protected:
 };
 
 TEST_F(Batching, SendsSmallOperationsAndTheirFlushAsOneMessage) {
+  const bool is_native = runtime().settings().transfer == Transfer::native;
   alone([&] {
-    EXPECT_EQ(messages_of([&] {
-                for (std::size_t index = 0; index < 50; ++index) {
-                  window.accumulate(sum, 1, {target, 2 * index});
-                  window.put(1, {target, 2 * index + 1});
-                }
-                window.flush(target);
-              }),
-              1U);
+    EXPECT_EQ(
+        messages_of([&] {
+          for (std::size_t index = 0; index < 50; ++index) {
+            window.accumulate(sum, 1, {target, 2 * index});
+            if (is_native) { // such a put is no part of a batch, and may have to wait for room
+              window.accumulate(replace, 1, {target, 2 * index + 1});
+            } else {
+              window.put(1, {target, 2 * index + 1});
+            }
+          }
+          window.flush(target);
+        }),
+        1U);
   });
 }
 
