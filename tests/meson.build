@@ -18,6 +18,8 @@ endif
 subdir('heap')
 subdir('c')
 subdir('examples')
+subdir('tools')
+subdir('package')
 
 # The native API. Each folder adds rows to `runs`: name, path, suite, and what to launch.
 rank_program = {

@@ -8,7 +8,8 @@
 namespace farside {
 
 /// One sentence for each `FARSIDE_*` variable that is no setting, with the nearest name.
-std::vector<std::string> unknown_variable_warnings();
+/// Exported for farside-info, but no part of the API.
+FARSIDE_API std::vector<std::string> unknown_variable_warnings();
 
 /// The pretend node of a rank of MPI_COMM_WORLD under `Settings::pretend_nodes`; 0 without it.
 /// A count splits the ranks into blocks, and a list repeats. Throws `invalid_setting`.

@@ -20,3 +20,5 @@ farside_run = executable('farside-run', 'run/main.cpp', 'run/program.cpp',
     '-DFARSIDE_HAS_OSC=@0@'.format(routes.contains('osc').to_int()),
   ],
   install: true)
+
+subdir('info')

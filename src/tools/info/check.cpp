@@ -1,0 +1,131 @@
+#include "tools/info/info.hpp"
+
+#include "core/text.hpp"
+
+#include <farside/farside.hpp>
+
+#include <mpi.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+
+namespace farside::info {
+namespace {
+
+using Words = Window<std::uint64_t>;
+using HostName = std::array<char, 65>;
+
+/// What one origin found out about one target.
+struct Finding {
+  Path path = Path::direct;
+  bool works = false;
+  double microseconds = 0;
+};
+
+/// Each origin has a word of its own at each target.
+void verify(const Words& window, Location word) {
+  const std::uint64_t value = 0x0123'4567'89ab'cdef + word.index;
+  window.put(value, word);
+  window.flush(word.rank);
+  if (window.get(word) != value || window.fetch(sum, 1, word) != value ||
+      window.load(word) != value + 1) {
+    fail(ErrorCode::transport, "a word that was put there came back changed");
+  }
+}
+
+/// Of a put with its flush: the median of short bursts, since a clock costs more than a store.
+double latency(const Words& window, Location word) {
+  constexpr int burst = 10;
+  std::array<double, 15> samples{};
+  for (double& sample : samples) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < burst; ++i) {
+      window.put(0, word);
+      window.flush(word.rank);
+    }
+    const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    sample = time.count() / burst;
+  }
+  std::sort(samples.begin(), samples.end());
+  return samples[samples.size() / 2];
+}
+
+Finding examine(const Words& window, int origin, int target) {
+  const Location word{.rank = target, .index = static_cast<std::size_t>(origin)};
+  Finding finding{.path = window.path(target)};
+  try {
+    verify(window, word);
+    finding.microseconds = latency(window, word);
+    finding.works = true;
+  } catch (const Error& error) {
+    (void)std::fprintf(stderr, "farside-info: rank %d to rank %d: %s\n", origin, target,
+                       error.what());
+  }
+  return finding;
+}
+
+/// To rank 0, and through MPI, which may work where farside does not.
+template <class T> std::vector<T> gather(const Team& world, const std::vector<T>& mine) {
+  std::vector<T> all(world.rank() == 0 ? mine.size() * static_cast<std::size_t>(world.size()) : 0);
+  const int bytes = static_cast<int>(mine.size() * sizeof(T));
+  MPI_Gather(mine.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+  return all;
+}
+
+std::string latency_text(const Finding& finding) {
+  std::array<char, 32> figure{};
+  (void)std::snprintf(figure.data(), figure.size(), "%9.3f us", finding.microseconds);
+  return finding.works ? figure.data() : "FAILED";
+}
+
+void print_findings(const std::vector<Finding>& findings, const std::vector<HostName>& hosts,
+                    const std::string& network) {
+  const auto rank = [&hosts](std::size_t at) { return text(at, " (", hosts[at].data(), ")"); };
+  std::vector<std::vector<std::string>> rows{{"origin", "target", "path", "put and flush"}};
+  for (std::size_t pair = 0; pair < findings.size(); ++pair) {
+    const Path path = findings[pair].path;
+    rows.push_back({rank(pair / hosts.size()), rank(pair % hosts.size()),
+                    path == Path::network ? network : (path == Path::shm ? "shm" : "direct"),
+                    latency_text(findings[pair])});
+  }
+  print_table(rows);
+  const auto working = std::count_if(findings.begin(), findings.end(),
+                                     [](const Finding& finding) { return finding.works; });
+  std::puts(text(working, " of ", findings.size(), " pairs work").c_str());
+  (void)std::fflush(stdout);
+}
+
+} // namespace
+
+bool check_pairs(int& argc, char**& argv) {
+  const Runtime runtime{argc, argv};
+  const Team world = runtime.world();
+  const auto ranks = static_cast<std::size_t>(world.size());
+  const Words window = Words::allocate(world, ranks, {.name = "farside-info"});
+
+  // In each round every rank has one target and one origin, so the time grows with the ranks and
+  // not with the pairs.
+  std::vector<Finding> findings(ranks);
+  for (int round = 0; round < world.size(); ++round) {
+    const int target = (world.rank() + round) % world.size();
+    findings[static_cast<std::size_t>(target)] = examine(window, world.rank(), target);
+    world.barrier();
+  }
+
+  std::vector<HostName> host(1);
+  ::gethostname(host[0].data(), host[0].size() - 1);
+  const std::vector<HostName> hosts = gather(world, host);
+  const std::vector<Finding> all = gather(world, findings);
+  if (world.rank() == 0) {
+    print_findings(all, hosts, runtime.network());
+  }
+  int works = static_cast<int>(
+      std::all_of(all.begin(), all.end(), [](const Finding& finding) { return finding.works; }));
+  MPI_Bcast(&works, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  return works != 0;
+}
+
+} // namespace farside::info
