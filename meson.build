@@ -2,12 +2,16 @@ project('farside', 'c', 'cpp',
   version: '1.0.0',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=3',
-                    'pkgconfig.relocatable=true'])
+                    'unity_size=1000', 'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 cxx = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wsign-conversion', '-Wnon-virtual-dtor',
   '-Wold-style-cast', '-Woverloaded-virtual', language: 'cpp')
+if meson.is_unity()
+  # GCC takes every included file for a header, in which an unnamed namespace would be a mistake.
+  add_project_arguments(cxx.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
+endif
 
 subdir('packaging/mpi')
 hwloc_dep = dependency('hwloc', include_type: 'system')

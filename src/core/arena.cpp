@@ -21,7 +21,7 @@ namespace {
 using Range = RangeAllocator::Range;
 
 /// Memory is reserved and given back in blocks, so most small allocations make no system call.
-constexpr std::size_t block = std::size_t{64} << 10;
+constexpr std::size_t block_bytes = std::size_t{64} << 10;
 /// Freed blocks that stay reserved, for a program that allocates and frees a buffer in a loop.
 constexpr std::size_t most_idle_blocks = 64;
 constexpr std::size_t least_chunk = std::size_t{32} << 20;
@@ -63,7 +63,7 @@ public:
     }
     const Range blocks = blocks_only_of(*allocation);
     addresses_.free(address);
-    if (keep_idle && blocks.bytes <= most_idle_blocks * block) {
+    if (keep_idle && blocks.bytes <= most_idle_blocks * block_bytes) {
       make_idle(blocks);
     } else {
       discard_blocks(blocks);
@@ -109,14 +109,15 @@ private:
       file_ = create_shared_file("farside-memory", 0);
       handle_ = handle_of(file_);
     }
-    const std::size_t bytes = std::max<std::size_t>(least_chunk, align_up(least_bytes, block));
-    const std::uint64_t offset = offsets_.allocate(bytes, block).value();
+    const std::size_t bytes =
+        std::max<std::size_t>(least_chunk, align_up(least_bytes, block_bytes));
+    const std::uint64_t offset = offsets_.allocate(bytes, block_bytes).value();
     try {
       if (offset + bytes > file_bytes_) {
         extend(file_, offset + bytes);
         file_bytes_ = offset + bytes;
       }
-      Mapping mapping{file_, offset, bytes + block, block};
+      Mapping mapping{file_, offset, bytes + block_bytes, block_bytes};
       const Range addresses{reinterpret_cast<std::uintptr_t>(mapping.data()), bytes};
       chunks_.emplace(addresses.offset, Chunk{std::move(mapping), addresses, offset});
       addresses_.add(addresses);
@@ -142,10 +143,10 @@ private:
   [[nodiscard]] Range blocks_only_of(Range allocation) const noexcept {
     const Range before = addresses_.free_range_at(allocation.offset - 1).value_or(Range{});
     const Range after = addresses_.free_range_at(allocation.end()).value_or(Range{});
-    const std::uint64_t first = std::max(align_down(allocation.offset, block),
-                                         align_up(allocation.offset - before.bytes, block));
-    const std::uint64_t end = std::min(align_up(allocation.end(), block),
-                                       align_down(allocation.end() + after.bytes, block));
+    const std::uint64_t first = std::max(align_down(allocation.offset, block_bytes),
+                                         align_up(allocation.offset - before.bytes, block_bytes));
+    const std::uint64_t end = std::min(align_up(allocation.end(), block_bytes),
+                                       align_down(allocation.end() + after.bytes, block_bytes));
     return {first, std::max(first, end) - first};
   }
 
@@ -157,7 +158,7 @@ private:
   }
 
   void reserve_blocks(Range blocks) {
-    if (const std::size_t missing = blocks.bytes - forget_idle(blocks) * block; missing > 0) {
+    if (const std::size_t missing = blocks.bytes - forget_idle(blocks) * block_bytes; missing > 0) {
       check_memory_available(missing);
       reserve(file_, offset_of(blocks.offset), blocks.bytes);
     }
@@ -171,10 +172,10 @@ private:
   }
 
   void make_idle(Range blocks) {
-    while (idle_.size() + blocks.bytes / block > most_idle_blocks) {
-      discard_blocks({*idle_.rbegin(), block});
+    while (idle_.size() + blocks.bytes / block_bytes > most_idle_blocks) {
+      discard_blocks({*idle_.rbegin(), block_bytes});
     }
-    for (std::uint64_t address = blocks.offset; address < blocks.end(); address += block) {
+    for (std::uint64_t address = blocks.offset; address < blocks.end(); address += block_bytes) {
       idle_.insert(address);
     }
   }

@@ -140,17 +140,17 @@ template <class T, Op op, InstructionSet set> constexpr Kernel choose() noexcept
   }
 }
 
-using Row = std::array<Kernel, op_count>;
-using Table = std::array<Row, element_type_count>;
+using KernelRow = std::array<Kernel, op_count>;
+using KernelTable = std::array<KernelRow, element_type_count>;
 
 template <class T, InstructionSet set, std::size_t... ops>
-constexpr Row row_of(std::index_sequence<ops...> /*ops*/) noexcept {
+constexpr KernelRow row_of(std::index_sequence<ops...> /*ops*/) noexcept {
   return {choose<T, static_cast<Op>(ops), set>()...};
 }
 
-template <InstructionSet set, class... Types> constexpr Table table_of() noexcept {
+template <InstructionSet set, class... Types> constexpr KernelTable table_of() noexcept {
   static_assert(sizeof...(Types) == element_type_count);
-  Table table{};
+  KernelTable table{};
   ((table[static_cast<std::size_t>(*detail::element<Types>)] =
         row_of<Types, set>(std::make_index_sequence<op_count>{})),
    ...);
@@ -158,7 +158,7 @@ template <InstructionSet set, class... Types> constexpr Table table_of() noexcep
 }
 
 template <InstructionSet set>
-constexpr Table
+constexpr KernelTable
     table = table_of<set, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t,
                      std::uint32_t, std::int64_t, std::uint64_t, bool, float, double, long double,
                      std::complex<float>, std::complex<double>, std::complex<long double>,
@@ -189,7 +189,7 @@ InstructionSet best_instruction_set() noexcept {
 }
 
 Kernel kernel_for(ElementType type, Op op, InstructionSet set) noexcept {
-  const Table& kernels = *tables[static_cast<std::size_t>(set)];
+  const KernelTable& kernels = *tables[static_cast<std::size_t>(set)];
   return kernels[static_cast<std::size_t>(type)][static_cast<std::size_t>(op)];
 }
 

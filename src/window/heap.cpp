@@ -129,7 +129,7 @@ private:
 
 namespace {
 
-using Kind = detail::HeapState::Kind;
+using HeapKind = detail::HeapState::Kind;
 
 std::unique_ptr<detail::HeapState> state_on(const RawWindow& window) {
   if (window.flavor() == Flavor::dynamic) {
@@ -158,7 +158,7 @@ detail::HeapState& Heap::heap() const {
 }
 
 GlobalPtr<std::byte> Heap::allocate_bytes(std::size_t bytes, std::size_t alignment) const {
-  return heap().allocate(Kind::local, bytes, alignment);
+  return heap().allocate(HeapKind::local, bytes, alignment);
 }
 
 void Heap::deallocate_at(Address address) const {
@@ -169,7 +169,7 @@ void Heap::deallocate_at(Address address) const {
     fail(ErrorCode::invalid_argument, "rank ", heap().rank(), " cannot deallocate memory of rank ",
          address.rank, "; only its owner can");
   }
-  heap().deallocate(Kind::local, address.offset);
+  heap().deallocate(HeapKind::local, address.offset);
 }
 
 GlobalPtr<std::byte> Heap::allocate_symmetric_bytes(std::size_t bytes,
@@ -185,11 +185,11 @@ GlobalPtr<std::byte> Heap::allocate_symmetric_bytes(std::size_t bytes,
         fail(ErrorCode::invalid_argument, "it asks for ", bytes, " bytes aligned to ", alignment,
              ", but rank 0 for ", first[0], " aligned to ", first[1]);
       }
-      memory = state.allocate(Kind::symmetric, bytes, alignment);
+      memory = state.allocate(HeapKind::symmetric, bytes, alignment);
     });
   } catch (...) {
     if (memory) {
-      state.deallocate(Kind::symmetric, memory.address().offset);
+      state.deallocate(HeapKind::symmetric, memory.address().offset);
     }
     throw;
   }
@@ -206,11 +206,11 @@ void Heap::deallocate_symmetric_at(Address address) const {
       fail(ErrorCode::invalid_argument, "it gives offset ", offset, ", but rank 0 gives ", first);
     }
     if (offset >= 0) {
-      state.check_allocated(Kind::symmetric, address.offset);
+      state.check_allocated(HeapKind::symmetric, address.offset);
     }
   });
   if (offset >= 0) {
-    state.deallocate(Kind::symmetric, address.offset);
+    state.deallocate(HeapKind::symmetric, address.offset);
   }
 }
 

@@ -76,3 +76,6 @@ endforeach
 
 test('harness', find_program('harness_test.sh'), suite: 'ranks', timeout: 120,
   args: [launch.full_path(), executable('harness_test', 'harness_test.cpp', dependencies: ranks_dep)])
+
+shared_module('keep-loaded', 'keep_loaded.c', build_by_default: false,
+  override_options: ['b_sanitize=none'])

@@ -1,7 +1,11 @@
 # One test of the Backend interface, over every back end. See docs/adding-a-back-end.md.
-channel_test = executable('channel_test',
-  'channel_fixture.cpp', 'message_test.cpp', 'native_test.cpp', 'teardown_test.cpp',
-  dependencies: [internals_dep, gtest_dep])
+channel_main = static_library('channel-main', 'channel_fixture.cpp', 'teardown_test.cpp',
+  dependencies: [internals_dep, gtest_dep],
+  override_options: quick_to_compile)
+channel_test = executable('channel_test', 'message_test.cpp', 'native_test.cpp',
+  link_whole: channel_main,
+  dependencies: [internals_dep, gtest_dep],
+  override_options: quick_to_compile)
 
 loopback = ['FARSIDE_INTERFACE=lo', 'FI_TCP_IFACE=lo', 'FI_NET_IFACE=lo', 'FI_SOCKETS_IFACE=lo']
 
@@ -29,7 +33,7 @@ if ofi_dep.found()
   endforeach
 
   ofi_test = executable('ofi_test', 'ofi_test.cpp',
-    objects: channel_test.extract_objects('channel_fixture.cpp', 'teardown_test.cpp'),
+    link_whole: channel_main,
     cpp_args: '-DOFI_NET="@0@"'.format(ofi_net),
     dependencies: [internals_dep, gtest_dep])
   test('ofi', ofi_test, args: ['--gtest_filter=Ofi.*', 'ofi'], env: loopback + strict_env,

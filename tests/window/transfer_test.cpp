@@ -57,16 +57,16 @@ TEST_P(Transfers, AreAtTheTargetAfterAFlush) {
 
 TEST_P(Transfers, LetGoOfTheSourceWhenTheyPromise) {
   constexpr std::size_t small = copied_source_bytes / sizeof(Word);
-  constexpr std::size_t large = 100'000;
-  const Exposed window{GetParam(), small + large};
-  Words source = pattern(my_rank(), small + large);
+  constexpr std::size_t bulk = 100'000;
+  const Exposed window{GetParam(), small + bulk};
+  Words source = pattern(my_rank(), small + bulk);
   window.put(std::span{source}.first(small), window.at(next_rank()));
   std::fill_n(source.begin(), small, 0);
-  window.put(std::span{source}.last(large), window.at(next_rank(), small));
+  window.put(std::span{source}.last(bulk), window.at(next_rank(), small));
   window.flush_local();
   std::fill(source.begin(), source.end(), 0);
   window.fence();
-  EXPECT_EQ(copy_of(window.mine()), pattern(previous_rank(), small + large));
+  EXPECT_EQ(copy_of(window.mine()), pattern(previous_rank(), small + bulk));
 }
 
 TEST_P(Transfers, CarryLargeValuesByValue) {
@@ -172,7 +172,9 @@ TEST(Bounds, AreCheckedAtTheOriginBeforeAnyByteMoves) {
       EXPECT_TRUE(refused([&] { (void)window.put_async(two, {rank, 99}); }));
       EXPECT_TRUE(refused([&] { window.put(1, {rank, most / sizeof(Word) + 1}); }));
       EXPECT_TRUE(refused([&] { window.raw().put(two.data(), 16, {rank, most - 7}); }));
-      EXPECT_TRUE(refused([&] { window.raw().put(two.data(), most, {rank, 8}); }));
+      EXPECT_TRUE(refused([&] {
+        window.raw().put(two.data(), most - std::size_t(rank), {rank, 8});
+      }));
       for (const std::ptrdiff_t stride : {-51, 50}) {
         EXPECT_TRUE(refused([&] {
           window.put(two, {rank, 50}, {.target = Layout::strided<Word>(1, {{2, stride}})});

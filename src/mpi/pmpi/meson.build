@@ -5,6 +5,8 @@ farside_mpi_lib = shared_library('farside-mpi',
   'windows.cpp',
   dependencies: semantics_dep,
   gnu_symbol_visibility: 'inlineshidden',
+  link_args: export_args,
+  link_depends: export_map,
   version: meson.project_version(),
   install: true,
   install_rpath: '$ORIGIN')

@@ -12,7 +12,7 @@ namespace farside::transport::ofi {
 /// Memory of the back end's own, registered if the provider demands that.
 struct Block {
   struct Free {
-    void operator()(std::byte* memory) const noexcept { std::free(memory); }
+    void operator()(std::byte* bytes) const noexcept { std::free(bytes); }
   };
   std::unique_ptr<std::byte, Free> memory;
   Region region;
