@@ -1,4 +1,4 @@
-# Suites: unit, ranks, hosts, faults, threads, mpi, examples and large. See docs/testing.md.
+# Suites: unit, ranks, hosts, faults, threads, address, mpi, examples and large. See docs/testing.md.
 add_test_setup('default', exclude_suites: ['large'], is_default: not meson.is_subproject())
 
 tests_include = include_directories('.')
@@ -27,7 +27,7 @@ rank_program = {
   'include_directories': private_include,
   'override_options': quick_to_compile,
 }
-rank_run = {'is_parallel': false, 'timeout': 900}
+rank_run = {'is_parallel': false, 'timeout': 900, 'depends': network_modules}
 runs = []
 subdir('sync')
 subdir('window')

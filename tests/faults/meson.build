@@ -8,7 +8,8 @@ foreach name, path : paths
   endif
   if name in main_paths or name in ['net', 'sockets'] or name.endswith('-hosts')
     stopped_too = name == 'shm' or name.endswith('-native') ? ':*Stopped*' : ''
-    runs += [['killed-' + name, path, 'faults', mortal + ['--gtest_filter=*Killed*' + stopped_too]]]
+    suites = name.endswith('-nodes') ? ['faults', 'address'] : 'faults'
+    runs += [['killed-' + name, path, suites, mortal + ['--gtest_filter=*Killed*' + stopped_too]]]
   endif
   if name == 'shm' or name.endswith('-nodes')
     runs += [['soak-' + name, path, 'threads', [soak_test]]]

@@ -3,9 +3,10 @@ runtime_test = executable('runtime_test', 'startup_test.cpp', 'teardown_test.cpp
 
 foreach name : main_paths
   others = (name == 'shm' ? '' : 'OneHost.*:') + (name.endswith('-nodes') ? '' : 'TwoNodes.*')
-  runs += [['runtime-' + name, paths[name], 'ranks', [runtime_test, '--gtest_filter=-' + others]]]
+  suites = name.endswith('-native') ? 'ranks' : ['ranks', 'address']
+  runs += [['runtime-' + name, paths[name], suites, [runtime_test, '--gtest_filter=-' + others]]]
 endforeach
-foreach name : ['net', 'sockets', 'ofi-hosts', 'ucx-hosts']
+foreach name : ['net', 'sockets', 'strict', 'ofi-hosts', 'ucx-hosts']
   if name in paths
     runs += [['teardown-' + name, paths[name], paths[name]['suite'],
       [runtime_test, '--gtest_filter=Teardown.*']]]

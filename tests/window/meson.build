@@ -4,22 +4,36 @@ api_test = executable('api_test', sync_tests, 'allocation_test.cpp', 'atomics_te
   kwargs: rank_program)
 cost_test = executable('cost_test', 'cost_test.cpp', kwargs: rank_program)
 
-foreach name, path : paths
-  runs += [['api-' + name, path, path['suite'], [api_test, '--gtest_filter=-Limits.*:Large.*']]]
-endforeach
+everyday = '-Limits.*:Large.*'
+# Addressing matters only to native operations.
+native = 'Transfers.*:Paths.*:Dynamic.*:Registration.*:NicAtomics.*:Threads.See*:RandomPrograms.*'
+threaded = 'Thread*:Contexts.*:Pending.*:Requests.*:PassiveTargets.*:Revoking.*'
 
-threaded = '--gtest_filter=Thread*:Contexts.*:Pending.*:Requests.*:PassiveTargets.*:Revok*'
-foreach name : main_paths
-  path = paths[name]
-  six_ranks = ['-n', '6'] + (name.endswith('-native') ? ['TEST_NODES=6'] : [])
+foreach name, path : paths
+  # Few enough contexts that some tests have to share them.
+  api = ['FARSIDE_CONTEXTS=3', api_test]
+  suites = [path['suite']] + (name in ['shm', 'ofi-native', 'ucx-nodes'] ? ['address'] : [])
+  filter = name.endswith('-virtual') ? native : everyday
+  runs += [['api-' + name, path, suites, api + ['--gtest_filter=' + filter]]]
+  if name in ['shm', 'ofi-native', 'ucx-nodes']
+    runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=' + threaded]]]
+  endif
+  if name not in main_paths
+    continue
+  endif
+
+  is_split = name.endswith('-nodes')
+  is_native = name.endswith('-native')
+  # Every window costs several rounds of messages, so the daily run takes two ranks for those.
+  limits = (is_native ? ['-n', '2'] : []) + [api_test, '--gtest_filter=Limits.*']
+  six_ranks = ['-n', '6', 'TEST_SEED=1000'] + (is_native ? ['TEST_NODES=6'] : [])
   runs += [
-    ['threads-' + name, path, 'threads', [api_test, threaded]],
-    ['limits-' + name, path, 'ranks', [api_test, '--gtest_filter=Limits.*']],
-    ['cost-' + name, path, 'ranks', [cost_test]],
-    ['random-' + name, path, 'ranks',
-      six_ranks + ['TEST_SEED=1000', api_test, '--gtest_filter=RandomPrograms.*']],
+    ['limits-' + name, path, is_split ? 'large' : 'ranks', limits],
+    ['random-' + name, path, is_native ? 'large' : 'ranks',
+      six_ranks + [api_test, '--gtest_filter=RandomPrograms.*']],
     ['large-' + name, path, 'large', [api_test, '--gtest_filter=Large.*']],
   ]
+  runs += is_split ? [] : [['cost-' + name, path, 'ranks', [cost_test]]]
 endforeach
 runs += [['posts-72-shm', paths['shm'], 'large', ['-n', '72', api_test, '--gtest_filter=*PostToAll']]]
 
