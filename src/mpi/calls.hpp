@@ -5,6 +5,7 @@
 
 #include "mpi/entry.hpp"
 #include "mpi/fast_calls.hpp"
+#include "mpi/plain.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/transfer.hpp"
 
@@ -17,6 +18,18 @@ int get_accumulate(const void* origin, Count count, MPI_Datatype type, void* res
                    Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
                    Count target_count, MPI_Datatype target_type, MPI_Op op,
                    MPI_Win handle) noexcept {
+  const bool source_fits =
+      op == MPI_NO_OP || (origin != nullptr && type == target_type && count == target_count);
+  if (Plain plain; source_fits && result != nullptr && result_type == target_type &&
+                   result_count == target_count && is_plain_count(target_count) &&
+                   is_plain(handle, target_type, rank, displacement, plain) &&
+                   is_plain_op(op, plain)) {
+    has_loose_stores = true;
+    return guarded("MPI_Get_accumulate", handle, [&] {
+      plain.view->get_accumulate(plain.op, plain.element, origin, result,
+                                 static_cast<std::size_t>(target_count), plain.target);
+    });
+  }
   return on_window("MPI_Get_accumulate", handle, [&](Window& window) {
     const Buffer fetched{result, result_count, result_type};
     mpi::accumulate(window, {origin, count, type}, &fetched,
@@ -93,7 +106,12 @@ template <Completion completion> int flush_all(MPI_Win handle) noexcept {
 
 inline int sync(MPI_Win handle) noexcept {
   return on_window("MPI_Win_sync", handle, [](Window& window) {
-    window.native().sync();
+    // The native call also serves other ranks, and yields if cores are short.
+    if (window.is_all_mapped() && calls_until_progress >= spin_weight) {
+      NativeWindow::order_memory();
+    } else {
+      window.native().sync();
+    }
     count_call(spin_weight);
   });
 }

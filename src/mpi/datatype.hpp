@@ -10,6 +10,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 namespace farside::mpi {
@@ -32,9 +33,15 @@ struct Datatype {
   /// The one predefined type that it is made of. Empty if there are several, or none.
   std::optional<Element> element;
   bool predefined = false;
+  /// A bit for each Op that works on `element`.
+  std::uint32_t ops = 0;
   /// 4 or 8 for a predefined integer of that size, else 0.
   std::size_t word = 0;
 };
+
+inline bool takes(const Datatype& type, Op op) noexcept {
+  return (type.ops >> static_cast<unsigned>(op) & 1U) != 0;
+}
 
 /// The dense predefined types that have been used. They have a map to themselves so that no
 /// derived type takes their slots.

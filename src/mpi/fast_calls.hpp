@@ -1,11 +1,11 @@
 #pragma once
 
 // The calls whose cost counts in nanoseconds; calls.hpp has the others. Each has one short cut,
-// for plain arguments in an open epoch, which takes no lock and calls nothing. Otherwise it jumps
-// to its general form, with its arguments left where they are.
+// for the commonest arguments in an open epoch, which takes no lock and calls nothing. Otherwise it
+// jumps to its general form, with its arguments left where they are.
 
-#include "mpi/datatype.hpp"
 #include "mpi/entry.hpp"
+#include "mpi/plain.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/transfer.hpp"
 
@@ -39,6 +39,15 @@ template <class Count>
 [[gnu::noinline]] int accumulate(const void* origin, Count count, MPI_Datatype type, int rank,
                                  MPI_Aint displacement, Count target_count,
                                  MPI_Datatype target_type, MPI_Op op, MPI_Win handle) noexcept {
+  if (Plain plain; type == target_type && count == target_count && is_plain_count(count) &&
+                   origin != nullptr && is_plain(handle, type, rank, displacement, plain) &&
+                   is_plain_op(op, plain) && plain.op != Op::no_op) {
+    has_loose_stores = true;
+    return guarded("MPI_Accumulate", handle, [&] {
+      plain.view->accumulate(plain.op, plain.element, origin, static_cast<std::size_t>(count),
+                             plain.target);
+    });
+  }
   return on_window("MPI_Accumulate", handle, [&](Window& window) {
     mpi::accumulate(window, {origin, count, type}, nullptr,
                     {rank, displacement, target_count, target_type}, op, {});
@@ -48,6 +57,13 @@ template <class Count>
 [[gnu::noinline]] inline int fetch_and_op(const void* origin, void* result, MPI_Datatype type,
                                           int rank, MPI_Aint displacement, MPI_Op op,
                                           MPI_Win handle) noexcept {
+  if (Plain plain; (origin != nullptr || op == MPI_NO_OP) && result != nullptr &&
+                   is_plain(handle, type, rank, displacement, plain) && is_plain_op(op, plain)) {
+    has_loose_stores = true;
+    return guarded("MPI_Fetch_and_op", handle, [&] {
+      plain.view->get_accumulate(plain.op, plain.element, origin, result, 1, plain.target);
+    });
+  }
   return on_window("MPI_Fetch_and_op", handle, [&](Window& window) {
     mpi::fetch_and_op(window, origin, result, {rank, displacement, 1, type}, op);
   });
@@ -68,7 +84,7 @@ inline constexpr const char* flush_name =
 template <Completion completion>
 [[gnu::always_inline]] inline void flush_locked(const Window& window, int rank) {
   if constexpr (completion == Completion::remote) {
-    window.native().flush(rank);
+    window.native().flush_operations(rank);
   } else {
     window.native().flush_local(rank);
   }
@@ -89,31 +105,6 @@ template <Completion completion> [[gnu::noinline]] int flush(int rank, MPI_Win h
 
 namespace call {
 
-/// What a short cut needs to know.
-struct Plain {
-  const RawView* view = nullptr;
-  const Datatype* type = nullptr;
-  Address target;
-};
-
-/// True if `type` is dense and predefined, and nothing is unusual about the window or the target.
-[[gnu::always_inline]] inline bool is_plain(MPI_Win handle, MPI_Datatype type, int rank,
-                                            MPI_Aint displacement, Plain& plain) noexcept {
-  Window* const window = windows.peek(handle);
-  plain.type = plain_types.peek(type);
-  if (window == nullptr || plain.type == nullptr) [[unlikely]] {
-    return false;
-  }
-  plain.view = &window->native();
-  plain.target.rank = rank;
-  return window->try_offset(displacement, plain.target.offset) && window->epochs().admit(rank);
-}
-
-/// From 1 to so few that their bytes cannot overflow.
-template <class Count> [[gnu::always_inline]] inline bool is_plain_count(Count count) noexcept {
-  return count > 0 && static_cast<std::int64_t>(count) < std::int64_t{1} << 48;
-}
-
 /// Calls `body` with `bytes`, as a constant if it is a word, so that the copy is one instruction.
 template <class Body> [[gnu::always_inline]] inline void with_size(std::size_t bytes, Body body) {
   if (bytes == 8) [[likely]] {
@@ -124,12 +115,11 @@ template <class Body> [[gnu::always_inline]] inline void with_size(std::size_t b
 }
 
 /// Calls `body` with the unsigned integer type of `word` bytes, which is 4 or 8, as a constant.
-template <class Body> [[gnu::always_inline]] inline void with_word(std::size_t word, Body body) {
+template <class Body> [[gnu::always_inline]] inline auto with_word(std::size_t word, Body body) {
   if (word == 8) [[likely]] {
-    body(ElementType::uint64);
-  } else {
-    body(ElementType::uint32);
+    return body(ElementType::uint64);
   }
+  return body(ElementType::uint32);
 }
 
 #define FARSIDE_INLINED __attribute__((always_inline))
@@ -143,6 +133,7 @@ template <class Count>
       !is_plain(handle, type, rank, displacement, plain)) [[unlikely]] {
     return general::put(origin, count, type, rank, displacement, target_count, target_type, handle);
   }
+  has_loose_stores = true;
   return guarded("MPI_Put", handle, [&]() FARSIDE_INLINED {
     with_size(plain.type->data.size * static_cast<std::size_t>(count),
               [&](std::size_t bytes)
@@ -177,6 +168,7 @@ accumulate(const void* origin, Count count, MPI_Datatype type, int rank, MPI_Ain
     return general::accumulate(origin, count, type, rank, displacement, target_count, target_type,
                                op, handle);
   }
+  has_loose_stores = true;
   return guarded("MPI_Accumulate", handle, [&]() FARSIDE_INLINED {
     with_word(plain.type->word, [&](ElementType element) FARSIDE_INLINED {
       plain.view->accumulate(Op::sum, element, origin, 1, plain.target);
@@ -188,30 +180,28 @@ accumulate(const void* origin, Count count, MPI_Datatype type, int rank, MPI_Ain
                                                int rank, MPI_Aint displacement, MPI_Op op,
                                                MPI_Win handle) noexcept {
   Plain plain;
-  if (op != MPI_SUM || origin == nullptr || result == nullptr ||
-      !is_plain(handle, type, rank, displacement, plain) || plain.type->word == 0) [[unlikely]] {
-    return general::fetch_and_op(origin, result, type, rank, displacement, op, handle);
+  const auto add = [&](ElementType element) FARSIDE_INLINED {
+    return plain.view->try_fetch(Op::sum, element, origin, result, plain.target);
+  };
+  if (op == MPI_SUM && result != nullptr && is_plain(handle, type, rank, displacement, plain) &&
+      plain.type->word != 0 && with_word(plain.type->word, add)) [[likely]] {
+    return MPI_SUCCESS;
   }
-  return guarded("MPI_Fetch_and_op", handle, [&]() FARSIDE_INLINED {
-    with_word(plain.type->word, [&](ElementType element) FARSIDE_INLINED {
-      plain.view->get_accumulate(Op::sum, element, origin, result, 1, plain.target);
-    });
-  });
+  return general::fetch_and_op(origin, result, type, rank, displacement, op, handle);
 }
 
 [[gnu::always_inline]] inline int compare_and_swap(const void* origin, const void* compare,
                                                    void* result, MPI_Datatype type, int rank,
                                                    MPI_Aint displacement, MPI_Win handle) noexcept {
   Plain plain;
-  if (origin == nullptr || compare == nullptr || result == nullptr ||
-      !is_plain(handle, type, rank, displacement, plain) || plain.type->word == 0) [[unlikely]] {
-    return general::compare_and_swap(origin, compare, result, type, rank, displacement, handle);
+  const auto swap = [&](ElementType element) FARSIDE_INLINED {
+    return plain.view->try_compare_swap(element, compare, origin, result, plain.target);
+  };
+  if (is_plain(handle, type, rank, displacement, plain) && plain.type->word != 0 &&
+      with_word(plain.type->word, swap)) [[likely]] {
+    return MPI_SUCCESS;
   }
-  return guarded("MPI_Compare_and_swap", handle, [&]() FARSIDE_INLINED {
-    with_word(plain.type->word, [&](ElementType element) FARSIDE_INLINED {
-      plain.view->compare_swap(element, compare, origin, result, plain.target);
-    });
-  });
+  return general::compare_and_swap(origin, compare, result, type, rank, displacement, handle);
 }
 
 template <Completion completion>

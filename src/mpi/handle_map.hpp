@@ -17,7 +17,6 @@ namespace farside::mpi {
 /// lock. One that finds its own slot taken goes in one of the next few, or else in a locked map.
 template <class Handle, class Value> class HandleMap {
 public:
-  // Slot 0 is where a handle of 0 looks, so it needs another mark for "empty".
   constexpr HandleMap() noexcept : slots_{Slot{empty_key(0)}} {}
 
   /// A handful of instructions, but null for a handle that did not get its own slot.
@@ -78,7 +77,7 @@ private:
   static std::size_t home_of(Handle handle) noexcept {
     return (key_of(handle) >> shift) % slot_count;
   }
-  /// A key that `peek` never seeks in slot `index`.
+  /// A key that is never sought in slot `index`, not even for a handle that is 0 by mistake.
   static constexpr Key empty_key(std::size_t index) noexcept {
     return index == 0 ? Key{1} << shift : 0;
   }
@@ -88,11 +87,14 @@ private:
     if (slot.key.load(std::memory_order_acquire) != key_of(handle)) [[unlikely]] {
       return nullptr;
     }
+    if (slot.value == nullptr) {
+      __builtin_unreachable(); // spares the caller a second test
+    }
     return slot.value;
   }
 
   Value* find_in_slots(Handle handle) const noexcept {
-    for (std::size_t step = 0; step < reach; ++step) {
+    for (std::size_t step = 0; step < reach && key_of(handle) != 0; ++step) {
       if (Value* value = at((home_of(handle) + step) % slot_count, handle)) {
         return value;
       }

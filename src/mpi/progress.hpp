@@ -14,7 +14,7 @@ void uncouple_progress() noexcept;
 bool progress_farside() noexcept;
 
 /// Drives both once, and restarts the count below.
-[[gnu::cold]] void progress_both() noexcept;
+void progress_both() noexcept;
 
 /// A call on the direct path never waits, so by itself it would drive nothing. But a program may
 /// spin on such calls while its partner is blocked in a send to it. So each thread counts them, and

@@ -46,6 +46,14 @@ public:
     return *type_.element;
   }
 
+  void require_op(Op op) const {
+    if (!takes(type_, op)) [[unlikely]] {
+      refuse(MPI_ERR_OP, name_of(op), " is not defined on ",
+             element().arithmetic ? name_of(element().type)
+                                  : "this datatype, which takes only MPI_REPLACE and MPI_NO_OP");
+    }
+  }
+
   void require_element(Element targets) const {
     if (element() != targets) [[unlikely]] {
       refuse(MPI_ERR_TYPE, "the ", name_, "'s elements are ", name_of(element().type),
@@ -99,6 +107,7 @@ private:
 /// False for MPI_PROC_NULL.
 bool admit(Window& window, int rank) {
   if (window.epochs().admit(rank)) [[likely]] {
+    has_loose_stores = true;
     return true;
   }
   if (rank != MPI_PROC_NULL) {
@@ -149,16 +158,6 @@ void start(const Window& window, const Operation& operation, Completer completer
   } else {
     *completer.request =
         to_mpi(window.native().issue_async(operation, Completion::local), completer.call);
-  }
-}
-
-void require_fit(Element element, Op op) {
-  if (!element.arithmetic && op != Op::replace && op != Op::no_op) [[unlikely]] {
-    refuse(MPI_ERR_OP, "farside has no arithmetic for this datatype of ", size_of(element.type),
-           " bytes; only MPI_REPLACE and MPI_NO_OP work on it");
-  }
-  if (!supports(element.type, op)) [[unlikely]] {
-    refuse(MPI_ERR_OP, name_of(op), " is not defined on ", name_of(element.type));
   }
 }
 
@@ -226,7 +225,7 @@ void accumulate(Window& window, const Buffer& source, const Buffer* result, cons
     at.receive(*from);
   }
   const Element element = at.element();
-  require_fit(element, op);
+  at.require_op(op);
   Operation general{.action = to ? Action::get_accumulate : Action::accumulate,
                     .target = address_of(window, target),
                     .bytes = at.bytes(),

@@ -31,6 +31,7 @@ RawWindow create_native(const Attributes& wanted, const Team& team, const Window
 
 } // namespace
 
+__thread bool has_loose_stores __attribute__((tls_model("initial-exec"))) = false;
 constinit HandleMap<MPI_Win, Window> windows;
 
 std::unique_ptr<Window> Window::create(const Attributes& wanted, MPI_Info info,
@@ -93,6 +94,7 @@ Window::Window(RawWindow native, const Attributes& wanted, Hints hints, MPI_Comm
       unit_attribute_{static_cast<int>(wanted.unit)}, hints_{std::move(hints)} {
   if (wanted.flavor == MPI_WIN_FLAVOR_ALLOCATE || wanted.flavor == MPI_WIN_FLAVOR_SHARED) {
     attributes_.base = native_.local().data();
+    all_mapped_ = native_.team().node_count() == 1;
   }
   PMPI_Comm_group(communicator, &group_);
 }
@@ -169,7 +171,7 @@ void Window::detach(const void* base) const {
 SharedSegment Window::shared_segment(int rank) const {
   const auto segment_of = [this](int owner) {
     const std::span<std::byte> memory = native_.shared_segment(owner);
-    return SharedSegment{memory.data(), std::ssize(memory),
+    return SharedSegment{memory.empty() ? nullptr : memory.data(), std::ssize(memory),
                          static_cast<MPI_Aint>(native_.unit(owner))};
   };
   if (rank != MPI_PROC_NULL) {

@@ -3,8 +3,7 @@
 #include "mpi/epochs.hpp"
 #include "mpi/handle_map.hpp"
 #include "mpi/hints.hpp"
-
-#include <farside/raw_window.hpp>
+#include "mpi/native_window.hpp"
 
 #include <mpi.h>
 
@@ -45,7 +44,7 @@ public:
   /// Collective. Whether or not it throws, only `attributes` may be used afterwards.
   void free();
 
-  [[nodiscard]] const RawWindow& native() const noexcept { return native_; }
+  [[nodiscard]] const NativeWindow& native() const noexcept { return native_; }
   [[nodiscard]] Epochs& epochs() noexcept { return epochs_; }
 
   /// The quick half of `offset_of`. False if the ranks' units differ, and for a bad displacement.
@@ -57,6 +56,9 @@ public:
     return !overflows && (displacement | common_unit_) >= 0;
   }
   [[nodiscard]] std::uint64_t offset_of(int rank, MPI_Aint displacement) const;
+
+  /// Whether every rank has all of the window mapped, so that nobody needs this one's help.
+  [[nodiscard]] bool is_all_mapped() const noexcept { return all_mapped_; }
 
   void require_locks() const {
     if (no_locks_.load(std::memory_order_relaxed)) [[unlikely]] {
@@ -82,10 +84,11 @@ private:
   [[noreturn]] static void refuse_locks();
   void require_dynamic() const;
 
-  RawWindow native_;
+  NativeWindow native_;
   std::int64_t common_unit_; ///< negative if the ranks differ
   Epochs epochs_;
   std::atomic<bool> no_locks_;
+  bool all_mapped_ = false;
 
   Attributes attributes_;
   int unit_attribute_;

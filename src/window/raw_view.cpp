@@ -31,7 +31,8 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
                 std::size_t bytes, Address at) noexcept {
   const auto* direct = detail::find_direct(port, at.rank, at.offset, bytes);
   const detail::Segments& segments = port.window().segments();
-  if (direct == nullptr || bytes == 0 || source == nullptr || !supports(type, op) || segments.nic) {
+  if (direct == nullptr || bytes == 0 || (source == nullptr && op != Op::no_op) ||
+      !supports(type, op) || segments.nic) {
     return false;
   }
   segments.find(at.rank)->atomics.update(

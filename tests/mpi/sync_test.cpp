@@ -95,6 +95,39 @@ TEST_P(Sync, SharedLocksAreHeldTogetherAndOnSeveralRanks) {
   }
 }
 
+// Two ranks each raise a flag, flush, and read the other's. At least one must see it raised, which
+// a processor does not promise unless the flush is a fence.
+TEST(Flush, KeepsAGetBehindAPutOrAnAtomic) {
+  const std::size_t rounds = std::string{std::getenv("TEST_NODES")} == "1" ? 20'000 : 50;
+  const TestWindow window{Memory::allocated, 128 * (rounds + 1)};
+  const auto flag = [&](std::size_t round, int rank) {
+    return window.at(0, 128 * round + 64 * static_cast<std::size_t>(rank));
+  };
+  const Word one = 1;
+  Words seen(rounds);
+  window.locked([&] {
+    for (std::size_t round = 0; round < rounds && my_rank() < 2; ++round) {
+      Word old = 0;
+      if (round % 2 == 0) {
+        MPI_Put(&one, 1, MPI_INT64_T, 0, flag(round, my_rank()), 1, MPI_INT64_T, window);
+      } else {
+        MPI_Fetch_and_op(&one, &old, MPI_INT64_T, 0, flag(round, my_rank()), MPI_SUM, window);
+      }
+      MPI_Win_flush(0, window);
+      MPI_Get(&seen[round], 1, MPI_INT64_T, 0, flag(round, 1 - my_rank()), 1, MPI_INT64_T, window);
+      MPI_Win_flush(0, window);
+      // Keeps the two in step, but not so often that sharing one core makes it slow.
+      for (Word other = 0; round % 16 == 0 && other == 0; MPI_Win_sync(window)) {
+        MPI_Get(&other, 1, MPI_INT64_T, 0, flag(round, 1 - my_rank()), 1, MPI_INT64_T, window);
+        MPI_Win_flush(0, window);
+      }
+    }
+  });
+  MPI_Allreduce(MPI_IN_PLACE, seen.data(), static_cast<int>(rounds), MPI_INT64_T, MPI_SUM,
+                MPI_COMM_WORLD);
+  EXPECT_EQ(std::count(seen.begin(), seen.end(), 0), 0);
+}
+
 TEST(Epochs, EmptyOnesAndChangesOfMode) {
   const TestWindow window{Memory::allocated, 8};
   const Word five = 5;

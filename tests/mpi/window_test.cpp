@@ -113,6 +113,7 @@ TEST(Window, SharedSegmentsFollowOneAnother) {
   EXPECT_EQ(first.size, 8);
   EXPECT_EQ(first.unit, 2);
   EXPECT_EQ(query(window, 0).size, 0);
+  EXPECT_EQ(query(window, 0).base, nullptr);
   for (int owner = 1; owner < size; ++owner) {
     EXPECT_EQ(query(window, owner).base, first.base + owner - 1);
     EXPECT_EQ(first.base[owner - 1], owner);
