@@ -1,5 +1,7 @@
 #include "harness.hpp"
 
+#include <mpi.h>
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -83,15 +85,26 @@ Timing measure(const Step& step, const Loop& loop) {
 }
 
 Timing measure_alone(const Step& step, const Loop& loop) {
+  using namespace std::chrono_literals;
   Timing timing{};
   step.world.barrier();
   if (step.world.rank() == 0) {
     Solitude solitude;
     timing = measure({solitude, step.options, step.size, step.beginning}, loop);
-  } else if (!step.options.iterations) {
-    std::this_thread::sleep_for(std::chrono::duration<double>{step.options.seconds * 1.3});
+  }
+  int ended = 0;
+  MPI_Request end = MPI_REQUEST_NULL;
+  int word = 0;
+  MPI_Ibcast(&word, 1, MPI_INT, 0, MPI_COMM_WORLD, &end);
+  MPI_Test(&end, &ended, MPI_STATUS_IGNORE);
+  // Not for ever: some libraries need the target awake to complete an operation.
+  const double longest = 2 + 5 * step.options.seconds;
+  for (const auto start = Clock::now(); ended == 0 && seconds_since(start) < longest;) {
+    std::this_thread::sleep_for(25ms);
+    MPI_Test(&end, &ended, MPI_STATUS_IGNORE);
   }
   timing.iterations = step.world.value_of(0, timing.iterations);
+  MPI_Wait(&end, MPI_STATUS_IGNORE);
   return timing;
 }
 

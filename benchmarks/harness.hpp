@@ -104,7 +104,7 @@ using Loop = std::function<void(Word first, Word end)>;
 
 /// Collective. Every rank runs the same iterations and then waits in a barrier; the slowest counts.
 Timing measure(const Step& step, const Loop& loop);
-/// Collective. Rank 0 measures, while the others sleep for about as long as that takes.
+/// Collective. Rank 0 measures, while the others sleep and only now and then look for its end.
 Timing measure_alone(const Step& step, const Loop& loop);
 
 /// The time of an iteration, shared among its `operations`.

@@ -83,13 +83,19 @@ template <class Window> Reading window_cost(const Step& step) {
     return 0;
   };
   std::vector<std::optional<Window>> windows(step.size);
-  pass_on(world, first);
+  const auto create_all = [&] {
+    for (auto& window : windows) {
+      window.emplace(world, 1, step.options.memory);
+    }
+  };
+  create_all(); // fills the pools of messages, which are no part of a window
+  for (auto& window : windows) {
+    window.reset();
+  }
   const Word heap = heap_bytes();
   const Word shared = shared_bytes();
   const Word messages = messages_sent();
-  for (auto& window : windows) {
-    window.emplace(world, 1, step.options.memory);
-  }
+  create_all();
   const Word sent = messages_sent() - messages;
   const Word grown = heap_bytes() - heap;
   const auto count = static_cast<double>(step.size);

@@ -108,14 +108,13 @@ def _list(turns):
                 print(f"  {case.name:24} {case.arguments}")
 
 
-def _facts(build, mpis):
+def _facts(build):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     kernel = platform.release().split("-")[0]
     facts = {
         "machine": f"{processor[1] if processor else platform.machine()}, "
                    f"{len(os.sched_getaffinity(0))} cores, Linux {kernel}",
         "farside": f"{build.description}, on {build.mpi.name}",
-        "peers": ", ".join(mpi.name for mpi in mpis),
         "default route": build.default_route(),
     }
     if settings := [f"{k}={v}" for k, v in os.environ.items() if k.startswith("FARSIDE_")]:
@@ -131,7 +130,7 @@ def _find_mpis(options, build):
     return list({mpi.name: mpi for mpi in mpis}.values())
 
 
-def _measure(options, build, mpis, turns, folder):
+def _measure(options, build, turns, folder):
     if not build.optimised:
         print(f"{build.folder} is not an optimised build, so its times say little")
     if not options.no_rebuild:
@@ -139,7 +138,7 @@ def _measure(options, build, mpis, turns, folder):
     for mpi in dict.fromkeys(t.contender.mpi for t in turns if t.contender.kind != "native"):
         build.make_plain_bench(mpi)
     samples = Samples()
-    samples.facts = _facts(build, mpis)
+    samples.facts = _facts(build)
     try:
         Runner(build, samples, folder, options.time, options.patience).run(turns, options.rounds)
     except KeyboardInterrupt:
@@ -152,15 +151,14 @@ def _compare(options):
     for folder in options.earlier:
         samples.update(Samples.load(folder / "samples.csv"))
     build = Build(options.build.resolve())
-    mpis = _find_mpis(options, build)
-    turns = _choose_turns(options, build, mpis)
+    turns = _choose_turns(options, build, _find_mpis(options, build))
     if options.list:
         _list(turns)
         return 0
     folder = (options.output or build.own / time.strftime("%Y%m%d-%H%M%S")).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     if options.rounds > 0:
-        samples.update(_measure(options, build, mpis, turns, folder))
+        samples.update(_measure(options, build, turns, folder))
     samples.save(folder / "samples.csv")
     report = Report(samples)
     report.save(folder)

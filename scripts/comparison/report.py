@@ -33,8 +33,9 @@ class Report:
         tables = [entry for entry in _tables(samples) if entry[2]]
         body = "".join(f"\n## {heading}\n\n{text}" for _, heading, text in tables)
         self.tally = f"Targets met: {body.count(f' {MET} |')}; missed: {body.count(MISSED)}."
-        facts = "".join(f"- {name}: {value}\n"
-                        for name, value in samples.facts.items())
+        peers = sorted({sample.contender for sample in samples if sample.kind == "peer"})
+        known = samples.facts | {"peers": ", ".join(peers) or "none"}
+        facts = "".join(f"- {name}: {value}\n" for name, value in known.items())
         self.page = f"# Results\n\n{facts}{body}\n{self.tally}\n"
         self._chart = chart.draw({place.capitalize(): speed.standings(samples, section)
                                   for section, place in speed.PLACES.items()})

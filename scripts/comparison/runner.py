@@ -23,7 +23,7 @@ class Turn:
     @property
     def title(self):
         first = self.cases[0]
-        what = f"{first.section} {first.name}" if len(self.cases) == 1 else first.section
+        what = f"{first.section} {first.name}" + (" ..." if len(self.cases) > 1 else "")
         return f"{what}, {self.contender.name}"
 
 
