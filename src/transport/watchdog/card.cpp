@@ -127,8 +127,8 @@ std::string own_network_stack() {
 std::vector<IpAddress> routes_to(const Card& card) {
   std::vector<IpAddress> routes = card.addresses;
   if (card.network_stack == own_network_stack()) {
-    std::stable_partition(routes.begin(), routes.end(),
-                          [](const IpAddress& address) { return address.is_loopback(); });
+    std::partition(routes.begin(), routes.end(),
+                   [](const IpAddress& address) { return address.is_loopback(); });
     routes.resize(std::min<std::size_t>(routes.size(), 1));
     return routes;
   }
