@@ -40,7 +40,7 @@ template <class Window> std::vector<Pattern> catalog() {
     {"alloc_free", {"Size", 4096, 4096, 2, 8}, alloc_free<Window>, "making and freeing a window"},
     {"startup", word, startup<Window>, "from MPI_Init to a first completed put; must come first"},
     {"idle_flush", word, idle_flush<Window>, "a flush of all ranks with nothing outstanding"},
-    {"window_cost", {"Windows", 16, 16}, window_cost<Window>, "a window's memory and messages"},
+    {"window_cost", {"Windows", 64, 64}, window_cost<Window>, "a window's memory and messages"},
     {"many_windows", {"Windows", 100, 1000, 10}, many_windows<Window>, "that many live windows"},
     {"many_regions", {"Regions", 1000, 10'000, 10}, many_regions<Window>,
      "that many regions attached, used and detached"},
