@@ -94,6 +94,7 @@ template <class Struct> std::size_t struct_size(const Struct* given, const char*
 }
 
 /// A struct that can grow, from a caller with an older or a newer header than the library's.
+/// Such a struct never ends in padding, which a later version would read as a field.
 template <class Struct> Struct read_struct(const Struct* given, const char* name) {
   const std::span bytes{reinterpret_cast<const std::byte*>(given), struct_size(given, name)};
   const std::size_t known = std::min(bytes.size(), sizeof(Struct));

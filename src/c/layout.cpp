@@ -56,6 +56,12 @@ farside_status farside_layout_shifted(const farside_layout* inner, ptrdiff_t off
                         [&] { return required(inner, "inner")->layout.shifted(offset); });
 }
 
+farside_status farside_layout_first(const farside_layout* inner, size_t bytes,
+                                    farside_layout** layout) {
+  return deliver_handle(layout, "layout",
+                        [&] { return required(inner, "inner")->layout.first(bytes); });
+}
+
 void farside_layout_release(farside_layout* layout) { delete layout; }
 
 size_t farside_layout_size(const farside_layout* layout) { return or_empty(layout).size(); }

@@ -27,6 +27,7 @@ WindowOptions read_options(const farside_window_options* given) {
   options.alignment = c.alignment != 0 ? c.alignment : options.alignment;
   options.contiguous = !c.noncontiguous;
   options.ordered = !c.unordered;
+  options.whole_host = c.whole_host;
   options.signals = c.signals != 0 ? c.signals : options.signals;
   options.unit = c.unit != 0 ? c.unit : options.unit;
   if (c.nic_atomics != nullptr) {

@@ -106,9 +106,11 @@ TEST(CLayout, IsBuiltInEveryWayAndPacks) {
                          build(farside_layout_contiguous, 2U, 1U)};
   farside_layout* joined = build(farside_layout_concatenate, parts.data(), 3U);
   farside_layout* twice = build(farside_layout_repeated, joined, 2U, 14);
+  farside_layout* head = build(farside_layout_first, twice, 6U);
+  EXPECT_EQ(farside_layout_upper_bound(head), 12);
   EXPECT_EQ(farside_layout_lower_bound(strided), -4);
   EXPECT_TRUE(farside_layout_is_contiguous(parts[1]) && !farside_layout_is_contiguous(twice));
-  for (farside_layout* done : {strided, parts[0], parts[1], parts[2], joined}) {
+  for (farside_layout* done : {strided, parts[0], parts[1], parts[2], joined, head}) {
     farside_layout_release(done);
   }
 

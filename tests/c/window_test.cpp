@@ -38,7 +38,7 @@ TEST_F(CApi, DescribesAWindowWithOptions) {
 TEST_F(CApi, DeclaresAtomicsAsCppDoes) {
   const farside_element_type type = FARSIDE_UINT64;
   const farside_op op = FARSIDE_SUM;
-  const farside_declared_atomics declared{sizeof declared, &type, 1, &op, 1, true};
+  const farside_declared_atomics declared{sizeof declared, true, &type, 1, &op, 1};
   auto options = sized<farside_window_options>();
   options.nic_atomics = &declared;
   auto* counter = delivered<farside_window*>(farside_window_allocate, team, 8U, &options);
@@ -99,6 +99,22 @@ TEST_F(CApi, SharesAWindowWithinANode) {
   EXPECT_EQ(static_cast<Word*>(first) + farside_team_rank(node), farside_window_local(shared));
   EXPECT_OK(farside_window_free(shared));
   farside_team_release(node);
+}
+
+TEST_F(CApi, SharesAWindowAcrossAWholeHost) {
+  MPI_Comm communicator = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &communicator);
+  auto* host = delivered<farside_team*>(farside_runtime_team, c_runtime, communicator);
+  MPI_Comm_free(&communicator);
+  auto options = sized<farside_window_options>();
+  options.whole_host = true;
+  auto* shared = delivered<farside_window*>(farside_window_allocate_shared, host, 8U, &options);
+  void* base = nullptr;
+  std::size_t bytes = 0;
+  EXPECT_OK(farside_window_shared_segment(shared, farside_team_size(host) - 1, &base, &bytes));
+  EXPECT_EQ(bytes, 8);
+  EXPECT_OK(farside_window_free(shared));
+  farside_team_release(host);
 }
 
 TEST_F(CApi, ExposesTheProgramsMemory) {

@@ -31,6 +31,8 @@ FARSIDE_C_API farside_status farside_layout_repeated(const farside_layout* inner
                                                      ptrdiff_t stride, farside_layout** layout);
 FARSIDE_C_API farside_status farside_layout_shifted(const farside_layout* inner, ptrdiff_t offset,
                                                     farside_layout** layout);
+FARSIDE_C_API farside_status farside_layout_first(const farside_layout* inner, size_t bytes,
+                                                  farside_layout** layout);
 FARSIDE_C_API void farside_layout_release(farside_layout* layout);
 
 /* To these, null is a layout without bytes. */

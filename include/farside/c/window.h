@@ -8,11 +8,11 @@
 /* The only atomics that a window will see. */
 typedef struct {
   size_t struct_size;
+  bool compare_swap;
   const farside_element_type* types;
   size_t type_count;
   const farside_op* ops;
   size_t op_count;
-  bool compare_swap;
 } farside_declared_atomics;
 
 typedef struct {
@@ -21,6 +21,7 @@ typedef struct {
   size_t alignment; /* 0 means 64 */
   bool noncontiguous;
   bool unordered;
+  bool whole_host;
   size_t signals; /* 0 means 16 */
   const farside_declared_atomics* nic_atomics;
   size_t unit; /* 0 means 1 */
