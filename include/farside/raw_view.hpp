@@ -27,6 +27,7 @@ public:
     const auto* segment = detail::find_direct(*port_, to.rank, to.offset, bytes);
     if (segment != nullptr && source != nullptr) [[likely]] {
       std::memmove(segment->base + to.offset, source, bytes);
+      detail::has_unfenced_stores = true;
     } else {
       put_slow(source, bytes, to);
     }
@@ -77,14 +78,14 @@ public:
 
   [[gnu::always_inline]] void flush(int rank) const {
     if (is_quiet(rank)) [[likely]] {
-      detail::full_fence();
+      detail::complete_direct();
     } else {
       flush_slow(rank, Completion::remote);
     }
   }
   [[gnu::always_inline]] void flush() const {
     if (is_quiet()) [[likely]] {
-      detail::full_fence();
+      detail::complete_direct();
     } else {
       flush_all_slow(Completion::remote);
     }

@@ -62,6 +62,7 @@ public:
     const Address at = address(to);
     if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
       std::memmove(segment->base + at.offset, &value, sizeof(T));
+      has_unfenced_stores = true;
     } else {
       put_copy(value, at);
     }

@@ -15,6 +15,7 @@
 namespace farside {
 
 __thread std::atomic<std::uint32_t>* detail::announcement = nullptr;
+__thread bool detail::has_unfenced_stores = false;
 
 namespace {
 
@@ -65,7 +66,8 @@ bool membarrier(int command) noexcept { return ::syscall(SYS_membarrier, command
 FileHandle announcement_file() { return handle_of(own_table().file); }
 
 void enable_announcements() noexcept {
-  if (!enabled && membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED)) {
+  if (!enabled && membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED) &&
+      membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {
     enabled = true;
   }
 }
@@ -92,6 +94,8 @@ void claim_announcement() noexcept {
 }
 
 bool fence_all_announcers() noexcept { return membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED); }
+
+void fence_own_announcers() noexcept { membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
 
 Neighbor::Neighbor(const FileHandle& table)
     : table_{open_handle(table, O_RDWR), 0, sizeof(Table)}, pid_{table.pid} {}

@@ -21,6 +21,8 @@ void claim_announcement() noexcept;
 
 /// Makes every thread with a slot, in any process, pass a full fence. False if it cannot.
 bool fence_all_announcers() noexcept;
+/// The same for this process alone, which cannot fail once a thread has a slot.
+void fence_own_announcers() noexcept;
 
 /// The table of a process of this node, which may be this one.
 class Neighbor {

@@ -25,7 +25,10 @@ public:
   explicit StripeGuard(AtomicControl& control) noexcept : control_{control} {}
   StripeGuard(const StripeGuard&) = delete;
   StripeGuard& operator=(const StripeGuard&) = delete;
-  ~StripeGuard() { release(); }
+  ~StripeGuard() {
+    release();
+    detail::has_unfenced_stores = true;
+  }
 
   void cover(std::uint64_t offset) noexcept {
     auto* wanted = &control_.stripes[offset / stripe_bytes % control_.stripes.size()].holder;

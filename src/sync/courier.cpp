@@ -8,7 +8,7 @@ using transport::Stream;
 using transport::Wait;
 
 void see_off(transport::Engine& engine, transport::Worker& worker, Stream& stream,
-             std::unique_lock<SpinLock> lock) {
+             std::unique_lock<BiasedLock> lock) {
   for (Wait wait{engine, worker};
        stream.route().unfinished != 0 && stream.failure() == nullptr && !engine.hand_over(worker);
        lock.lock()) {

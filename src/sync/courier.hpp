@@ -79,7 +79,7 @@ private:
 
 /// Returns once what `stream` has sent will arrive without the program's further help.
 void see_off(transport::Engine& engine, transport::Worker& worker, transport::Stream& stream,
-             std::unique_lock<SpinLock> lock);
+             std::unique_lock<BiasedLock> lock);
 
 /// "1, 2 and 5 more".
 std::string list_ranks(std::span<const int> ranks);

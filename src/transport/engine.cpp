@@ -106,10 +106,10 @@ void Engine::stop() noexcept {
   std::vector<Worker*> all = workers();
   std::reverse(all.begin(), all.end()); // later channels may be parts of the first
   for (Worker* worker : all) {
-    {
-      const std::scoped_lock lock{worker->lock};
-      worker->lanes = {};
-    }
+    const std::scoped_lock lock{worker->lock};
+    worker->lanes = {};
+  }
+  for (Worker* worker : all) {
     worker->run_chores();
   }
   server_ = {};

@@ -42,7 +42,7 @@ inline void apply_signal(std::atomic<std::uint64_t>& slot, bool add, std::uint64
   if (add) {
     slot.fetch_add(value, std::memory_order_release);
   } else {
-    slot.store(value, std::memory_order_release);
+    slot.store(value);
   }
 }
 

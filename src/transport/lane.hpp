@@ -49,6 +49,7 @@ public:
   bool poll();
   /// Has the next poll look for streams whose peers are lost.
   void raise_alarm() noexcept { alarm_ = true; }
+  [[nodiscard]] bool has_alarm() const noexcept { return alarm_; }
 
   void receive(ByteSpan message) noexcept override;
 

@@ -131,7 +131,7 @@ void ProgressThread::sleep() {
     waits[1 + static_cast<std::size_t>(lane.via())].fd = descriptor;
     blind |= descriptor < 0;
     has_work |= lane.outbox().has_backlog();
-    ready = ready || (descriptor >= 0 && !lane.channel().arm());
+    ready = ready || lane.has_alarm() || (descriptor >= 0 && !lane.channel().arm());
   });
   asleep_ = !ready;
   lock.unlock();

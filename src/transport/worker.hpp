@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/spin.hpp"
+#include "core/biased_lock.hpp"
 #include "transport/lane.hpp"
 
 #include <farside/stats.hpp>
@@ -38,7 +38,7 @@ public:
 class alignas(64) Worker {
 public:
   std::size_t number = 0;
-  SpinLock lock;
+  BiasedLock lock;
   /// Operations issued through it, under the lock.
   Stats stats;
   std::array<std::unique_ptr<Lane>, 2> lanes;

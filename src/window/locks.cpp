@@ -172,6 +172,9 @@ void Locks::force_deferred(int rank, Completion completion) {
 }
 
 bool Locks::resolve_deferred(int rank, Completion completion, bool unlocks) {
+  if (!window_.process().has_deferred_locks()) {
+    return false;
+  }
   std::unique_lock lock{mutex_};
   const auto is_deferred = [&] {
     return deferred_.rank != no_rank && (rank == any_rank || rank == deferred_.rank);

@@ -61,6 +61,8 @@ private:
   };
 
   // On this node: locks_nearby.cpp
+  [[gnu::noinline]] void lock_with_checks(int rank, LockOptions options);
+  [[gnu::noinline]] void unlock_with_checks(int rank);
   bool try_enter(const Segment& segment, LockKind kind) const noexcept;
   void enter(const Segment& segment, int rank, LockKind kind) const;
   void leave(const Segment& segment, LockMode mode) const noexcept;

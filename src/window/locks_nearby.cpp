@@ -109,6 +109,26 @@ void Locks::fail_poisoned(int rank, int poisoner) const {
 }
 
 void Locks::lock(int rank, LockOptions options) {
+  const Segment* const segment = window_.segments().find(rank);
+  if (segment == nullptr || options.mode != LockMode::exclusive || !window_.is_calm() ||
+      window_.is_revoked() || window_.process().has_deferred_locks() ||
+      !used_.load(std::memory_order_relaxed) || segment->control->lock.has_queue() ||
+      !segment->control->lock.try_enter(LockMode::exclusive, window_.roster().rank)) [[unlikely]] {
+    lock_with_checks(rank, options);
+  }
+}
+
+void Locks::unlock(int rank) {
+  const Segment* const segment = window_.segments().find(rank);
+  if (segment != nullptr && segment->mapped && window_.is_calm() &&
+      segment->control->lock.writer() == window_.roster().rank) [[likely]] {
+    segment->control->lock.leave(LockMode::exclusive);
+  } else {
+    unlock_with_checks(rank);
+  }
+}
+
+void Locks::lock_with_checks(int rank, LockOptions options) {
   window_.check_usable();
   window_.roster().check(rank);
   window_.check_alive(rank, "lock");
@@ -125,7 +145,7 @@ void Locks::lock(int rank, LockOptions options) {
   }
 }
 
-void Locks::unlock(int rank) {
+void Locks::unlock_with_checks(int rank) {
   const Segment* const segment = window_.segments().find(rank);
   if (segment == nullptr || window_.is_closed()) {
     unlock_remote(rank);

@@ -32,8 +32,15 @@ public:
 
   void issue(const Operation& operation, transport::Tracker* tracker = nullptr,
              Completion completion = Completion::local);
-  /// The short way for a stream of small operations of one kind. False if it needs `issue`.
-  inline bool try_word(transport::WordKind kind, const void* value, Address to) noexcept;
+  /// The short ways for a series of small operations of one kind. The first takes no lock and
+  /// calls nothing, for a busy thread that keeps to one target. False if it needs the next way.
+  [[gnu::always_inline]] bool try_word_again(transport::WordKind kind, const void* value,
+                                             Address to) noexcept {
+    return worker_.lock.as_favorite([&]() __attribute__((always_inline)) {
+      return extend(last_, kind, value, to);
+    });
+  }
+  bool try_word(transport::WordKind kind, const void* value, Address to) noexcept;
   void signal(int rank, const Signal& signal);
   void order(int rank);
 
@@ -62,7 +69,7 @@ public:
   void close() noexcept;
 
 private:
-  using Guard = std::unique_lock<SpinLock>;
+  using Guard = std::unique_lock<BiasedLock>;
   static constexpr std::size_t clean = SIZE_MAX;
 
   struct Target {
@@ -102,6 +109,8 @@ private:
   void await_order(Guard& guard, Target& target, bool native);
 
   // The paths
+  [[gnu::always_inline]] inline bool extend(Target* known, transport::WordKind kind,
+                                            const void* value, Address to) noexcept;
   bool try_own_region(const Transfer& transfer);
   void batch(Guard& guard, Target& target, const Transfer& transfer);
   static void tally(Traffic& traffic, std::size_t bytes) noexcept {

@@ -128,6 +128,19 @@ void Port::issue(const Operation& operation, transport::Tracker* tracker, Comple
   }
 }
 
+bool Port::try_word(transport::WordKind kind, const void* value, Address to) noexcept {
+  const auto step = [&] { return extend(find_dirty(to.rank), kind, value, to); };
+  if (worker_.lock.as_favorite(step)) {
+    return true;
+  }
+  const std::scoped_lock lock{worker_.lock};
+  const bool done = step();
+  if (done) {
+    worker_.lock.note_step();
+  }
+  return done;
+}
+
 bool Port::try_own_region(const Transfer& transfer) {
   const Layout* const layout = transfer.target_layout;
   const std::int64_t low = transfer.offset + (layout != nullptr ? layout->lower_bound() : 0);

@@ -41,22 +41,19 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   return true;
 }
 
-} // namespace
+// The next two are apart so that their callers, which end in a jump to them, need no stack frame.
 
-void RawView::put_slow(const void* source, std::size_t bytes, Address to) const {
-  Port& port = open(port_);
+[[gnu::noinline]] void put_anything(detail::DirectPort* handle, const void* source,
+                                    std::size_t bytes, Address to) {
+  Port& port = open(handle);
   if (bytes > 8 || source == nullptr || !port.try_word(transport::put_kind(bytes), source, to)) {
     port.issue({.action = Action::put, .target = to, .bytes = bytes, .source = source});
   }
 }
 
-void RawView::get_slow(void* result, std::size_t bytes, Address from) const {
-  open(port_).issue({.action = Action::get, .target = from, .bytes = bytes, .result = result});
-}
-
-void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
-                              Address to) const {
-  Port& port = open(port_);
+[[gnu::noinline]] void accumulate_anything(detail::DirectPort* handle, Op op, ElementType type,
+                                           const void* source, std::size_t count, Address to) {
+  Port& port = open(handle);
   const std::size_t bytes = bytes_of(type, count);
   if (!try_update(port, op, type, source, nullptr, bytes, to) &&
       (count != 1 || source == nullptr ||
@@ -68,6 +65,29 @@ void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::
                 .source = source,
                 .type = type,
                 .op = op});
+  }
+}
+
+} // namespace
+
+void RawView::put_slow(const void* source, std::size_t bytes, Address to) const {
+  if (bytes != 8 || source == nullptr || port_ == &detail::closed_port ||
+      !static_cast<Port*>(port_)->try_word_again(transport::put_kind(8), source, to)) {
+    put_anything(port_, source, bytes, to);
+  }
+}
+
+void RawView::get_slow(void* result, std::size_t bytes, Address from) const {
+  open(port_).issue({.action = Action::get, .target = from, .bytes = bytes, .result = result});
+}
+
+void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
+                              Address to) const {
+  // It extends only a command of this very type, so one of another size goes no further.
+  if (count != 1 || source == nullptr || port_ == &detail::closed_port ||
+      !static_cast<Port*>(port_)->try_word_again({Verb::accumulate_words, type, op, 8}, source,
+                                                 to)) {
+    accumulate_anything(port_, op, type, source, count, to);
   }
 }
 

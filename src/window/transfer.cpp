@@ -180,6 +180,7 @@ void apply_directly(const Transfer& transfer, std::byte* base,
   std::byte* const target = displaced(base, transfer.offset);
   switch (transfer.action) {
   case Action::put:
+    has_unfenced_stores = true;
     copy_between(target, transfer.target_layout, transfer.source, transfer.source_layout,
                  transfer.bytes);
     break;

@@ -162,11 +162,11 @@ private:
   Service service_;
 };
 
-inline bool Port::try_word(transport::WordKind kind, const void* value, Address to) noexcept {
-  const std::scoped_lock lock{worker_.lock};
-  Target* const known = last_ != nullptr && last_->rank == to.rank ? last_ : find_dirty(to.rank);
-  if (known == nullptr || known->dirty_index == clean || known->pass != window_.gate_epoch() ||
-      to.offset >= known->size || kind.bytes > known->size - to.offset ||
+inline bool Port::extend(Target* known, transport::WordKind kind, const void* value,
+                         Address to) noexcept {
+  if (known == nullptr || known->rank != to.rank || known->dirty_index == clean ||
+      known->pass != window_.gate_epoch() || to.offset >= known->size ||
+      kind.bytes > known->size - to.offset ||
       !known->stream->extend_words(window_.id(), kind, to.offset, value)) {
     return false;
   }

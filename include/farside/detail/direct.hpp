@@ -37,6 +37,9 @@ struct DirectPort {
 extern FARSIDE_API __thread std::atomic<std::uint32_t>* announcement
     __attribute__((tls_model("initial-exec")));
 
+/// Whether this thread has stored to a window since its last flush.
+extern FARSIDE_API __thread bool has_unfenced_stores __attribute__((tls_model("initial-exec")));
+
 /// The segment if all of the `bytes` at `offset` can be reached by load and store, else null.
 [[gnu::always_inline]] inline const DirectSegment*
 find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t bytes) noexcept {
@@ -66,6 +69,20 @@ find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t 
 #else
   std::atomic_thread_fence(std::memory_order_seq_cst);
 #endif
+}
+
+/// All that a flush has to do for the direct path.
+[[gnu::always_inline]] inline void complete_direct() noexcept {
+#if defined(__x86_64__)
+  // Loads and locked instructions are complete already, and so is any store that another thread
+  // made before it synchronised with this one. A second locked instruction would double the cost.
+  if (!has_unfenced_stores) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return;
+  }
+  has_unfenced_stores = false;
+#endif
+  full_fence();
 }
 
 /// Runs `update` on the word at `target`, unless the segment needs locks or it is misaligned.
