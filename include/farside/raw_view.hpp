@@ -138,14 +138,6 @@ protected:
                                           *segment->locked, target, expected, desired, result);
   }
 
-  /// Whether a flush has nothing to do but order this thread's stores.
-  [[nodiscard]] bool is_quiet() const noexcept {
-    return port_->attention.load(std::memory_order_acquire) == 0;
-  }
-  [[nodiscard]] bool is_quiet(int rank) const noexcept {
-    return static_cast<std::uint32_t>(rank) - port_->first < port_->count && is_quiet();
-  }
-
   /// Like `issue_async`, but the request keeps `source` and `expected`, which are single values.
   [[nodiscard]] Request issue_value_async(const Operation& operation) const;
 
@@ -153,6 +145,14 @@ protected:
 
 private:
   friend class RawWindow;
+
+  /// Whether a flush has nothing to do but order this thread's stores.
+  [[nodiscard]] bool is_quiet() const noexcept {
+    return port_->attention.load(std::memory_order_acquire) == 0;
+  }
+  [[nodiscard]] bool is_quiet(int rank) const noexcept {
+    return static_cast<std::uint32_t>(rank) - port_->first < port_->count && is_quiet();
+  }
 
   void put_slow(const void* source, std::size_t bytes, Address to) const;
   void get_slow(void* result, std::size_t bytes, Address from) const;

@@ -24,7 +24,6 @@ int get_accumulate(const void* origin, Count count, MPI_Datatype type, void* res
                    result_count == target_count && is_plain_count(target_count) &&
                    is_plain(handle, target_type, rank, displacement, plain) &&
                    is_plain_op(op, plain)) {
-    has_loose_stores = true;
     return guarded("MPI_Get_accumulate", handle, [&] {
       plain.view->get_accumulate(plain.op, plain.element, origin, result,
                                  static_cast<std::size_t>(target_count), plain.target);

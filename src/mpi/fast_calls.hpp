@@ -42,7 +42,6 @@ template <class Count>
   if (Plain plain; type == target_type && count == target_count && is_plain_count(count) &&
                    origin != nullptr && is_plain(handle, type, rank, displacement, plain) &&
                    is_plain_op(op, plain) && plain.op != Op::no_op) {
-    has_loose_stores = true;
     return guarded("MPI_Accumulate", handle, [&] {
       plain.view->accumulate(plain.op, plain.element, origin, static_cast<std::size_t>(count),
                              plain.target);
@@ -59,7 +58,6 @@ template <class Count>
                                           MPI_Win handle) noexcept {
   if (Plain plain; (origin != nullptr || op == MPI_NO_OP) && result != nullptr &&
                    is_plain(handle, type, rank, displacement, plain) && is_plain_op(op, plain)) {
-    has_loose_stores = true;
     return guarded("MPI_Fetch_and_op", handle, [&] {
       plain.view->get_accumulate(plain.op, plain.element, origin, result, 1, plain.target);
     });
@@ -84,7 +82,7 @@ inline constexpr const char* flush_name =
 template <Completion completion>
 [[gnu::always_inline]] inline void flush_locked(const Window& window, int rank) {
   if constexpr (completion == Completion::remote) {
-    window.native().flush_operations(rank);
+    window.native().flush(rank);
   } else {
     window.native().flush_local(rank);
   }
@@ -133,7 +131,6 @@ template <class Count>
       !is_plain(handle, type, rank, displacement, plain)) [[unlikely]] {
     return general::put(origin, count, type, rank, displacement, target_count, target_type, handle);
   }
-  has_loose_stores = true;
   return guarded("MPI_Put", handle, [&]() FARSIDE_INLINED {
     with_size(plain.type->data.size * static_cast<std::size_t>(count),
               [&](std::size_t bytes)
@@ -168,7 +165,6 @@ accumulate(const void* origin, Count count, MPI_Datatype type, int rank, MPI_Ain
     return general::accumulate(origin, count, type, rank, displacement, target_count, target_type,
                                op, handle);
   }
-  has_loose_stores = true;
   return guarded("MPI_Accumulate", handle, [&]() FARSIDE_INLINED {
     with_word(plain.type->word, [&](ElementType element) FARSIDE_INLINED {
       plain.view->accumulate(Op::sum, element, origin, 1, plain.target);

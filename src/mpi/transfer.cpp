@@ -107,7 +107,6 @@ private:
 /// False for MPI_PROC_NULL.
 bool admit(Window& window, int rank) {
   if (window.epochs().admit(rank)) [[likely]] {
-    has_loose_stores = true;
     return true;
   }
   if (rank != MPI_PROC_NULL) {

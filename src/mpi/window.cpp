@@ -31,7 +31,6 @@ RawWindow create_native(const Attributes& wanted, const Team& team, const Window
 
 } // namespace
 
-__thread bool has_loose_stores __attribute__((tls_model("initial-exec"))) = false;
 constinit HandleMap<MPI_Win, Window> windows;
 
 std::unique_ptr<Window> Window::create(const Attributes& wanted, MPI_Info info,

@@ -29,7 +29,7 @@ public:
   }
 
 private:
-  static constexpr std::uint32_t max_ahead = 1 << 16;
+  static constexpr std::uint32_t max_ahead = 1 << 12;
 
   std::uint32_t next_ = 0;
   std::map<std::uint32_t, Bytes> early_;

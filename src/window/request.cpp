@@ -86,6 +86,9 @@ bool RequestState::settle(const transport::Failure* failure) noexcept {
   }
   transport::Worker& worker = port_->worker(); // after the next line this may be somebody else's
   const std::uint64_t before = word_.fetch_sub(piece, std::memory_order_acq_rel);
+  if (failure != nullptr && (before & released) != 0) {
+    failure_seen_ = true; // by the stream, as we return false
+  }
   if (before < 2 * piece && before != piece) {
     worker.defer(*this);
   }
@@ -94,9 +97,6 @@ bool RequestState::settle(const transport::Failure* failure) noexcept {
 
 void RequestState::release() noexcept {
   if (is_complete() || word_.fetch_or(released, std::memory_order_acq_rel) < piece) {
-    if (failure_ && !failure_seen_ && failure_->code == ErrorCode::out_of_range) {
-      window_->keep(window_->error_from(*failure_, operation_.target.rank, "a request"));
-    }
     recycle();
   }
 }
@@ -136,6 +136,10 @@ void RequestState::run() noexcept {
 }
 
 void RequestState::recycle() noexcept {
+  // A flush finds a lost rank or a revocation by itself, but not a refusal that was ours to tell.
+  if (failure_ && !failure_seen_ && failure_->code == ErrorCode::out_of_range) {
+    window_->keep(window_->error_from(*failure_, operation_.target.rank, "a request"));
+  }
   layouts_ = {};
   const std::shared_ptr<WindowState> window = std::move(window_);
   pool_->give_back(*this);
