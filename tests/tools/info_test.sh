@@ -31,7 +31,7 @@ run 0 "$launch" -n 3 "$info" --check
 expect '^  2 \(.+\) +0 \(.+\) +direct +[0-9.]+ us$' '^9 of 9 pairs work$'
 for network in "$@"; do
   run 0 "$launch" -n 4 FARSIDE_PRETEND_NODES=2 FARSIDE_TRANSPORT="$network" "$info" --check
-  expect '^  3 \(.+\) +2 \(.+\) +direct +[0-9.]+ us$' "^  3 \(.+\) +1 \(.+\) +${network}[^ ]* +[0-9.]+ us$" \
+  expect '^  3 \(.+\) +2 \(.+\) +direct +[0-9.]+ us$' "^  3 \(.+\) +1 \(.+\) +${network}.* +[0-9.]+ us$" \
     '^16 of 16 pairs work$'
 done
 run failure "$launch" FARSIDE_SHM=0 FARSIDE_TRANSPORT=ofi FARSIDE_OFI_PROVIDER=nonesuch "$info" --check
