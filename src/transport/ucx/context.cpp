@@ -1,5 +1,7 @@
 #include "transport/ucx/context.hpp"
 
+#include <net/if.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
@@ -33,6 +35,11 @@ public:
     prefer("RCACHE_ENABLE", "n");
   }
 
+  void set(const std::string& name, const std::string& value) {
+    check(ucp_config_modify(config_.get(), name.c_str(), value.c_str()),
+          text("set ", name, " to ", value));
+  }
+
   void prefer(const std::string& name, const std::string& value) {
     if (!user_sets(name)) {
       set(name, value);
@@ -60,11 +67,6 @@ public:
   }
 
 private:
-  void set(const std::string& name, const std::string& value) {
-    check(ucp_config_modify(config_.get(), name.c_str(), value.c_str()),
-          text("set ", name, " to ", value));
-  }
-
   ConfigHandle config_;
 };
 
@@ -78,6 +80,16 @@ void tune_tcp(Config& config) {
   config.prefer_in("TCP", "KEEPIDLE", "inf");
 }
 
+/// UCX_NET_DEVICES overrules the setting, but a name that this host lacks is still a mistake.
+void check_interface_exists(const NetworkConfig& network) {
+  const std::string& name = network.settings.interface;
+  if (!name.empty() && if_nametoindex(name.c_str()) == 0) {
+    Config config;
+    config.set("NET_DEVICES", "all");
+    choose_device(resources_of(config.start().get()), network);
+  }
+}
+
 } // namespace
 
 std::vector<Resource> survey() { return resources_of(Config{}.start().get()); }
@@ -85,11 +97,11 @@ std::vector<Resource> survey() { return resources_of(Config{}.start().get()); }
 ContextHandle open_context(const NetworkConfig& network) {
   Config config;
   std::vector<Resource> resources = survey();
-  if (!user_sets("NET_DEVICES")) {
-    if (const std::string device = choose_device(resources, network); !device.empty()) {
-      config.prefer("NET_DEVICES", device);
-      std::erase_if(resources, [&](const Resource& other) { return other.device != device; });
-    }
+  if (user_sets("NET_DEVICES")) {
+    check_interface_exists(network);
+  } else if (const std::string device = choose_device(resources, network); !device.empty()) {
+    config.set("NET_DEVICES", device);
+    std::erase_if(resources, [&](const Resource& other) { return other.device != device; });
   }
   const auto has = [&resources](bool (Resource::*kind)() const noexcept) {
     return std::any_of(resources.begin(), resources.end(), std::mem_fn(kind));
