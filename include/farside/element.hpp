@@ -46,8 +46,12 @@ enum class ElementType : std::uint8_t {
   long_double_int32,
   float32_float32,
   float64_float64,
+  // Fortran's kind 16. Standard C++ has no such types, so only the untyped calls take them.
+  int128,
+  float128, ///< IEEE binary128
+  complex_float128,
 };
-inline constexpr std::size_t element_type_count = 23;
+inline constexpr std::size_t element_type_count = 26;
 
 /// The values are stable, and equal to the C API's.
 enum class Op : std::uint8_t {
@@ -86,6 +90,7 @@ inline constexpr OpTag<Op::no_op> no_op;
 inline constexpr OpTag<Op::minloc> minloc;
 inline constexpr OpTag<Op::maxloc> maxloc;
 
+/// Of up to 64 bits.
 constexpr bool is_integer(ElementType type) noexcept { return type <= ElementType::uint64; }
 
 /// The bytes of one element, padding included; 0 for a value that is no ElementType.
@@ -106,7 +111,10 @@ constexpr std::size_t size_of(ElementType type) noexcept {
   case complex_float64:
   case int64_int32:
   case float64_int32:
-  case float64_float64: return 16;
+  case float64_float64:
+  case int128:
+  case float128: return 16;
+  case complex_float128: return 32;
   case long_double: return sizeof(long double);
   case complex_long_double: return 2 * sizeof(long double);
   case long_double_int32: return sizeof(ValueIndex<long double>);
@@ -117,20 +125,23 @@ constexpr std::size_t size_of(ElementType type) noexcept {
 /// Whether `op` is defined on `type`.
 constexpr bool supports(ElementType type, Op op) noexcept {
   using enum ElementType;
-  const bool real = is_integer(type) || (type >= float32 && type <= long_double);
+  const bool whole = is_integer(type) || type == int128;
+  const bool real = whole || (type >= float32 && type <= long_double) || type == float128;
   switch (op) {
   case Op::sum:
-  case Op::product: return real || (type >= complex_float32 && type <= complex_long_double);
+  case Op::product:
+    return real || (type >= complex_float32 && type <= complex_long_double) ||
+           type == complex_float128;
   case Op::min:
   case Op::max: return real;
   case Op::logical_and:
   case Op::logical_or:
-  case Op::logical_xor: return is_integer(type) || type == boolean;
+  case Op::logical_xor: return whole || type == boolean;
   case Op::bit_and:
   case Op::bit_or:
-  case Op::bit_xor: return is_integer(type);
+  case Op::bit_xor: return whole;
   case Op::replace:
-  case Op::no_op: return type <= float64_float64;
+  case Op::no_op: return type <= complex_float128;
   case Op::minloc:
   case Op::maxloc: return type >= int16_int32 && type <= float64_float64;
   }

@@ -79,7 +79,7 @@ template <auto last> decltype(last) enumerator(int value, const char* name) {
 }
 
 inline ElementType convert(farside_element_type type) {
-  return enumerator<ElementType::float64_float64>(type, "farside_element_type");
+  return enumerator<ElementType::complex_float128>(type, "farside_element_type");
 }
 inline Op convert(farside_op op) { return enumerator<Op::maxloc>(op, "farside_op"); }
 inline Address convert(farside_address address) noexcept { return {address.rank, address.offset}; }

@@ -20,7 +20,8 @@ std::string_view name_of(ElementType type) noexcept {
       "float32", "float64", "long_double",
       "complex_float32", "complex_float64", "complex_long_double",
       "int16_int32", "int32_int32", "int64_int32", "float32_int32", "float64_int32",
-      "long_double_int32", "float32_float32", "float64_float64"};
+      "long_double_int32", "float32_float32", "float64_float64",
+      "int128", "float128", "complex_float128"};
   // clang-format on
   static_assert(names.size() == element_type_count);
   return look_up(names, type);

@@ -4,6 +4,7 @@
 #include <complex>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 namespace farside {
@@ -148,9 +149,55 @@ constexpr KernelRow row_of(std::index_sequence<ops...> /*ops*/) noexcept {
   return {choose<T, static_cast<Op>(ops), set>()...};
 }
 
+__extension__ using Int128 = __int128;
+__extension__ using Unsigned128 = unsigned __int128;
+#if defined(__SIZEOF_FLOAT128__)
+using Quad = __float128;
+#else
+using Quad = long double;
+static_assert(std::numeric_limits<Quad>::digits == 113, "this machine has no binary128 type");
+#endif
+
+struct ComplexQuad {
+  Quad real;
+  Quad imaginary;
+
+  friend ComplexQuad operator+(ComplexQuad a, ComplexQuad b) noexcept {
+    return {a.real + b.real, a.imaginary + b.imaginary};
+  }
+  friend ComplexQuad operator*(ComplexQuad a, ComplexQuad b) noexcept {
+    return {a.real * b.real - a.imaginary * b.imaginary,
+            a.real * b.imaginary + a.imaginary * b.real};
+  }
+};
+
+/// For the types that standard C++ lacks. `Ordered` is `T` with its sign.
+template <ElementType type, class T, class Ordered, Op op> constexpr Kernel choose_wide() noexcept {
+  if constexpr (!supports(type, op)) {
+    return nullptr;
+  } else if constexpr (op == Op::no_op) {
+    return keep;
+  } else if constexpr (op == Op::replace) {
+    return overwrite<sizeof(T)>;
+  } else {
+    return baseline_loop<std::conditional_t<op == Op::min || op == Op::max, Ordered, T>, op>;
+  }
+}
+
+template <ElementType type, class T, class Ordered = T>
+constexpr void add_wide_row(KernelTable& table) noexcept {
+  table[static_cast<std::size_t>(type)] = []<std::size_t... ops>(std::index_sequence<ops...>) {
+    return KernelRow{choose_wide<type, T, Ordered, static_cast<Op>(ops)>()...};
+  }
+  (std::make_index_sequence<op_count>{});
+}
+
 template <InstructionSet set, class... Types> constexpr KernelTable table_of() noexcept {
-  static_assert(sizeof...(Types) == element_type_count);
+  static_assert(sizeof...(Types) + 3 == element_type_count);
   KernelTable table{};
+  add_wide_row<ElementType::int128, Unsigned128, Int128>(table);
+  add_wide_row<ElementType::float128, Quad>(table);
+  add_wide_row<ElementType::complex_float128, ComplexQuad>(table);
   ((table[static_cast<std::size_t>(*detail::element<Types>)] =
         row_of<Types, set>(std::make_index_sequence<op_count>{})),
    ...);

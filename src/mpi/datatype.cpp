@@ -27,6 +27,9 @@ const Datatype& learn(MPI_Datatype type) {
     refuse(MPI_ERR_TYPE, "a datatype is MPI_DATATYPE_NULL");
   }
   auto datatype = std::make_unique<Datatype>(flatten(type));
+  if (datatype->predefined && datatype->data.size == 0) {
+    refuse(MPI_ERR_TYPE, "a predefined datatype has no bytes: the host MPI was built without it");
+  }
 
   static std::mutex mutex;
   static int key = MPI_KEYVAL_INVALID;

@@ -34,11 +34,20 @@ Element sized(std::size_t size, std::initializer_list<ElementType> types) {
   refuse(MPI_ERR_TYPE, "a predefined datatype of ", size, " bytes is unknown to farside");
 }
 
-Element signed_integer(std::size_t size) { return sized(size, {int8, int16, int32, int64}); }
-Element real(std::size_t size) { return sized(size, {float32, float64}); }
-Element complex(std::size_t size) { return sized(size, {complex_float32, complex_float64}); }
+Element signed_integer(std::size_t size) {
+  return sized(size, {int8, int16, int32, int64, int128});
+}
+Element real(std::size_t size) { return sized(size, {float32, float64, float128}); }
+Element complex(std::size_t size) {
+  return sized(size, {complex_float32, complex_float64, complex_float128});
+}
 
 bool is_signed_integer(MPI_Datatype type) {
+#ifdef MPI_INTEGER16
+  if (type == MPI_INTEGER16) {
+    return true;
+  }
+#endif
 #ifdef MPI_LOGICAL8
   if (is_among(type, {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8})) {
     return true;

@@ -255,7 +255,8 @@ void fetch_and_op(Window& window, const void* source, void* result, const Target
 void compare_and_swap(Window& window, const void* desired, const void* expected, void* result,
                       const Target& target) {
   const std::optional<Element> element = predefined(target.type).element;
-  if (!element || !element->arithmetic || !supports(element->type, Op::logical_and)) {
+  if (!element || !element->arithmetic ||
+      !(is_integer(element->type) || element->type == ElementType::boolean)) {
     refuse(MPI_ERR_TYPE, "compare-and-swap takes integer, logical and byte types of up to 8 bytes");
   }
   if (!admit(window, target.rank)) {

@@ -43,7 +43,10 @@ TEST(CElements, HaveTheValuesOfTheirNamesakes) {
                                                           ROW(FARSIDE_FLOAT64_INT32),
                                                           ROW(FARSIDE_LONG_DOUBLE_INT32),
                                                           ROW(FARSIDE_FLOAT32_FLOAT32),
-                                                          ROW(FARSIDE_FLOAT64_FLOAT64)};
+                                                          ROW(FARSIDE_FLOAT64_FLOAT64),
+                                                          ROW(FARSIDE_INT128),
+                                                          ROW(FARSIDE_FLOAT128),
+                                                          ROW(FARSIDE_COMPLEX_FLOAT128)};
   const std::map<farside_op, std::string> ops{
       ROW(FARSIDE_SUM),         ROW(FARSIDE_PRODUCT),     ROW(FARSIDE_MIN),
       ROW(FARSIDE_MAX),         ROW(FARSIDE_LOGICAL_AND), ROW(FARSIDE_LOGICAL_OR),

@@ -91,7 +91,8 @@ template <class T> Element element() {
 }
 
 template <class... Types> std::vector<Element> elements() {
-  static_assert(sizeof...(Types) == element_type_count);
+  // The rest have no C++ type. tests/mpi/clients/bindings.F90 checks them against Fortran's.
+  static_assert(sizeof...(Types) == static_cast<std::size_t>(ElementType::int128));
   return {element<Types>()...};
 }
 

@@ -141,7 +141,8 @@ std::span<const ElementModel> element_models() {
                 ValueIndex<std::int32_t>, ValueIndex<std::int64_t>, ValueIndex<float>,
                 ValueIndex<double>, ValueIndex<long double>, ValueIndex<float, float>,
                 ValueIndex<double, double>>;
-  static_assert(sizeof models == element_type_count * sizeof(ElementModel));
+  constexpr auto with_cpp_types = static_cast<std::size_t>(ElementType::int128);
+  static_assert(sizeof models == with_cpp_types * sizeof(ElementModel));
   return models;
 }
 

@@ -28,7 +28,7 @@ struct Step {
 class Program {
 public:
   Program(std::size_t seed, const Team& team)
-      : random_{seed}, team_{team}, element_{element_models()[seed % element_type_count]},
+      : random_{seed}, team_{team}, element_{element_models()[seed % element_models().size()]},
         zone_size_{below(random_, 4) == 0 ? 160'000 / element_.size : 100},
         memory_{static_cast<Memory>(below(random_, 4))},
         // Off by one byte now and then, where no CPU instruction can do the atomics.
@@ -242,7 +242,7 @@ TEST(RandomPrograms, MatchASequentialModel) {
     teams.push_back(world().split(my_rank() < size ? 0 : 1, size % 2 == 0 ? 0 : -my_rank()));
   }
   const std::size_t first = number_from_environment("TEST_SEED", 0);
-  const std::size_t count = number_from_environment("TEST_PROGRAMS", 2 * element_type_count);
+  const std::size_t count = number_from_environment("TEST_PROGRAMS", 2 * element_models().size());
   for (std::size_t seed = first; seed < first + count; ++seed) {
     set_time_limit(60s);
     SCOPED_TRACE("TEST_SEED=" + std::to_string(seed));
