@@ -1,5 +1,5 @@
-// Ranks that stop, die, or lose their network. Run it with --mortal, and with one of the tests that
-// end MPI.
+// Ranks that stop, die, or lose their network. Run it with --mortal. A test that kills a rank ends
+// MPI, and so has to be the last of its run.
 
 #include "support/checks.hpp"
 
@@ -115,6 +115,9 @@ std::vector<Dependency> dependencies(const Runtime& runtime) {
 /// Four ranks, and a window on a team of its own for each dependency.
 class Victim : public testing::Test {
 protected:
+  explicit Victim(std::chrono::milliseconds timeout = peer_timeout)
+      : runtime{MPI_COMM_WORLD, {.peer_timeout = timeout}} {}
+
   void SetUp() override {
     ASSERT_TRUE(runtime.network().starts_with(expected_network())) << runtime.network();
     for (const Dependency& dependency : all) {
@@ -156,6 +159,20 @@ protected:
     return errors;
   }
 
+  /// Collective. The victim stops while rank 0 runs `delay`, and no wait may fail for that.
+  void expect_patience(const Work& delay) {
+    mpi_barrier();
+    stop_ranks_from(victim);
+    const auto errors = wait_in_every_way([&] {
+      delay();
+      kill(pids[victim], SIGCONT);
+    });
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      const auto& error = errors[index];
+      EXPECT_FALSE(error) << all[index].name << ": " << (error ? error->what() : "");
+    }
+  }
+
   /// Collective. The ranks from `first_lost` on stop, and rank 0 then does `harm` to them.
   void expect_errors_and_survival(int first_lost, const Work& harm) {
     const Team survivors = runtime.world().split(my_rank() < first_lost ? 0 : 1);
@@ -194,23 +211,21 @@ protected:
 
   const CapturedStderr quiet;
   std::deque<Words> memory;
-  Runtime runtime{MPI_COMM_WORLD, {.peer_timeout = peer_timeout}};
+  Runtime runtime;
   const std::vector<int> pids = runtime.world().allgather(getpid());
   const std::vector<Dependency> all = dependencies(runtime);
   std::vector<Window<Word>> windows;
 };
 
+class VictimWithoutTimeout : public Victim {
+protected:
+  VictimWithoutTimeout() : Victim{0s} {}
+};
+
+void shell(const char* command) { EXPECT_EQ(std::system(command), 0); }
+
 TEST_F(Victim, ThatIsOnlyStoppedIsWaitedFor) {
-  mpi_barrier();
-  stop_ranks_from(victim);
-  const auto errors = wait_in_every_way([&] {
-    std::this_thread::sleep_for(peer_timeout + 1s);
-    kill(pids[victim], SIGCONT);
-  });
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    const auto& error = errors[index];
-    EXPECT_FALSE(error) << all[index].name << ": " << (error ? error->what() : "");
-  }
+  expect_patience([] { std::this_thread::sleep_for(peer_timeout + 1s); });
 }
 
 TEST_F(Victim, ThatIsKilledEndsEveryWait) {
@@ -218,14 +233,19 @@ TEST_F(Victim, ThatIsKilledEndsEveryWait) {
 }
 
 TEST_F(Victim, WhoseHostIsCutOffEndsEveryWait) {
-  // NOLINTNEXTLINE(*-env33-c): the commands are fixed
-  const auto run = [](const char* command) { EXPECT_EQ(std::system(command), 0); };
-  expect_errors_and_survival(2, [&] { run("\"$TEST_HOSTS\" --cut 2"); });
+  expect_errors_and_survival(2, [&] { shell("\"$TEST_HOSTS\" --cut 2"); });
   if (my_rank() == 0) {
-    run("\"$TEST_HOSTS\" --mend 2");
+    shell("\"$TEST_HOSTS\" --mend 2");
     kill(pids[2], SIGKILL);
     kill(pids[3], SIGKILL);
   }
+}
+
+TEST_F(VictimWithoutTimeout, IsWaitedForUntilItsHostIsBack) {
+  expect_patience([] {
+    std::this_thread::sleep_for(200ms); // until the watches are set up
+    shell("\"$TEST_HOSTS\" --cut 2 && sleep 3 && \"$TEST_HOSTS\" --mend 2");
+  });
 }
 
 // For leftovers.sh.

@@ -5,6 +5,7 @@ mortal = [dead_rank_test, '--mortal']
 foreach name, path : paths
   if name.endswith('-hosts')
     runs += [['cut-' + name, path, 'faults', mortal + ['--gtest_filter=*Stopped*:*CutOff*']]]
+    runs += [['mended-' + name, path, 'faults', mortal + ['--gtest_filter=*WithoutTimeout*']]]
   endif
   if name in main_paths or name in ['net', 'sockets'] or name.endswith('-hosts')
     stopped_too = name == 'shm' or name.endswith('-native') ? ':*Stopped*' : ''
