@@ -19,11 +19,12 @@ ranks_dep = declare_dependency(
   dependencies: [gtest_dep, mpi_dep, threads_dep])
 
 # The same with farside: see checks.hpp and fixture.hpp.
+# Never as one unit, or every program would link the fixture and get its runtime.
 runtime_dep = declare_dependency(
   link_with: static_library('checks', 'checks.cpp', 'fixture.cpp',
     include_directories: [tests_include, public_include],
     dependencies: [gtest_dep, mpi_dep],
-    override_options: quick_to_compile),
+    override_options: quick_to_compile + ['unity=off']),
   dependencies: [ranks_dep, farside_dep])
 
 # libfabric 1.18 gave the net provider the name tcp.

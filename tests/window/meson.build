@@ -2,7 +2,11 @@ api_test = executable('api_test', sync_tests, 'allocation_test.cpp', 'atomics_te
   'dynamic_test.cpp', 'limits_test.cpp', 'model.cpp', 'path_test.cpp', 'property_test.cpp',
   'request_test.cpp', 'threads_test.cpp', 'transfer_test.cpp',
   kwargs: rank_program)
-cost_test = executable('cost_test', 'cost_test.cpp', kwargs: rank_program)
+# A sanitizer has an operator new of its own, and makes system calls.
+has_cost_test = get_option('b_sanitize') == 'none'
+if has_cost_test
+  cost_test = executable('cost_test', 'cost_test.cpp', kwargs: rank_program)
+endif
 
 everyday = '-Limits.*:Large.*'
 # Addressing matters only to native operations.
@@ -33,7 +37,7 @@ foreach name, path : paths
       six_ranks + [api_test, '--gtest_filter=RandomPrograms.*']],
     ['large-' + name, path, 'large', [api_test, '--gtest_filter=Large.*']],
   ]
-  runs += is_split ? [] : [['cost-' + name, path, 'ranks', [cost_test]]]
+  runs += has_cost_test and not is_split ? [['cost-' + name, path, 'ranks', [cost_test]]] : []
 endforeach
 runs += [['posts-72-shm', paths['shm'], 'large', ['-n', '72', api_test, '--gtest_filter=*PostToAll']]]
 
