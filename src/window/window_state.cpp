@@ -30,6 +30,7 @@ std::optional<Error> WindowState::interruption() const {
   if (rank == no_rank) {
     return std::nullopt;
   }
+  gates_.shut_all(); // who has been told once must not succeed on the direct path afterwards
   return Error{ErrorCode::revoked, text(title(), " was revoked by rank ", rank), rank};
 }
 
