@@ -97,6 +97,13 @@ bool fence_all_announcers() noexcept { return membarrier(MEMBARRIER_CMD_GLOBAL_E
 
 void fence_own_announcers() noexcept { membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
 
+void show_order_with_own_announcers() noexcept {
+  const Table& table = *reinterpret_cast<const Table*>(own_table().mapping.data());
+  for (const Slot& slot : std::span{table.slots}.first(table.used)) {
+    (void)slot.inside.load(std::memory_order_acquire);
+  }
+}
+
 Neighbor::Neighbor(const FileHandle& table)
     : table_{open_handle(table, O_RDWR), 0, sizeof(Table)}, pid_{table.pid} {}
 

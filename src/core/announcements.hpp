@@ -24,6 +24,9 @@ bool fence_all_announcers() noexcept;
 /// The same for this process alone, which cannot fail once a thread has a slot.
 void fence_own_announcers() noexcept;
 
+/// For ThreadSanitizer: another process may have waited out this one's atomics on its behalf.
+void show_order_with_own_announcers() noexcept;
+
 /// The table of a process of this node, which may be this one.
 class Neighbor {
 public:

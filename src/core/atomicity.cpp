@@ -2,6 +2,7 @@
 
 #include "core/kernels.hpp"
 #include "core/proc.hpp"
+#include "core/sanitizer.hpp"
 #include "core/spin.hpp"
 
 #include <farside/detail/direct.hpp>
@@ -128,6 +129,14 @@ private:
   std::byte* result_;
 };
 
+bool has_switched(const std::atomic<std::uint32_t>& mode) noexcept {
+  const bool switched = mode.load(std::memory_order_acquire) == AtomicControl::switched;
+  if constexpr (under_thread_sanitizer) {
+    show_order_with_own_announcers();
+  }
+  return switched;
+}
+
 } // namespace
 
 void AtomicDomain::update(std::byte* first, const Run& run, ElementType type, Op op,
@@ -154,7 +163,7 @@ void AtomicDomain::update(std::byte* first, const Run& run, ElementType type, Op
 
   // Until the switch is through, others may still use instructions without the lock. They never
   // do on a wide or misaligned element.
-  const bool alone = mode().load(std::memory_order_acquire) == AtomicControl::switched;
+  const bool alone = has_switched(mode());
   StripeGuard guard{*control_};
   for (std::uint64_t block = 0; block < run.count; ++block) {
     const std::int64_t shift = static_cast<std::int64_t>(block) * run.stride;
@@ -189,8 +198,7 @@ void AtomicDomain::compare_swap(std::byte* target, std::uint64_t offset, std::si
     Word old = detail::load_word<Word>(expected);
     StripeGuard guard{*control_};
     guard.cover(offset);
-    if (mode().load(std::memory_order_acquire) != AtomicControl::switched &&
-        is_word(target, sizeof old)) {
+    if (!has_switched(mode()) && is_word(target, sizeof old)) {
       std::atomic_ref{*reinterpret_cast<Word*>(target)}.compare_exchange_strong(
           old, detail::load_word<Word>(desired));
     } else if (const Word found = detail::load_word<Word>(target); found == old) {

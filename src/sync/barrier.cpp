@@ -7,6 +7,7 @@ namespace farside::sync {
 void Barrier::pass(const char* call) {
   const Roster& roster = courier_.roster();
   ++passes_;
+  courier_.engine().show_order_with_server();
   int lost = words_.broken_by.load(std::memory_order_relaxed) - 1;
   if (lost == no_rank) {
     words_.arrivals.fetch_add(1);
@@ -20,6 +21,7 @@ void Barrier::pass(const char* call) {
       words_.released.store(passes_, std::memory_order_release);
     }
   }
+  courier_.engine().show_order_with_server();
   if (lost != no_rank) {
     std::int32_t unbroken = 0;
     words_.broken_by.compare_exchange_strong(unbroken, lost + 1);

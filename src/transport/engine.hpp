@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/sanitizer.hpp"
 #include "transport/lane.hpp"
 #include "transport/peer.hpp"
 #include "transport/progress_thread.hpp"
@@ -85,6 +86,14 @@ public:
   /// Under the worker's lock, after it has sent something that must arrive though the program may
   /// not call again. True if the progress thread sees to that; else the caller must.
   bool hand_over(Worker& worker) noexcept;
+
+  /// Where the caller synchronises with other ranks, and through them with the thread that serves
+  /// them. It holds no lock.
+  void show_order_with_server() noexcept {
+    if constexpr (under_thread_sanitizer) {
+      const std::scoped_lock lock{first_.lock};
+    }
+  }
 
   struct IdleHook {
     void (*function)(void*) = nullptr;

@@ -61,6 +61,7 @@ void Locks::enter(const Segment& segment, int rank, LockKind kind) const {
   sync::LockWord& word = segment.control->lock;
   const bool passes = kind == LockKind::part_of_all;
   if ((passes || !word.has_queue()) && try_enter(segment, kind)) [[likely]] {
+    window_.engine().show_order_with_server();
     return;
   }
   // A callback that ran here and asked for the same lock would queue behind this very call.
@@ -93,9 +94,11 @@ void Locks::enter(const Segment& segment, int rank, LockKind kind) const {
     word.serve_next();
   }
   --claim(segment).tickets;
+  window_.engine().show_order_with_server();
 }
 
 void Locks::leave(const Segment& segment, LockMode mode) const noexcept {
+  window_.engine().show_order_with_server();
   segment.control->lock.leave(mode);
   if (mode == LockMode::shared) {
     --claim(segment).shares;

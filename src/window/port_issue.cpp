@@ -209,6 +209,7 @@ void Port::signal(int rank, const Signal& signal) {
   }
   if (const Segment* segment = window_.segments().find(rank);
       segment != nullptr && segment->mapped) {
+    window_.engine().show_order_with_server();
     transport::apply_signal(segment->signals[signal.slot], signal.op == SignalOp::add,
                             signal.value);
     return;

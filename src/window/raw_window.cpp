@@ -151,6 +151,7 @@ void RawWindow::fence() const { state().fence(); }
 void RawWindow::sync() const {
   state().check_usable();
   state_->poll();
+  state_->engine().show_order_with_server();
   detail::full_fence();
 }
 

@@ -33,6 +33,7 @@ std::optional<Match> find_match(const WindowState& window, Conditions conditions
     if (condition.compare == Compare::at_least
             ? value >= condition.value
             : (value == condition.value) == (condition.compare == Compare::equal)) {
+      window.engine().show_order_with_server();
       return Match{index, value};
     }
   }
