@@ -104,7 +104,8 @@ private:
       return false;
     }
     if (window_ == nullptr || window_->revoked->load() != 0) [[unlikely]] {
-      refuse(Status::no_window, has_result, 0, 0);
+      const std::int32_t revoked = window_ == nullptr ? 0 : window_->revoked->load();
+      refuse(Status::no_window, has_result, static_cast<std::uint32_t>(revoked), 0);
       return false;
     }
     return true;

@@ -9,7 +9,8 @@ namespace {
 
 Failure failure_of(wire::Status status, const wire::Refusal& refusal) {
   if (status == wire::Status::no_window) {
-    return {ErrorCode::revoked, "no longer serves the window, which was revoked or freed"};
+    return {ErrorCode::revoked, "no longer serves the window, which was revoked or freed",
+            static_cast<int>(refusal.offset & INT32_MAX) - 1};
   }
   return {ErrorCode::out_of_range,
           text("refused an access of ", refusal.bytes, " bytes at offset ", refusal.offset,

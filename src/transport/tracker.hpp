@@ -13,6 +13,7 @@ namespace farside::transport {
 struct Failure {
   ErrorCode code;
   std::string predicate;
+  int revoker = no_rank; ///< as the target tells it
 };
 
 /// Follows the pieces of one operation. Called under its worker's lock.

@@ -103,7 +103,7 @@ struct Entry {
 
 struct Refusal {
   std::uint64_t window;
-  std::uint64_t offset;
+  std::uint64_t offset; ///< with `no_window`: one more than the rank that revoked it, or 0
   std::uint64_t bytes;
 };
 

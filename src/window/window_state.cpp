@@ -59,6 +59,10 @@ void WindowState::check_signal_slot(std::size_t slot) const {
 }
 
 Error WindowState::error_from(const transport::Failure& failure, int rank, const char* call) const {
+  // A refusal can outrun the revoker's own message.
+  if (std::int32_t sound = 0; roster().has(failure.revoker) && !is_closed()) {
+    segments_.header->revoked_by.compare_exchange_strong(sound, failure.revoker + 1);
+  }
   if (const auto revoked = interruption(); revoked && failure.code != ErrorCode::out_of_range) {
     return *revoked;
   }
