@@ -18,7 +18,7 @@ inline constexpr std::size_t max_message = std::size_t{64} << 10;
 std::vector<Resource> survey();
 
 /// Throws `transport`. A `UCX_*` variable that the user has set overrides farside's choice.
-ContextHandle open_context(const NetworkConfig& config);
+ContextHandle open_context(const NetworkConfig& network);
 
 /// Memory that stays registered with the context's devices.
 class Mapping : public Pinned {
