@@ -10,7 +10,7 @@
 namespace farside::mpi {
 namespace {
 
-std::mutex mutex;
+std::mutex start_mutex;
 /// Not destroyed at exit: a program that ends without MPI_Finalize must not wait for other ranks.
 Session* current = nullptr;
 
@@ -42,7 +42,7 @@ std::unique_ptr<Session> start() {
 } // namespace
 
 const Session& session() {
-  const std::lock_guard lock{mutex};
+  const std::lock_guard lock{start_mutex};
   if (current == nullptr) {
     current = start().release();
   }

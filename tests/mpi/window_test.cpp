@@ -94,6 +94,23 @@ TEST(Window, IsAlignedAsAsked) {
   EXPECT_EQ(reinterpret_cast<std::uintptr_t>(window.local().data()) % 8192, 0);
 }
 
+TEST(AllocMem, ALargeBufferThatIsFreedAndAskedForAgainIsNotReservedAnew) {
+  constexpr MPI_Aint bytes = 6 << 20;
+  Word* first = nullptr;
+  Word* second = nullptr;
+  MPI_Alloc_mem(bytes, MPI_INFO_NULL, &first);
+  first[100] = 7;
+  MPI_Free_mem(first);
+  MPI_Alloc_mem(bytes, MPI_INFO_NULL, &first);
+  MPI_Alloc_mem(bytes, MPI_INFO_NULL, &second);
+  EXPECT_NE(first, second);
+  if (!by_osc()) { // where the memory is the host's
+    EXPECT_EQ(first[100], 7) << "its pages were given back";
+  }
+  MPI_Free_mem(first);
+  MPI_Free_mem(second);
+}
+
 TEST(Window, SharedSegmentsFollowOneAnother) {
   MPI_Comm node = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);

@@ -4,6 +4,7 @@
 // The host keeps its name, its error handler, the program's attributes and its Fortran handle.
 
 #include "mpi/calls.hpp"
+#include "mpi/pmpi/buffer_cache.hpp"
 #include "mpi/pmpi/export.hpp"
 
 #include <farside/memory.hpp>
@@ -38,6 +39,11 @@ MPI_Win make_shell() {
   check_host(FARSIDE_HOST(PMPI_Win_allocate)(0, 1, MPI_INFO_NULL, alone, &base, &shell),
              "MPI_Win_allocate");
   return shell;
+}
+
+BufferCache& buffers() {
+  static auto* const one = new BufferCache; // never destroyed: programs call MPI from exit handlers
+  return *one;
 }
 
 /// For calls that have no window.
@@ -212,7 +218,7 @@ FARSIDE_MPI(Alloc_mem)(MPI_Aint size, MPI_Info info, void* base) {
     void*& memory = output(static_cast<void**>(base), "baseptr");
     Hints hints;
     hints.set(info, Hints::Moment::creation);
-    memory = farside::allocate_memory(static_cast<std::size_t>(size), hints.alignment());
+    memory = buffers().allocate(static_cast<std::size_t>(size), hints.alignment());
   });
 }
 
@@ -222,7 +228,7 @@ FARSIDE_MPI(Free_mem)(void* base) {
   }
   return on_communicator("MPI_Free_mem", MPI_COMM_WORLD, [&] {
     try {
-      farside::free_memory(base);
+      buffers().free(base);
     } catch (const farside::Error& error) {
       throw Failure{MPI_ERR_BASE, error.what()};
     }
