@@ -119,13 +119,14 @@ void Locks::lock(int rank, LockOptions options) {
       !segment->control->lock.try_enter(LockMode::exclusive, window_.roster().rank)) [[unlikely]] {
     lock_with_checks(rank, options);
   }
+  window_.engine().show_order_with_server();
 }
 
 void Locks::unlock(int rank) {
   const Segment* const segment = window_.segments().find(rank);
   if (segment != nullptr && segment->mapped && window_.is_calm() &&
       segment->control->lock.writer() == window_.roster().rank) [[likely]] {
-    segment->control->lock.leave(LockMode::exclusive);
+    leave(*segment, LockMode::exclusive);
   } else {
     unlock_with_checks(rank);
   }
