@@ -14,7 +14,7 @@ class Data : public testing::TestWithParam<Memory> {};
 INSTANTIATE_TEST_SUITE_P(, Data, testing::ValuesIn(all_memories), name_of);
 
 TEST_P(Data, PutsAndGetsOfManySizes) {
-  const TestWindow window{GetParam(), 8 * 40'002};
+  const TestWindow window{GetParam(), sizeof(Word) * 40'002};
   for (const int count : {1, 2, 9, 1000, 40'000}) {
     const auto size = static_cast<std::size_t>(count);
     const Words mine = pattern(my_rank() + count, size);
