@@ -50,7 +50,6 @@ template <class Window> std::vector<Pattern> catalog() {
      "an indexed layout of that many blocks, made and used"},
     {"bare_store", word, bare_store, "limit: a store to shared memory, and a fence"},
     {"bare_load", word, bare_load, "limit: a load"},
-    {"bare_load_fence", word, bare_load_fence, "limit: a load and a fence"},
     {"bare_load_chain", word, bare_load_chain, "limit: a load whose index the one before fetched"},
     {"bare_fetch_add", word, bare_fetch_add, "limit: a locked add"},
     {"bare_copy", large, bare_copy, "limit: memcpy"},

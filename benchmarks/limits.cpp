@@ -92,17 +92,6 @@ Reading bare_load(const Step& step) {
       step, [](Word* words, Word) { return load(*words); }, loaded_first);
 }
 
-Reading bare_load_fence(const Step& step) {
-  return time_bare(
-      step,
-      [](Word* words, Word) {
-        const Word value = load(*words);
-        fence();
-        return value;
-      },
-      loaded_first);
-}
-
 Reading bare_load_chain(const Step& step) {
   const SharedWords memory{chain_links};
   fill_chain(memory.words());

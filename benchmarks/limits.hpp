@@ -8,7 +8,6 @@ namespace bench {
 
 Reading bare_store(const Step& step);
 Reading bare_load(const Step& step);
-Reading bare_load_fence(const Step& step);
 Reading bare_load_chain(const Step& step);
 Reading bare_fetch_add(const Step& step);
 Reading bare_copy(const Step& step);

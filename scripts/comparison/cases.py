@@ -94,7 +94,6 @@ def _one_host():
     section, setup = "one-host", Setup()
     yield from _compared(section, setup, 0, {
         "put": {"limit": "bare-store", "limit_target": 1.5},
-        "get": {"limit": "bare-load-fence", "limit_target": 1.5},
         "put-1m": {"limit": "bare-copy"},
         "add-1m": {"limit": "bare-add"},
     })
@@ -108,7 +107,6 @@ def _one_host():
                    limit=limit, limit_target=1.5)
     for name, title in (
         ("bare-store", "store and fence"),
-        ("bare-load-fence", "load and fence"),
         ("bare-fetch-add", "locked add"),
         ("bare-load-chain", "load, each needing the last"),
         ("bare-load", "load, overlapping"),

@@ -34,12 +34,8 @@ public:
              Completion completion = Completion::local);
   /// The short ways for a series of small operations of one kind. The first takes no lock and
   /// calls nothing, for a busy thread that keeps to one target. False if it needs the next way.
-  [[gnu::always_inline]] bool try_word_again(transport::WordKind kind, const void* value,
-                                             Address to) noexcept {
-    return worker_.lock.as_favorite([&]() __attribute__((always_inline)) {
-      return extend(last_, kind, value, to);
-    });
-  }
+  [[gnu::always_inline]] inline bool try_word_again(transport::WordKind kind, const void* value,
+                                                    Address to) noexcept;
   bool try_word(transport::WordKind kind, const void* value, Address to) noexcept;
   void signal(int rank, const Signal& signal);
   void order(int rank);

@@ -174,4 +174,10 @@ inline bool Port::extend(Target* known, transport::WordKind kind, const void* va
   return true;
 }
 
+inline bool Port::try_word_again(transport::WordKind kind, const void* value, Address to) noexcept {
+  return worker_.lock.as_favorite([&]() __attribute__((always_inline)) {
+    return extend(last_, kind, value, to);
+  });
+}
+
 } // namespace farside::detail

@@ -27,7 +27,7 @@ add 1 busy_target
 add 2 alloc_free idle_flush
 add 4 flag_pingpong -m 16:128
 [[ $api == mpi ]] || add 4 signal_pingpong -m 16:128
-add 9 bare_{store,load,load_fence,load_chain,fetch_add,copy,add,resident} tcp_round_trip
+add 8 bare_{store,load,load_chain,fetch_add,copy,add,resident} tcp_round_trip
 add 12 {put,get,acc,get_acc}_latency -m 64k:256k
 add 10 put_latency get_latency -m 1:16
 transfers=({put,get,acc,get_acc,fop,cas}_latency get_chain put_bw get_bw put_bibw
