@@ -18,8 +18,10 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// The longest that a request waits when the program stops polling and starts to compute.
-constexpr auto nap_beside_program = 500us;
+/// How long after the program's last poll the thread takes over. Each look costs the program some
+/// tens of microseconds, so they grow rare while they find nothing to do.
+constexpr std::chrono::microseconds least_patience = 200us;
+constexpr std::chrono::microseconds most_patience = 3ms;
 /// For work that no wait object announces: a full peer, or a lock that another process holds.
 constexpr auto nap_with_work = 50us;
 constexpr auto longest_blind_nap = 16ms;
@@ -76,8 +78,7 @@ void ProgressThread::run() noexcept {
   while (!stopping_) {
     try {
       if (polled_.exchange(false, std::memory_order_relaxed)) {
-        std::this_thread::sleep_for(nap_beside_program);
-        engine_.serve();
+        stand_aside();
       } else {
         serve();
         sleep();
@@ -86,6 +87,15 @@ void ProgressThread::run() noexcept {
       warn(text("the progress thread: ", error.what()));
       std::this_thread::sleep_for(1s);
     }
+  }
+}
+
+void ProgressThread::stand_aside() {
+  patience_ = std::clamp(2 * patience_, least_patience, most_patience);
+  std::this_thread::sleep_until(last_poll_.load(std::memory_order_relaxed) + patience_);
+  if (Clock::now() - last_poll_.load(std::memory_order_relaxed) > least_patience &&
+      engine_.serve()) {
+    patience_ = {}; // somebody has had to wait
   }
 }
 

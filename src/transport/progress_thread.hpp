@@ -22,7 +22,10 @@ public:
   /// These come under the first worker's lock. The program has polled, which may have used up
   /// what the thread sleeps on.
   void note_poll() noexcept {
-    polled_.store(true, std::memory_order_relaxed);
+    if (++polls_ % polls_per_reading == 0 || !polled_.load(std::memory_order_relaxed)) {
+      last_poll_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
+      polled_.store(true, std::memory_order_relaxed);
+    }
     note_work();
   }
   /// The program has left something that only polling moves on.
@@ -34,7 +37,10 @@ public:
   }
 
 private:
+  static constexpr unsigned polls_per_reading = 32;
+
   void run() noexcept;
+  void stand_aside();
   void serve();
   void sleep();
   std::chrono::nanoseconds next_blind_nap() noexcept;
@@ -43,6 +49,9 @@ private:
   Engine& engine_;
   Descriptor bell_;
   std::atomic<bool> polled_ = false;
+  unsigned polls_ = 0;
+  std::atomic<std::chrono::steady_clock::time_point> last_poll_{};
+  std::chrono::microseconds patience_{};
   std::atomic<bool> stopping_ = false;
   bool asleep_ = false;
   std::chrono::nanoseconds last_nap_{};

@@ -81,7 +81,10 @@ void Locks::release(int rank, LockMode mode) {
 void Locks::lock_remote(int rank, LockKind kind) {
   // Another thread's deferred lock on this rank goes first, and no new one starts meanwhile. Our
   // operations would ride with it, and so wait for the very lock that we hold.
-  ++asking_;
+  {
+    const std::scoped_lock lock{mutex_}; // so that `try_defer` sees this, or has finished
+    ++asking_;
+  }
   FirstError errors;
   errors.run([&] {
     force_deferred(rank);

@@ -34,9 +34,11 @@ Traits traits_of(const Provider& provider) {
   // ofi_rxm sends longer messages in pieces or by rendezvous, and one cut short leaks a region.
   traits.max_message = std::min(limit, (provider.is_rxm() ? 16 : 60) * kib) / 16 * 16;
   if (provider.has_rma()) {
-    // An operand is locked in memory while it is registered.
-    traits.max_transfer =
-        std::min(limit, (provider.registers_local_memory() ? 4 : 1024) * kib * kib);
+    // An operand is locked in memory while it is registered. Over sockets, short pieces let the
+    // target receive one while the next is sent, which halves the time of a megabyte.
+    traits.max_transfer = std::min(limit, !provider.is_hardware()             ? 240 * kib
+                                          : provider.registers_local_memory() ? 4 * kib * kib
+                                                                              : kib * kib * kib);
     // A batch costs two copies. Over sockets, a native transfer costs system calls of its own.
     traits.native_threshold = (provider.is_hardware() ? 4 : 32) * kib;
   }
