@@ -4,6 +4,9 @@
 #include "core/environment.hpp"
 #include "window/window_state.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 namespace farside::detail {
 namespace {
 
@@ -116,9 +119,8 @@ void Process::end_windows(bool unwinding) {
   std::vector<std::shared_ptr<WindowState>> left;
   {
     const std::scoped_lock lock{mutex_};
-    for (auto entry = windows_.rbegin(); entry != windows_.rend(); ++entry) {
-      left.push_back(entry->second);
-    }
+    std::transform(windows_.rbegin(), windows_.rend(), std::back_inserter(left),
+                   [](const auto& entry) { return entry.second; });
   }
   if (unwinding) {
     for (const auto& window : left) {
