@@ -1,6 +1,7 @@
 /* A program that knows only MPI: each rank puts its number to rank 0. */
 
 #include <mpi.h>
+#include <stddef.h>
 
 int main(int argc, char** argv) {
   int rank = 0;

@@ -26,4 +26,4 @@ run 0 ninja -C build -j "$(nproc)" program
 run 0 "$launch" build/program
 expect '^got 2, network none'
 run failure "$launch" FARSIDE_SHM=0 FARSIDE_TRANSPORT=ucx build/program
-expect '^error: .*has no ucx back end'
+expect '^error: .*asks for ucx, but farside was built without that back end'
