@@ -42,14 +42,18 @@ void install_host_hook() {
 }
 
 void drive_host() { opal_progress(); }
+void release_host() {}
 
 #else
 
-/// A probe that finds a message makes no progress, so it looks where there never is one.
-MPI_Comm silent = MPI_COMM_NULL;
+/// Asking after a request that is not complete makes progress. Probes on MPI_COMM_SELF make none.
+MPI_Request unending = MPI_REQUEST_NULL;
 
 void install_host_hook() {
-  check_host(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &silent), "MPI_Comm_split");
+  check_host(PMPI_Grequest_start([](void*, MPI_Status*) { return MPI_SUCCESS; },
+                                 [](void*) { return MPI_SUCCESS; },
+                                 [](void*, int) { return MPI_SUCCESS; }, nullptr, &unending),
+             "MPI_Grequest_start");
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40300000
   const auto hook = [](MPIX_Async_thing /*thing*/) -> int {
     if (coupled.load(std::memory_order_acquire) == nullptr) {
@@ -65,8 +69,13 @@ void install_host_hook() {
 }
 
 void drive_host() {
-  int found = 0;
-  PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, silent, &found, MPI_STATUS_IGNORE);
+  int complete = 0;
+  PMPI_Request_get_status(unending, &complete, MPI_STATUS_IGNORE);
+}
+
+void release_host() {
+  PMPI_Grequest_complete(unending);
+  PMPI_Request_free(&unending);
 }
 
 #endif
@@ -100,7 +109,10 @@ void couple_progress(const Runtime& runtime, int thread_level) {
   runtime.set_idle_hook(progress_host, nullptr);
 }
 
-void uncouple_progress() noexcept { coupled.exchange(nullptr)->set_idle_hook(nullptr, nullptr); }
+void uncouple_progress() noexcept {
+  coupled.exchange(nullptr)->set_idle_hook(nullptr, nullptr);
+  release_host();
+}
 
 bool progress_farside() noexcept {
   const Runtime* const runtime = coupled.load(std::memory_order_acquire);

@@ -11,15 +11,15 @@ endforeach
 fortran_env = {'OMPI_FC': 'gfortran', 'MPICH_FC': 'gfortran'}
 has_fortran = mpifort.found() and gfortran.found()
 
-# mpif.h has no interfaces, so one call sees buffers of several types.
-lenient = {'77': ['-fallow-argument-mismatch', '-w']}
+# mpif.h and MPICH's mpi module have no interfaces, so one call sees buffers of several types.
+lenient = ['-fallow-argument-mismatch', '-w']
 integer16 = '-DHAS_INTEGER16=.@0@.'.format(
   mpi_kind == 'mpich' and mpi_version.version_compare('>=5'))
 bindings = {}
 foreach binding : has_fortran ? ['77', '90', '2008'] : []
   bindings += {binding: custom_target('fortran-' + binding, input: 'bindings.F90',
-    output: 'fortran-' + binding, command: [fortran, integer16, '-DBINDING=' + binding] + lenient.get(binding, []), env: fortran_env,
-    build_by_default: true)}
+    output: 'fortran-' + binding, env: fortran_env, build_by_default: true,
+    command: [fortran, integer16, '-DBINDING=' + binding, binding == '2008' ? [] : lenient])}
 endforeach
 
 # Debian builds these for its own Open MPI.
