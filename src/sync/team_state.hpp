@@ -5,6 +5,7 @@
 #include "sync/barrier.hpp"
 #include "sync/courier.hpp"
 #include "sync/roster.hpp"
+#include "sync/spare.hpp"
 
 #include <memory>
 #include <optional>
@@ -26,6 +27,7 @@ public:
   [[nodiscard]] transport::Engine& engine() const noexcept { return engine_; }
   [[nodiscard]] const sync::Roster& roster() const noexcept { return roster_; }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  [[nodiscard]] sync::Spare& spare() noexcept { return spare_; }
   [[nodiscard]] std::string title() const override;
 
   /// The team's own collectives. They throw once the runtime has shut down.
@@ -49,6 +51,7 @@ private:
   std::uint64_t id_ = 0;
   std::uint64_t serial_ = 0;
   Mapping words_;
+  sync::Spare spare_;
   std::optional<sync::Courier> courier_;
   std::optional<sync::Barrier> barrier_;
   std::shared_ptr<TeamState> one_node_;

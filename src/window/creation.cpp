@@ -41,13 +41,16 @@ public:
     const std::uint64_t serial = team_->next_serial();
     agreement_.attempt(Step::arguments, [&] { check_arguments(); });
     agreement_.attempt(Step::size, [&] { check_size(); });
+    Wish mine = wish();
+    const sync::WindowFile spare = team_->spare().find(mine.shape());
+    mine.spare = spare.window;
     const std::vector<Bytes> wishes =
-        agreement_.exchange(within_node_, ByteWriter{}.value(wish()).take());
+        agreement_.exchange(within_node_, ByteWriter{}.value(mine).take());
 
     agreement_.attempt(name_of(Step::size), [&] { plan(wishes); });
     FileHandle handle;
     agreement_.attempt(Step::create_segment, [&] {
-      if (roster_.leads()) {
+      if (roster_.leads() && !plan_->reuses_file()) {
         file_ = create_shared_file("farside-window", plan_->file_bytes());
         handle = handle_of(file_);
       }
@@ -57,15 +60,19 @@ public:
 
     Segments segments;
     agreement_.attempt(Step::map_segment, [&] {
-      if (!file_) {
-        file_ = open_handle(ByteReader{handles.front()}.value<FileHandle>(), O_RDWR);
-      }
-      segments = plan_->map(file_, roster_, memory_);
+      auto mapping = plan_->reuses_file() ? spare.mapping : map_new_file(handles.front());
+      segments = plan_->lay_out({team_->id() + serial, mine.shape(), std::move(mapping)}, roster_,
+                                memory_);
     });
-    agreement_.attempt(Step::reserve_segment,
-                       [&] { plan_->reserve_share(file_, roster_, segments); });
+    agreement_.attempt(Step::reserve_segment, [&] {
+      if (plan_->reuses_file()) {
+        plan_->clear_share(roster_, segments);
+      } else {
+        plan_->reserve_share(file_, roster_, segments);
+      }
+    });
     agreement_.attempt(Step::registration, [&] {
-      window_ = std::make_shared<WindowState>(team_, serial, std::move(segments), options_);
+      window_ = std::make_shared<WindowState>(team_, std::move(segments), options_);
       open_for_access();
     });
     ByteWriter out;
@@ -75,6 +82,9 @@ public:
       out.bytes(window_->service().key(Via::network)).bytes(window_->service().key(Via::shm));
     });
     learn(agreement_.conclude(team_->among_all(task), out.take()));
+    if (plan_->reuses_file()) {
+      team_->spare().forget(spare.window);
+    }
     team_->process()->remember(window_);
     return window_;
   }
@@ -147,7 +157,8 @@ private:
             place.value_or(ArenaPlace{}),
             place.has_value(),
             options_.contiguous,
-            static_cast<std::uint32_t>(flavor_)};
+            static_cast<std::uint32_t>(flavor_),
+            0};
   }
 
   void plan(const std::vector<Bytes>& records) {
@@ -166,6 +177,13 @@ private:
     if (roster_.leads() && roster_.node_ranks.size() > 1) {
       check_memory_available(plan_->file_bytes());
     }
+  }
+
+  std::shared_ptr<const Mapping> map_new_file(ByteSpan leaders_record) {
+    if (!file_) {
+      file_ = open_handle(ByteReader{leaders_record}.value<FileHandle>(), O_RDWR);
+    }
+    return plan_->map(file_);
   }
 
   /// Other ranks may use the window as soon as they have this rank's terms.

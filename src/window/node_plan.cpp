@@ -1,6 +1,7 @@
 #include "window/node_plan.hpp"
 
 #include "bootstrap/topology.hpp"
+#include "core/align.hpp"
 
 #include <fcntl.h>
 
@@ -10,10 +11,6 @@ namespace farside::detail {
 namespace {
 
 constexpr std::size_t cache_line = 64;
-
-constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) noexcept {
-  return (bytes + unit - 1) & ~(unit - 1);
-}
 
 } // namespace
 
@@ -26,8 +23,8 @@ NodePlan::NodePlan(Flavor flavor, std::vector<Wish> wishes)
     signals_ = std::max(signals_, wish.signals);
     contiguous = contiguous && wish.contiguous != 0;
   }
-  control_bytes_ = sizeof(Control) + round_up(signals_ * sizeof(std::uint64_t), cache_line) +
-                   round_up(wishes_.size() * sizeof(sync::LockClaim), cache_line);
+  control_bytes_ = sizeof(Control) + align_up(signals_ * sizeof(std::uint64_t), cache_line) +
+                   align_up(wishes_.size() * sizeof(sync::LockClaim), cache_line);
   data_start_ = file_bytes_ = sizeof(NodeHeader) + wishes_.size() * control_bytes_;
   if (!allocates) {
     return;
@@ -35,7 +32,7 @@ NodePlan::NodePlan(Flavor flavor, std::vector<Wish> wishes)
   // A segment has pages to itself, so that they can lie on its own NUMA node.
   for (const Wish& wish : wishes_) {
     if (!contiguous || offsets_.empty()) {
-      file_bytes_ = round_up(file_bytes_, alignment_);
+      file_bytes_ = align_up(file_bytes_, alignment_);
     }
     offsets_.push_back(file_bytes_);
     file_bytes_ += wish.bytes;
@@ -46,11 +43,22 @@ NodePlan::NodePlan(Flavor flavor, std::vector<Wish> wishes)
   }
 }
 
-Segments NodePlan::map(const Descriptor& file, const sync::Roster& roster,
-                       std::span<std::byte> own) const {
+bool NodePlan::reuses_file() const noexcept {
+  return std::all_of(wishes_.begin(), wishes_.end(), [&](const Wish& wish) {
+    return wish.spare != 0 && wish.spare == wishes_.front().spare;
+  });
+}
+
+std::shared_ptr<const Mapping> NodePlan::map(const Descriptor& file) const {
+  return std::make_shared<Mapping>(file, 0, file_bytes_, alignment_);
+}
+
+Segments NodePlan::lay_out(sync::WindowFile file, const sync::Roster& roster,
+                           std::span<std::byte> own) const {
   Segments segments;
   segments.flavor = flavor_;
-  std::byte* const base = segments.mappings.emplace_back(file, 0, file_bytes_, alignment_).data();
+  segments.file = std::move(file);
+  std::byte* const base = segments.file.mapping->data();
   segments.header = reinterpret_cast<NodeHeader*>(base);
   segments.first = roster.node_ranks.front();
   segments.nearby.resize(static_cast<std::size_t>(roster.node_ranks.back() - segments.first) + 1);
@@ -61,7 +69,7 @@ Segments NodePlan::map(const Descriptor& file, const sync::Roster& roster,
         segments.nearby[static_cast<std::size_t>(roster.node_ranks[index] - segments.first)];
     std::byte* const block = base + sizeof(NodeHeader) + index * control_bytes_;
     std::byte* const signals = block + sizeof(Control);
-    std::byte* const claims = signals + round_up(signals_ * sizeof(std::uint64_t), cache_line);
+    std::byte* const claims = signals + align_up(signals_ * sizeof(std::uint64_t), cache_line);
     segment.control = reinterpret_cast<Control*>(block);
     segment.signals = {reinterpret_cast<std::atomic<std::uint64_t>*>(signals), signals_};
     segment.claims = {reinterpret_cast<sync::LockClaim*>(claims), wishes_.size()};
@@ -73,8 +81,8 @@ Segments NodePlan::map(const Descriptor& file, const sync::Roster& roster,
     } else if (index == roster.node_index) {
       segment.memory = own;
     } else if (wish.in_arena != 0) {
-      const Mapping& mapping = segments.mappings.emplace_back(open_handle(wish.place.file, O_RDWR),
-                                                              wish.place.offset, wish.bytes);
+      const Mapping& mapping = segments.neighbors_memory.emplace_back(
+          open_handle(wish.place.file, O_RDWR), wish.place.offset, wish.bytes);
       segment.memory = {mapping.data(), wish.bytes};
     } else {
       segment.mapped = flavor_ == Flavor::created && wish.bytes == 0;
@@ -91,6 +99,16 @@ void NodePlan::reserve_share(const Descriptor& file, const sync::Roster& roster,
   if (const std::size_t bytes = wishes_[roster.node_index].bytes; !offsets_.empty() && bytes != 0) {
     bootstrap::place_here(segments.find(roster.rank)->memory);
     reserve(file, offsets_[roster.node_index], bytes);
+  }
+}
+
+void NodePlan::clear_share(const sync::Roster& roster, const Segments& segments) const noexcept {
+  if (roster.leads()) {
+    std::fill_n(segments.file.mapping->data(), data_start_, std::byte{0});
+  }
+  if (!offsets_.empty()) {
+    const std::span<std::byte> own = segments.find(roster.rank)->memory;
+    std::fill(own.begin(), own.end(), std::byte{0});
   }
 }
 

@@ -20,6 +20,12 @@ struct Wish {
   std::uint16_t in_arena; ///< wide enough to leave no padding to send
   std::uint16_t contiguous;
   std::uint32_t flavor;
+  std::uint64_t spare; ///< the freed window whose file would do, or 0
+
+  [[nodiscard]] sync::WindowFile::Shape shape() const noexcept {
+    const bool in_file = flavor != static_cast<std::uint32_t>(Flavor::created);
+    return {in_file ? bytes : 0, alignment, signals, contiguous, flavor};
+  }
 };
 
 /// Where everything lies in a window's one shared file on a node: the header, each rank's
@@ -31,13 +37,19 @@ public:
 
   [[nodiscard]] std::size_t file_bytes() const noexcept { return file_bytes_; }
 
-  /// Maps the file, and each neighbour's own memory that came from `allocate_memory`. `own` is
-  /// the caller's memory in a created window.
-  [[nodiscard]] Segments map(const Descriptor& file, const sync::Roster& roster,
-                             std::span<std::byte> own) const;
-  /// Commits the caller's share of the file, on its own NUMA node.
+  /// Whether every rank of the node has offered the same freed window's file.
+  [[nodiscard]] bool reuses_file() const noexcept;
+
+  [[nodiscard]] std::shared_ptr<const Mapping> map(const Descriptor& file) const;
+  /// Finds everything in the file, and maps each neighbour's own memory that came from
+  /// `allocate_memory`. `own` is the caller's memory in a created window.
+  [[nodiscard]] Segments lay_out(sync::WindowFile file, const sync::Roster& roster,
+                                 std::span<std::byte> own) const;
+  /// Commits the caller's share of a new file, on its own NUMA node.
   void reserve_share(const Descriptor& file, const sync::Roster& roster,
                      const Segments& segments) const;
+  /// Zeroes its share of a reused one. No rank is still in the old window once all have wished.
+  void clear_share(const sync::Roster& roster, const Segments& segments) const noexcept;
 
 private:
   Flavor flavor_;

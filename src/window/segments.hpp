@@ -4,6 +4,7 @@
 #include "core/shared_memory.hpp"
 #include "sync/barrier.hpp"
 #include "sync/lock_word.hpp"
+#include "sync/spare.hpp"
 #include "transport/backend.hpp"
 
 #include <farside/raw_window.hpp>
@@ -69,7 +70,8 @@ struct NicAtomics {
 /// A window's memory, and what this rank knows of the others'. It does not change after creation.
 struct Segments {
   Flavor flavor = Flavor::allocated;
-  std::vector<Mapping> mappings;
+  sync::WindowFile file;
+  std::vector<Mapping> neighbors_memory; ///< from their `allocate_memory`
   NodeHeader* header = nullptr;
   /// For the ranks from the node's lowest to its highest.
   int first = 0;

@@ -8,6 +8,9 @@
 namespace farside::detail {
 namespace {
 
+/// A team keeps a freed window's file for the next, if it has at most this much for each rank.
+constexpr std::size_t max_spare_share = std::size_t{256} << 10;
+
 /// How long an ending that has gone wrong waits for the other ranks.
 std::chrono::milliseconds patience(const Settings& settings) noexcept {
   return settings.peer_timeout.count() != 0 ? settings.peer_timeout : Settings{}.peer_timeout;
@@ -135,6 +138,7 @@ void WindowState::free(const char* call) {
     abandon();
     throw Error{revoked};
   }
+  freed_by_all_ = !errors.any() && met;
   close(met || await_survivors());
   errors.rethrow();
 }
@@ -174,9 +178,14 @@ void WindowState::close(bool unreachable) noexcept {
 }
 
 void WindowState::unmap() noexcept {
-  if (may_unmap_) {
-    segments_.mappings.clear();
+  if (!may_unmap_) {
+    return;
   }
+  sync::WindowFile file = std::exchange(segments_.file, {});
+  if (freed_by_all_ && file.mapping->size() <= max_spare_share * roster().node_ranks.size()) {
+    team_->spare().keep(std::move(file));
+  }
+  segments_.neighbors_memory.clear();
 }
 
 } // namespace farside::detail

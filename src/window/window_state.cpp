@@ -4,9 +4,9 @@
 
 namespace farside::detail {
 
-WindowState::WindowState(std::shared_ptr<TeamState> team, std::uint64_t serial, Segments segments,
+WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
                          const WindowOptions& options)
-    : team_{std::move(team)}, process_{*team_->process()}, id_{team_->id() + serial},
+    : team_{std::move(team)}, process_{*team_->process()}, id_{segments.file.window},
       segments_{std::move(segments)}, own_{*segments_.find(team_->roster().rank)},
       ordered_{options.ordered}, counting_{team_->engine().settings().stats},
       revoked_by_{&segments_.header->revoked_by}, name_{options.name},

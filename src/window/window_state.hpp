@@ -21,8 +21,7 @@ namespace farside::detail {
 /// A window at one rank. It ties the parts together, and has the calls that span them.
 class WindowState final : public sync::Subject, public std::enable_shared_from_this<WindowState> {
 public:
-  WindowState(std::shared_ptr<TeamState> team, std::uint64_t serial, Segments segments,
-              const WindowOptions& options);
+  WindowState(std::shared_ptr<TeamState> team, Segments segments, const WindowOptions& options);
   WindowState(const WindowState&) = delete;
   WindowState& operator=(const WindowState&) = delete;
   ~WindowState() { service_.withdraw(); }
@@ -142,6 +141,7 @@ private:
   bool counting_;
   std::atomic<bool> closed_ = false;
   bool may_unmap_ = false;
+  bool freed_by_all_ = false;
   int exceptions_at_start_ = std::uncaught_exceptions();
   /// In shared memory, until the window is closed and has only a copy.
   std::atomic<const std::atomic<std::int32_t>*> revoked_by_;

@@ -83,6 +83,26 @@ TEST(Allocation, IsZeroedWhateverWasFreedBefore) {
   }
 }
 
+TEST(Allocation, ReusesTheLastSmallFileIfNoRankOfTheNodeAsksForAnother) {
+  const auto files = [] { return mappings_of("farside-window"); };
+  const std::size_t before = files();
+  {
+    const Team node = world().split_by_node();
+    Window<Word>::allocate(node, 600).free();
+    EXPECT_EQ(files(), before + 1);
+    auto same = Window<Word>::allocate(node, 600);
+    EXPECT_EQ(files(), before + 1);
+    const auto second = Window<Word>::allocate(node, 600);
+    EXPECT_NE(second.local().data(), same.local().data());
+    same.free();
+    const auto other = Window<Word>::allocate(node, node.rank() == 0 ? 601 : 600);
+    EXPECT_EQ(files(), before + 3);
+    Window<Word>::allocate(node, 100'000).free();
+    EXPECT_EQ(files(), before + 3);
+  }
+  EXPECT_EQ(files(), before);
+}
+
 TEST(Allocation, AlignsOddSizesInEveryMapping) {
   for (const std::size_t alignment : {1U, 64U, 128U, 1U << 21U}) {
     const auto window =
