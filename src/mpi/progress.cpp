@@ -14,6 +14,7 @@ namespace {
 constexpr int calls_between_progress = 1024;
 
 std::atomic<const Runtime*> coupled = nullptr;
+std::atomic<bool> finalizing = false;
 /// The only thread that may call MPI, or none if any may.
 std::thread::id mpi_thread;
 /// Set while farside drives the host, whose hook then has nothing to add.
@@ -56,7 +57,7 @@ void install_host_hook() {
              "MPI_Grequest_start");
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40300000
   const auto hook = [](MPIX_Async_thing /*thing*/) -> int {
-    if (coupled.load(std::memory_order_acquire) == nullptr) {
+    if (finalizing) {
       return MPIX_ASYNC_DONE;
     }
     if (!driving_host) {
@@ -113,6 +114,8 @@ void uncouple_progress() noexcept {
   coupled.exchange(nullptr)->set_idle_hook(nullptr, nullptr);
   release_host();
 }
+
+void announce_finalize() noexcept { finalizing = true; }
 
 bool progress_farside() noexcept {
   const Runtime* const runtime = coupled.load(std::memory_order_acquire);

@@ -9,6 +9,8 @@ namespace farside::mpi {
 /// `runtime` stays where it is until `uncouple_progress`.
 void couple_progress(const Runtime& runtime, int thread_level);
 void uncouple_progress() noexcept;
+/// MPICH's MPI_Finalize waits for all hooks to retire before it runs any callback.
+void announce_finalize() noexcept;
 
 /// Drives farside once, and completes the MPI requests that are due. True if anything happened.
 bool progress_farside() noexcept;

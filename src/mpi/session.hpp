@@ -32,7 +32,7 @@ const Session& session();
 /// Collective the first time that `communicator` is used.
 const Team& team_of(MPI_Comm communicator);
 
-/// Shuts the runtime down, which prints the statistics if they were asked for. It calls no MPI.
+/// Shuts the runtime down, which prints the statistics if they were asked for.
 void end_session() noexcept;
 
 } // namespace farside::mpi

@@ -4,6 +4,7 @@
 #include "mpi/host_library.hpp"
 #include "mpi/parameters.hpp"
 #include "mpi/pmpi/export.hpp"
+#include "mpi/progress.hpp"
 #include "mpi/session.hpp"
 
 #include <algorithm>
@@ -135,6 +136,11 @@ FARSIDE_MPI(Init)(int* argc, char*** argv) {
 
 FARSIDE_MPI(Init_thread)(int* argc, char*** argv, int required, int* provided) {
   return start_mpi([&] { return FARSIDE_HOST(PMPI_Init_thread)(argc, argv, required, provided); });
+}
+
+FARSIDE_MPI(Finalize)() {
+  announce_finalize();
+  return FARSIDE_HOST(PMPI_Finalize)();
 }
 
 /// Adds the cause of this thread's last error, if `code` is what that returned.

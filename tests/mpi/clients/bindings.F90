@@ -75,21 +75,25 @@ contains
     real(16), asynchronous :: term = small
     complex(16), asynchronous :: factor = (small, 1)
     integer(16), asynchronous :: addend = 2_16**70 - 1
+    integer :: complex_bytes
 
+    call MPI_Type_size(MPI_COMPLEX32, complex_bytes, error) ! conda-forge's Open MPI is built without
     held = wide(1, 2 * small, (1, 1), 1)
     call MPI_Win_create(held, 80 * one, 16, MPI_INFO_NULL, MPI_COMM_WORLD, window, error)
     call MPI_Win_fence(0, window, error)
     call MPI_Accumulate(term, 1, MPI_REAL16, next, zero, 1, MPI_REAL16, MPI_SUM, window, error)
     call MPI_Accumulate(term, 1, MPI_REAL16, next, one, 1, MPI_REAL16, MPI_MIN, window, error)
-    call MPI_Accumulate(factor, 1, MPI_COMPLEX32, next, 2 * one, 1, MPI_COMPLEX32, MPI_PROD, &
-                        window, error)
+    if (complex_bytes /= 0) then
+      call MPI_Accumulate(factor, 1, MPI_COMPLEX32, next, 2 * one, 1, MPI_COMPLEX32, MPI_PROD, &
+                          window, error)
+    end if
     if (HAS_INTEGER16) then
       call MPI_Accumulate(addend, 1, MPI_INTEGER16, next, 4 * one, 1, MPI_INTEGER16, MPI_SUM, &
                           window, error)
     end if
     call MPI_Win_fence(0, window, error)
     if (held%sum /= 1 + small .or. held%least /= small) error stop 'wrong real(16)'
-    if (held%product /= (1, 1) * factor) error stop 'wrong complex(16)'
+    if (complex_bytes /= 0 .and. held%product /= (1, 1) * factor) error stop 'wrong complex(16)'
     if (HAS_INTEGER16 .and. held%whole /= 2_16**70) error stop 'wrong integer(16)'
     call MPI_Win_free(window, error)
   end subroutine

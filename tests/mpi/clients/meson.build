@@ -7,9 +7,11 @@ fortran = [mpifort, '@INPUT@', '-o', '@OUTPUT@']
 foreach flag : mpi_link_args
   fortran += flag.startswith('-Wl,-rpath,') ? flag : []
 endforeach
-# conda-forge's wrappers name a compiler of their own.
-fortran_env = {'OMPI_FC': 'gfortran', 'MPICH_FC': 'gfortran'}
 has_fortran = mpifort.found() and gfortran.found()
+if has_fortran
+  # conda-forge's wrappers name a compiler of their own.
+  fortran_env = {'OMPI_FC': gfortran.full_path(), 'MPICH_FC': gfortran.full_path()}
+endif
 
 # mpif.h and MPICH's mpi module have no interfaces, so one call sees buffers of several types.
 lenient = ['-fallow-argument-mismatch', '-w']
@@ -17,9 +19,17 @@ integer16 = '-DHAS_INTEGER16=.@0@.'.format(
   mpi_kind == 'mpich' and mpi_version.version_compare('>=5'))
 bindings = {}
 foreach binding : has_fortran ? ['77', '90', '2008'] : []
+  flags = [integer16, '-DBINDING=' + binding, binding == '2008' ? [] : lenient]
+  # Only the release of gfortran that built an MPI's modules can read them.
+  trial = run_command(mpifort, '-fsyntax-only', flags, files('bindings.F90'), env: fortran_env,
+    check: false)
+  if trial.stderr().contains('different version of GNU Fortran')
+    warning(f'Fortran @binding@ is not tested: this gfortran cannot read the MPI\'s modules.')
+    continue
+  endif
   bindings += {binding: custom_target('fortran-' + binding, input: 'bindings.F90',
     output: 'fortran-' + binding, env: fortran_env, build_by_default: true,
-    command: [fortran, integer16, '-DBINDING=' + binding, binding == '2008' ? [] : lenient])}
+    command: [fortran, flags])}
 endforeach
 
 # Debian builds these for its own Open MPI.
