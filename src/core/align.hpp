@@ -6,6 +6,8 @@
 
 namespace farside {
 
+inline constexpr std::uint32_t cache_line = 64;
+
 constexpr std::uint64_t align_down(std::uint64_t value, std::uint64_t alignment) noexcept {
   return value & ~(alignment - 1);
 }

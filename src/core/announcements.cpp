@@ -14,8 +14,9 @@
 
 namespace farside {
 
-__thread std::atomic<std::uint32_t>* detail::announcement = nullptr;
-__thread bool detail::has_unfenced_stores = false;
+__thread std::atomic<std::uint32_t>* detail::announcement
+    __attribute__((tls_model("initial-exec"))) = nullptr;
+__thread bool detail::has_unfenced_stores __attribute__((tls_model("initial-exec"))) = false;
 
 namespace {
 

@@ -1,10 +1,15 @@
 #include "core/run.hpp"
 
+#include "core/align.hpp"
+
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 namespace farside {
 namespace {
+
+constexpr unsigned lookahead = 16;
 
 template <std::size_t size> using Piece = std::array<std::byte, size>;
 
@@ -26,8 +31,21 @@ struct Blocks {
   std::size_t count;
 
   template <class Copy> void each(Copy copy) noexcept {
+    // Stores leave in order, so those that each miss the cache overlap little without a prefetch.
+    if (count > lookahead && std::abs(to_stride) >= std::int64_t{cache_line}) {
+      const std::int64_t ahead = lookahead * to_stride;
+      take(count - lookahead, [=](std::byte* target, const std::byte* source) {
+        __builtin_prefetch(displaced(target, ahead), 1);
+        copy(target, source);
+      });
+    }
+    take(count, copy);
+  }
+
+  template <class Copy> void take(std::size_t blocks, Copy copy) noexcept {
+    count -= blocks;
 #pragma GCC unroll 4
-    for (; count != 0; --count) {
+    for (; blocks != 0; --blocks) {
       copy(to, from);
       to = displaced(to, to_stride);
       from = displaced(from, from_stride);

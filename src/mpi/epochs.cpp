@@ -92,14 +92,6 @@ std::atomic<Epochs::Target>& Epochs::mark(int rank) {
   return targets[rank];
 }
 
-void Epochs::count_locks(int change) noexcept {
-  if (threaded_) {
-    locks_.fetch_add(change, relaxed);
-  } else {
-    locks_.store(locks_.load(relaxed) + change, relaxed);
-  }
-}
-
 void Epochs::fence(int assertions) {
   require_only(assertions,
                MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED);

@@ -50,6 +50,29 @@ public:
            locks_.load(std::memory_order_relaxed) != 0;
   }
 
+  /// The short cuts of an exclusive `lock` without assertions, and of its `unlock`. False if they
+  /// have done nothing. `window` is this one's, which the caller has at hand sooner.
+  [[gnu::always_inline]] bool try_lock(const RawWindow& window, int rank) {
+    std::atomic<Target>* const state = quiet_mark(rank);
+    if (state == nullptr || state->load(std::memory_order_relaxed) != Target::closed) [[unlikely]] {
+      return false;
+    }
+    window.lock(rank, {.deferred = rank != rank_}).detach();
+    state->store(Target::locked, std::memory_order_relaxed);
+    count_locks(1);
+    return true;
+  }
+  [[gnu::always_inline]] bool try_unlock(const RawWindow& window, int rank) {
+    std::atomic<Target>* const state = quiet_mark(rank);
+    if (state == nullptr || state->load(std::memory_order_relaxed) != Target::locked) [[unlikely]] {
+      return false;
+    }
+    state->store(Target::closed, std::memory_order_relaxed);
+    count_locks(-1);
+    window.unlock(rank);
+    return true;
+  }
+
   void require_rank(int rank) const;
   /// These explain why `admit` and `is_locked` said no.
   [[noreturn]] void refuse_access(int rank) const;
@@ -79,9 +102,23 @@ private:
     return targets != nullptr ? targets[index].load(std::memory_order_relaxed) : Target::closed;
   }
   std::atomic<Target>& mark(int rank);
+  /// Null unless `rank` has a mark already, and no other kind of epoch is open.
+  [[nodiscard]] std::atomic<Target>* quiet_mark(int rank) const noexcept {
+    std::atomic<Target>* const targets = targets_.load(std::memory_order_acquire);
+    return targets != nullptr && static_cast<std::uint32_t>(rank) < ranks_ &&
+                   access_.load(std::memory_order_relaxed) == Access::none
+               ? targets + rank
+               : nullptr;
+  }
   void set_access(Access access) noexcept;
   void leave_fence();
-  void count_locks(int change) noexcept;
+  void count_locks(int change) noexcept {
+    if (threaded_) {
+      locks_.fetch_add(change, std::memory_order_relaxed);
+    } else {
+      locks_.store(locks_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+    }
+  }
   void require_no_access(bool locks_allowed) const;
   void require_exposed() const;
 

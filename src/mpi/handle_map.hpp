@@ -15,12 +15,18 @@ namespace farside::mpi {
 ///
 /// A handle keeps its slot until it is erased, so whoever sees its key may read the value with no
 /// lock. One that finds its own slot taken goes in one of the next few, or else in a locked map.
-template <class Handle, class Value> class HandleMap {
+///
+/// With `has_front`, one handle at a time is also kept at a fixed address, so that the processor
+/// can load its value without waiting for the handle. Many programs have only one window.
+template <class Handle, class Value, bool has_front = false> class HandleMap {
 public:
   constexpr HandleMap() noexcept : slots_{Slot{empty_key(0)}} {}
 
   /// A handful of instructions, but null for a handle that did not get its own slot.
   [[gnu::always_inline]] Value* peek(Handle handle) const noexcept {
+    if (has_front && front_.key.load(std::memory_order_acquire) == key_of(handle)) [[likely]] {
+      return front_.value; // null for a handle that is 0 by mistake
+    }
     return at(home_of(handle), handle);
   }
 
@@ -111,6 +117,10 @@ private:
   }
 
   void add(Handle handle, Value* value) {
+    if (has_front && front_.value == nullptr) {
+      front_.value = value;
+      front_.key.store(key_of(handle), std::memory_order_release);
+    }
     for (std::size_t step = 0; step < reach; ++step) {
       if (Slot& slot = slots_[(home_of(handle) + step) % slot_count]; slot.value == nullptr) {
         slot.value = value;
@@ -136,11 +146,16 @@ private:
         slots_[index].value = nullptr;
       }
     }
+    if (front_.key.load(std::memory_order_relaxed) == key_of(handle) && matches(front_.value)) {
+      front_.key.store(0, std::memory_order_relaxed);
+      front_.value = nullptr;
+    }
     if (matches(find_in_overflow(handle))) {
       overflow_->erase(handle);
     }
   }
 
+  Slot front_;
   std::array<Slot, slot_count> slots_;
   mutable std::mutex mutex_;
   Overflow* overflow_ = nullptr; ///< never destroyed: programs call MPI from exit handlers

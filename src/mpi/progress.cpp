@@ -20,13 +20,27 @@ std::thread::id mpi_thread;
 /// Set while farside drives the host, whose hook then has nothing to add.
 __thread bool driving_host __attribute__((tls_model("initial-exec"))) = false;
 
+/// From inside a call of the host's. A rank that has just asked for something tends to ask again
+/// within a round trip, so the next visit stays for a few polls rather than leave that request to
+/// wait behind the host's own.
+[[maybe_unused]] bool visit_farside() noexcept {
+  constexpr int lingering_polls = 32;
+  static __thread int polls __attribute__((tls_model("initial-exec"))) = 1;
+  bool happened = false;
+  for (; !driving_host && !happened && polls > 0; --polls) {
+    happened = progress_farside();
+  }
+  polls = happened ? lingering_polls : 1;
+  return happened;
+}
+
 #if defined(OPEN_MPI)
 
 // These are in every Open MPI, but in no header that every Open MPI installs.
 using Hook = int (*)();
 void (*opal_progress)() = nullptr;
 
-int host_hook() { return !driving_host && progress_farside() ? 1 : 0; }
+int host_hook() { return visit_farside() ? 1 : 0; }
 
 template <class Function> Function* find_in_host(const char* name) {
   void* const symbol = dlsym(RTLD_DEFAULT, name);
@@ -60,9 +74,7 @@ void install_host_hook() {
     if (finalizing) {
       return MPIX_ASYNC_DONE;
     }
-    if (!driving_host) {
-      progress_farside();
-    }
+    visit_farside();
     return MPIX_ASYNC_NOPROGRESS;
   };
   check_host(PMPIX_Async_start(hook, nullptr, MPIX_STREAM_NULL), "MPIX_Async_start");

@@ -31,7 +31,7 @@ RawWindow create_native(const Attributes& wanted, const Team& team, const Window
 
 } // namespace
 
-constinit HandleMap<MPI_Win, Window> windows;
+constinit HandleMap<MPI_Win, Window, true> windows;
 
 std::unique_ptr<Window> Window::create(const Attributes& wanted, MPI_Info info,
                                        MPI_Comm communicator,

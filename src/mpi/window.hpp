@@ -100,6 +100,6 @@ private:
 
 /// Owns the windows. Those that a program never frees stay here, since destroying one is
 /// collective.
-extern HandleMap<MPI_Win, Window> windows;
+extern HandleMap<MPI_Win, Window, true> windows;
 
 } // namespace farside::mpi

@@ -19,8 +19,9 @@ constexpr std::uint64_t batches_per_reply = 24;
 constexpr std::size_t max_unfinished_messages = 8;
 /// Past this many buffers in a lane, each stream gets one message at a time.
 constexpr std::size_t lane_buffer_budget = 192;
-/// Small operations leave in pieces of this size, so that the target works while we do.
-constexpr std::size_t word_batch_bytes = std::size_t{32} << 10;
+/// Small operations leave in pieces of this size, so that the target works while we do. There is
+/// room for the headers, lest a count that is a power of two spill into one more message.
+constexpr std::size_t word_batch_bytes = (std::size_t{32} << 10) + 256;
 
 /// A select, the command, a shape, and padding.
 constexpr std::size_t command_overhead = 2 * sizeof(Command) + sizeof(wire::Shape) + 8;

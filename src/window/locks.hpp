@@ -25,7 +25,7 @@ std::string describe_holders(const WindowState& window, const Segment& segment,
 /// for the rest it asks the owner's Service.
 class Locks {
 public:
-  explicit Locks(WindowState& window) noexcept : window_{window} {}
+  explicit Locks(WindowState& window);
 
   void lock(int rank, LockOptions options);
   void unlock(int rank);
@@ -63,6 +63,7 @@ private:
   // On this node: locks_nearby.cpp
   [[gnu::noinline]] void lock_with_checks(int rank, LockOptions options);
   [[gnu::noinline]] void unlock_with_checks(int rank);
+  [[nodiscard]] sync::LockWord* mapped_word(int rank) const noexcept;
   bool try_enter(const Segment& segment, LockKind kind) const noexcept;
   void enter(const Segment& segment, int rank, LockKind kind) const;
   void leave(const Segment& segment, LockMode mode) const noexcept;
@@ -86,6 +87,10 @@ private:
   template <class Done> void await_sibling(std::unique_lock<std::mutex>& lock, Done done);
 
   WindowState& window_;
+  // Copies for the short cuts, whose time is that of the loads which lead to the lock word.
+  int own_rank_;
+  int first_rank_;
+  std::vector<sync::LockWord*> mapped_words_; ///< as `Segments::nearby`; null unless it is mapped
   std::atomic<int> gates_ = 0;
   std::atomic<bool> used_ = false;
   std::atomic<std::uint64_t> requests_ = 0;

@@ -40,6 +40,19 @@ void judge_holders(const WindowState& window, const Segment& segment) {
   }
 }
 
+Locks::Locks(WindowState& window)
+    : window_{window}, own_rank_{window.roster().rank}, first_rank_{window.segments().first} {
+  mapped_words_.reserve(window.segments().nearby.size());
+  for (const Segment& segment : window.segments().nearby) {
+    mapped_words_.push_back(segment.mapped ? &segment.control->lock : nullptr);
+  }
+}
+
+sync::LockWord* Locks::mapped_word(int rank) const noexcept {
+  const std::size_t index = static_cast<unsigned>(rank) - static_cast<unsigned>(first_rank_);
+  return index < mapped_words_.size() ? mapped_words_[index] : nullptr;
+}
+
 sync::LockClaim& Locks::claim(const Segment& segment) const noexcept {
   return segment.claims[window_.roster().node_index];
 }
@@ -112,21 +125,21 @@ void Locks::fail_poisoned(int rank, int poisoner) const {
 }
 
 void Locks::lock(int rank, LockOptions options) {
-  const Segment* const segment = window_.segments().find(rank);
-  if (segment == nullptr || options.mode != LockMode::exclusive || !window_.is_calm() ||
+  sync::LockWord* const word = mapped_word(rank);
+  if (word == nullptr || options.mode != LockMode::exclusive || !window_.is_calm() ||
       window_.is_revoked() || window_.process().has_deferred_locks() ||
-      !used_.load(std::memory_order_relaxed) || segment->control->lock.has_queue() ||
-      !segment->control->lock.try_enter(LockMode::exclusive, window_.roster().rank)) [[unlikely]] {
+      !used_.load(std::memory_order_relaxed) || word->has_queue() ||
+      !word->try_enter(LockMode::exclusive, own_rank_)) [[unlikely]] {
     lock_with_checks(rank, options);
   }
   window_.engine().show_order_with_server();
 }
 
 void Locks::unlock(int rank) {
-  const Segment* const segment = window_.segments().find(rank);
-  if (segment != nullptr && segment->mapped && window_.is_calm() &&
-      segment->control->lock.writer() == window_.roster().rank) [[likely]] {
-    leave(*segment, LockMode::exclusive);
+  sync::LockWord* const word = mapped_word(rank);
+  if (word != nullptr && window_.is_calm() && word->writer() == own_rank_) [[likely]] {
+    window_.engine().show_order_with_server();
+    word->leave(LockMode::exclusive);
   } else {
     unlock_with_checks(rank);
   }

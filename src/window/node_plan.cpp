@@ -8,11 +8,6 @@
 #include <algorithm>
 
 namespace farside::detail {
-namespace {
-
-constexpr std::size_t cache_line = 64;
-
-} // namespace
 
 NodePlan::NodePlan(Flavor flavor, std::vector<Wish> wishes)
     : flavor_{flavor}, wishes_{std::move(wishes)}, alignment_{page_size()} {

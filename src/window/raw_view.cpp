@@ -15,7 +15,7 @@ using transport::wire::Verb;
 
 Port& open(detail::DirectPort* port) {
   if (port == &detail::closed_port) [[unlikely]] {
-    fail(ErrorCode::invalid_argument, "the window is empty: it has been freed or moved from");
+    detail::fail_empty_window();
   }
   return static_cast<Port&>(*port);
 }

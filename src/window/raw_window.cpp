@@ -69,7 +69,7 @@ void RawWindow::free() {
 
 WindowState& RawWindow::state() const {
   if (!state_) [[unlikely]] {
-    fail(ErrorCode::invalid_argument, "the window is empty: it has been freed or moved from");
+    detail::fail_empty_window();
   }
   return *state_;
 }

@@ -162,6 +162,10 @@ private:
   Service service_;
 };
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_empty_window() {
+  fail(ErrorCode::invalid_argument, "the window is empty: it has been freed or moved from");
+}
+
 inline bool Port::extend(Target* known, transport::WordKind kind, const void* value,
                          Address to) noexcept {
   if (known == nullptr || known->rank != to.rank || known->dirty_index == clean ||

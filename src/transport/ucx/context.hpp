@@ -12,7 +12,8 @@
 
 namespace farside::transport::ucx {
 
-inline constexpr std::size_t max_message = std::size_t{64} << 10;
+/// With its headers, it fits one of the kernel's 64 KiB packets.
+inline constexpr std::size_t max_message = std::size_t{60} << 10;
 
 /// What UCX offers for traffic between nodes, under the user's `UCX_*` variables.
 std::vector<Resource> survey();
