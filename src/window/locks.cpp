@@ -127,6 +127,7 @@ bool Locks::try_defer(int rank, LockKind kind) {
   deferred_.room = Port::rider_room;
   deferred_.kind = kind;
   deferred_.rank = rank;
+  deferred_.thread = std::this_thread::get_id();
   deferred_here = window_.weak_from_this();
   ++gates_;
   window_.note_deferred_lock(true);
@@ -163,7 +164,7 @@ bool Locks::try_hold(const Port& port, const Transfer& transfer) {
 void Locks::force_this_threads_deferred() {
   if (const auto window = std::exchange(deferred_here, {}).lock(); window && !window->is_closed()) {
     try {
-      window->locks().force_deferred(any_rank);
+      window->locks().force_deferred(callers_own); // another thread's might wait for ours
     } catch (const Error& error) {
       window->keep(error); // it is that lock's trouble, not the new one's
     }
@@ -180,7 +181,9 @@ bool Locks::resolve_deferred(int rank, Completion completion, bool unlocks) {
   }
   std::unique_lock lock{mutex_};
   const auto is_deferred = [&] {
-    return deferred_.rank != no_rank && (rank == any_rank || rank == deferred_.rank);
+    return deferred_.rank != no_rank &&
+           (rank == any_rank || rank == deferred_.rank ||
+            (rank == callers_own && deferred_.thread == std::this_thread::get_id()));
   };
   await_sibling(lock, [&] { return !is_deferred() || !deferred_.forcing; });
   if (!is_deferred() || (completion == Completion::local &&

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -47,10 +48,14 @@ public:
   void force_deferred(int rank, Completion completion = Completion::remote);
 
 private:
+  /// Stands for any rank, if this thread deferred its lock.
+  static constexpr int callers_own = any_rank - 1;
+
   struct Deferred {
     int rank = no_rank;
     LockKind kind = LockKind::exclusive;
     bool forcing = false;
+    std::thread::id thread;
     std::size_t room = 0;
     std::vector<Transfer> riders;
     Bytes operands; ///< the riders point into it, so it never grows
@@ -81,7 +86,7 @@ private:
   void release(int rank, LockMode mode);
   bool try_defer(int rank, LockKind kind);
   void force_this_threads_deferred();
-  /// True if it has also unlocked.
+  /// True if it has also unlocked. `rank` may also be `any_rank` or `callers_own`.
   bool resolve_deferred(int rank, Completion completion, bool unlocks);
   /// Makes progress until `done()`, which it calls under `lock`, while another thread gets a lock.
   template <class Done> void await_sibling(std::unique_lock<std::mutex>& lock, Done done);

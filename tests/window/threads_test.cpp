@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <latch>
+#include <optional>
 #include <thread>
 
 namespace farside::test {
@@ -58,6 +60,36 @@ TEST_P(Threads, TakeTurnsAtOneLockWhetherTheyDeferItOrNot) {
   });
   window.fence();
   EXPECT_EQ(window.mine()[0], threads * rounds);
+}
+
+TEST(ThreadsLock, DoesNotWaitForTheDeferredLockOfAnother) {
+  const auto window = Window<Word>::allocate(world(), 1);
+  std::optional<Lock> contested;
+  if (my_rank() == last_rank()) {
+    contested.emplace(window.lock(last_rank()));
+  }
+  mpi_barrier();
+  std::latch waiting{window.path(last_rank()) == Path::network ? 1 : 0};
+  std::latch locked{1};
+  std::jthread other;
+  if (my_rank() == 0) {
+    const Lock first = window.lock(last_rank() - 1, {.deferred = true});
+    window.flush(last_rank() - 1);
+    other = std::jthread{[&] {
+      const Lock lock = window.lock(last_rank(), {.deferred = true});
+      waiting.count_down(window.path(last_rank()) == Path::network ? 1 : 0);
+      locked.wait();
+      window.put(7, {last_rank(), 0});
+    }};
+    waiting.wait();
+    const Lock second = window.lock(0);
+    locked.count_down();
+  }
+  mpi_barrier();
+  contested.reset();
+  other = {};
+  window.fence();
+  EXPECT_EQ(window.get({last_rank(), 0}), 7U);
 }
 
 TEST_P(Threads, LeaveTheirContextsOperationsToAFence) {
