@@ -25,7 +25,7 @@ public:
   /// A handful of instructions, but null for a handle that did not get its own slot.
   [[gnu::always_inline]] Value* peek(Handle handle) const noexcept {
     if (has_front && front_.key.load(std::memory_order_acquire) == key_of(handle)) [[likely]] {
-      return front_.value; // null for a handle that is 0 by mistake
+      return front_.value;
     }
     return at(home_of(handle), handle);
   }
@@ -69,6 +69,7 @@ private:
 
   static constexpr std::size_t slot_count = 1024;
   static constexpr std::size_t reach = 8;
+  static constexpr Key no_front = ~Key{0};
   /// MPICH numbers its objects in the low bits. Open MPI's predefined ones lie side by side, each
   /// padded to 512 bytes or more. Either way they do not collide.
   static constexpr int shift = std::is_pointer_v<Handle> ? 9 : 0;
@@ -147,7 +148,7 @@ private:
       }
     }
     if (front_.key.load(std::memory_order_relaxed) == key_of(handle) && matches(front_.value)) {
-      front_.key.store(0, std::memory_order_relaxed);
+      front_.key.store(no_front, std::memory_order_relaxed);
       front_.value = nullptr;
     }
     if (matches(find_in_overflow(handle))) {
@@ -155,7 +156,7 @@ private:
     }
   }
 
-  Slot front_;
+  Slot front_{no_front};
   std::array<Slot, slot_count> slots_;
   mutable std::mutex mutex_;
   Overflow* overflow_ = nullptr; ///< never destroyed: programs call MPI from exit handlers

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <thread>
+#include <utility>
 
 #include <dlfcn.h>
 
@@ -17,8 +18,8 @@ std::atomic<const Runtime*> coupled = nullptr;
 std::atomic<bool> finalizing = false;
 /// The only thread that may call MPI, or none if any may.
 std::thread::id mpi_thread;
-/// Set while farside drives the host, whose hook then has nothing to add.
-__thread bool driving_host __attribute__((tls_model("initial-exec"))) = false;
+/// Set while farside drives the host or the host drives farside, so that neither is entered twice.
+__thread bool in_host __attribute__((tls_model("initial-exec"))) = false;
 
 /// From inside a call of the host's. A rank that has just asked for something tends to ask again
 /// within a round trip, so the next visit stays for a few polls rather than leave that request to
@@ -26,10 +27,14 @@ __thread bool driving_host __attribute__((tls_model("initial-exec"))) = false;
 [[maybe_unused]] bool visit_farside() noexcept {
   constexpr int lingering_polls = 32;
   static __thread int polls __attribute__((tls_model("initial-exec"))) = 1;
+  if (std::exchange(in_host, true)) {
+    return false;
+  }
   bool happened = false;
-  for (; !driving_host && !happened && polls > 0; --polls) {
+  for (; !happened && polls > 0; --polls) {
     happened = progress_farside();
   }
+  in_host = false;
   polls = happened ? lingering_polls : 1;
   return happened;
 }
@@ -95,11 +100,10 @@ void release_host() {
 
 void progress_host(void* /*argument*/) {
   // A program that also uses the native API may wait in farside on any thread.
-  if (!driving_host &&
-      (mpi_thread == std::thread::id{} || mpi_thread == std::this_thread::get_id())) {
-    driving_host = true;
+  if (!in_host && (mpi_thread == std::thread::id{} || mpi_thread == std::this_thread::get_id())) {
+    in_host = true;
     drive_host();
-    driving_host = false;
+    in_host = false;
     complete_requests();
   }
 }
