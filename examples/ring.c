@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
   const int size = farside_team_size(world);
   const int64_t* const inbox = farside_window_local(window);
   const farside_signal_update arrival = {.slot = 0, .value = 1, .op = FARSIDE_SIGNAL_ADD};
-  farside_signal_condition turn = {.slot = 0, .value = 0, .compare = FARSIDE_AT_LEAST};
+  farside_signal_condition turn = {.slot = 0, .value = 0, .compare = FARSIDE_COMPARE_AT_LEAST};
 
   /* Rank 0 has the token at first, and gets it back at the end of each lap. */
   for (uint64_t lap = 0; lap < laps; ++lap) {

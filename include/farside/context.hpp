@@ -15,7 +15,8 @@ struct Access;
 /// `window.on(context)` share no lock with other contexts, and its flush waits only for them.
 class FARSIDE_API Context {
 public:
-  /// Sends this context's batches and takes its completions. True if anything happened.
+  /// Sends this context's batches and takes its completions, and serves other ranks if no thread
+  /// does. True if anything happened.
   bool progress() const;
 
 private:

@@ -51,7 +51,6 @@ enum class ElementType : std::uint8_t {
   float128, ///< IEEE binary128
   complex_float128,
 };
-inline constexpr std::size_t element_type_count = 26;
 
 /// The values are stable, and equal to the C API's.
 enum class Op : std::uint8_t {
@@ -70,7 +69,6 @@ enum class Op : std::uint8_t {
   minloc,
   maxloc,
 };
-inline constexpr std::size_t op_count = 14;
 
 /// An operation known at compile time, so that one that does not fit the type fails to compile.
 template <Op op> using OpTag = std::integral_constant<Op, op>;
@@ -90,13 +88,17 @@ inline constexpr OpTag<Op::no_op> no_op;
 inline constexpr OpTag<Op::minloc> minloc;
 inline constexpr OpTag<Op::maxloc> maxloc;
 
+namespace detail {
+inline constexpr std::size_t element_type_count = 26;
+inline constexpr std::size_t op_count = 14;
 /// Of up to 64 bits.
 constexpr bool is_integer(ElementType type) noexcept { return type <= ElementType::uint64; }
+} // namespace detail
 
 /// The bytes of one element, padding included; 0 for a value that is no ElementType.
 constexpr std::size_t size_of(ElementType type) noexcept {
   using enum ElementType;
-  if (is_integer(type)) {
+  if (detail::is_integer(type)) {
     return std::size_t{1} << (static_cast<unsigned>(type) / 2);
   }
   switch (type) {
@@ -125,7 +127,7 @@ constexpr std::size_t size_of(ElementType type) noexcept {
 /// Whether `op` is defined on `type`.
 constexpr bool supports(ElementType type, Op op) noexcept {
   using enum ElementType;
-  const bool whole = is_integer(type) || type == int128;
+  const bool whole = detail::is_integer(type) || type == int128;
   const bool real = whole || (type >= float32 && type <= long_double) || type == float128;
   switch (op) {
   case Op::sum:

@@ -31,7 +31,7 @@ struct Signal {
   SignalOp op = SignalOp::add;
 };
 
-enum class Compare : std::uint8_t { equal, not_equal, at_least };
+enum class Compare : std::uint8_t { at_least, equal, not_equal };
 
 struct SignalCondition {
   std::size_t slot = 0;

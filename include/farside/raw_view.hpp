@@ -59,8 +59,9 @@ public:
   }
 
   /// Stores `desired` if the element has the bits of `expected`, and delivers what it held.
-  [[gnu::always_inline]] void compare_swap(ElementType type, const void* expected,
-                                           const void* desired, void* result, Address at) const {
+  [[gnu::always_inline]] void start_compare_swap(ElementType type, const void* expected,
+                                                 const void* desired, void* result,
+                                                 Address at) const {
     if (!try_compare_swap(type, expected, desired, result, at)) [[unlikely]] {
       compare_swap_slow(type, expected, desired, result, at);
     }

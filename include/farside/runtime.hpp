@@ -5,6 +5,7 @@
 #include <farside/settings.hpp>
 #include <farside/stats.hpp>
 #include <farside/team.hpp>
+#include <farside/version.h>
 
 #include <mpi.h>
 
@@ -16,7 +17,12 @@ namespace farside {
 
 namespace detail {
 class Process;
-}
+
+/// Names the layouts of the C++ headers' structs. A release that changes one renames this, so a
+/// program that needs rebuilding fails to load instead of misreading them.
+extern FARSIDE_API const int layouts_1_0;
+[[gnu::used]] inline const int* const needed_layouts = &layouts_1_0;
+} // namespace detail
 
 /// A reference to this process's one runtime. The first starts it, with its settings; the last
 /// shuts it down, after which it can start again.
@@ -58,7 +64,7 @@ public:
 
   [[nodiscard]] const Settings& settings() const;
   [[nodiscard]] Stats stats() const;
-  /// "ofi:tcp;ofi_rxm", "ucx", ..., or "none" while no team has needed a network.
+  /// "ofi:net (...)", "ucx (...)", or "none" while no team has needed a network.
   [[nodiscard]] std::string network() const;
 
 private:

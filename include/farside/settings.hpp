@@ -19,7 +19,7 @@ enum class Switch { automatic, on, off };
 /// The one table of settings: type, name, default, whether a team's ranks must agree, help.
 /// The variable of a setting is FARSIDE_ and its name in capitals. New rows go at the end.
 // clang-format off
-#define FARSIDE_SETTINGS(X) \
+#define FARSIDE_DETAIL_SETTINGS(X) \
   X(Transport, transport, Transport::automatic, true, \
     "The network back end. auto takes OFI, or UCX if OFI cannot start on every rank.") \
   X(bool, shm, true, true, \
@@ -58,9 +58,9 @@ enum class Switch { automatic, on, off };
 
 /// A program's choices. `FARSIDE_*` variables override them.
 struct Settings {
-#define FARSIDE_FIELD(type, name, initial, agreed, help) type name = initial;
-  FARSIDE_SETTINGS(FARSIDE_FIELD)
-#undef FARSIDE_FIELD
+#define FARSIDE_DETAIL_FIELD(type, name, initial, agreed, help) type name = initial;
+  FARSIDE_DETAIL_SETTINGS(FARSIDE_DETAIL_FIELD)
+#undef FARSIDE_DETAIL_FIELD
 };
 
 /// One row of the table, as text.

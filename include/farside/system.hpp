@@ -15,13 +15,13 @@ namespace farside {
 FARSIDE_API std::string_view version() noexcept;
 
 /// Where this process runs, according to hwloc.
-struct Locality {
+struct LocalityInfo {
   int numa_node = -1; ///< -1 if the process may run on several
   int numa_nodes = 1;
   int cores = 1;
   std::vector<std::string> nics; ///< network devices, the nearest first
 };
-FARSIDE_API Locality locality();
+FARSIDE_API LocalityInfo locality();
 
 struct ProviderInfo {
   std::string name; ///< a libfabric provider or a UCX transport

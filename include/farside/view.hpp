@@ -105,7 +105,7 @@ public:
       return std::bit_cast<T>(old);
     }
     return await(at.rank, [=, this](void* old) {
-      Raw::compare_swap(word_type(), &expected, &desired, old, address(at));
+      Raw::start_compare_swap(word_type(), &expected, &desired, old, address(at));
     });
   }
 

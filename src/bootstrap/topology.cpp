@@ -74,7 +74,7 @@ public:
     return node != nullptr ? static_cast<int>(node->os_index) : -1;
   }
 
-  [[nodiscard]] Locality locality(hwloc_const_cpuset_t cpus) const {
+  [[nodiscard]] LocalityInfo locality(hwloc_const_cpuset_t cpus) const {
     const int cores = hwloc_get_nbobjs_by_type(get(), HWLOC_OBJ_CORE);
     return {.numa_node = node_number(cpus),
             .numa_nodes = hwloc_get_nbobjs_by_type(get(), HWLOC_OBJ_NUMANODE),
@@ -137,7 +137,7 @@ int bootstrap::numa_node() {
   return has_only_node_zero() ? 0 : machine().node_number(machine().own_cpus().get());
 }
 
-Locality bootstrap::locality_of(std::span<const unsigned> cpus) {
+LocalityInfo bootstrap::locality_of(std::span<const unsigned> cpus) {
   const Bitmap set = empty_bitmap();
   for (const unsigned cpu : cpus) {
     hwloc_bitmap_set(set.get(), cpu);
@@ -161,7 +161,7 @@ void bootstrap::place_here(std::span<std::byte> memory) noexcept try {
   // Without a topology the kernel's own choice stands.
 }
 
-Locality locality() {
+LocalityInfo locality() {
   const Topology topology{Topology::Devices::with};
   return topology.locality(topology.own_cpus().get());
 }

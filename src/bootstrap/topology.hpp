@@ -12,7 +12,7 @@ namespace farside::bootstrap {
 int numa_node();
 
 /// `locality()` for a process that may run on `cpus`, by the operating system's numbers.
-Locality locality_of(std::span<const unsigned> cpus);
+LocalityInfo locality_of(std::span<const unsigned> cpus);
 
 /// Asks that the whole pages of `memory`, not yet touched, come from this process's NUMA node.
 /// Free on a machine with one node. A refusal is no error: the memory is then merely slower.

@@ -7,7 +7,8 @@ namespace farside::c {
 namespace {
 
 static_assert(FARSIDE_ERROR_LIMIT_EXCEEDED == static_cast<int>(ErrorCode::limit_exceeded));
-static_assert(FARSIDE_COMPLEX_FLOAT128 + 1 == element_type_count && FARSIDE_MAXLOC + 1 == op_count);
+static_assert(FARSIDE_COMPLEX_FLOAT128 + 1 == detail::element_type_count &&
+              FARSIDE_MAXLOC + 1 == detail::op_count);
 static_assert(FARSIDE_NO_RANK == no_rank);
 
 struct LastError {

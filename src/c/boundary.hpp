@@ -86,7 +86,7 @@ inline Address convert(farside_address address) noexcept { return {address.rank,
 
 template <class Struct> std::size_t struct_size(const Struct* given, const char* name) {
   const std::size_t size = required(given, name)->struct_size;
-  if (size < sizeof(std::size_t)) {
+  if (size <= sizeof(std::size_t)) { // such as the size of a pointer to it
     fail(ErrorCode::invalid_argument, "`", name, "` has a struct_size of ", size,
          "; set it to the struct's sizeof");
   }

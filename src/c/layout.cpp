@@ -5,6 +5,9 @@
 using namespace farside;
 using namespace farside::c;
 
+static_assert(FARSIDE_LAYOUT_MAX_DIMENSIONS == Layout::max_dimensions);
+static_assert(FARSIDE_LAYOUT_MAX_BLOCKS == Layout::max_blocks);
+
 namespace {
 
 Layout or_empty(const farside_layout* handle) noexcept {

@@ -104,7 +104,7 @@ farside_status farside_compare_swap(const farside_window* window, farside_elemen
                                     const void* expected, const void* desired, void* result,
                                     farside_address at) {
   return guarded([&] {
-    view_of(window).compare_swap(convert(type), expected, desired, result, convert(at));
+    view_of(window).start_compare_swap(convert(type), expected, desired, result, convert(at));
     window->view.flush_local(at.rank);
   });
 }
@@ -199,10 +199,10 @@ farside_status farside_request_then(farside_request* request,
   });
 }
 
-farside_status farside_wait_all(farside_request* requests, size_t count) {
+farside_status farside_request_wait_all(farside_request* requests, size_t count) {
   return guarded([&] { wait_all(requests_of(requests, count)); });
 }
 
-farside_status farside_wait_any(farside_request* requests, size_t count, size_t* index) {
+farside_status farside_request_wait_any(farside_request* requests, size_t count, size_t* index) {
   return deliver(index, "index", [&] { return wait_any(requests_of(requests, count)); });
 }

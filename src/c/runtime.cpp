@@ -27,7 +27,10 @@ const Runtime& runtime_of(const farside_runtime* handle) {
   return required(handle, "runtime")->runtime;
 }
 
-void copy_text(const std::string& string, char* buffer, std::size_t size) {
+void copy_text(const std::string& string, char* buffer, std::size_t size, std::size_t* needed) {
+  if (needed != nullptr) {
+    *needed = string.size() + 1;
+  }
   if (string.size() >= size) {
     fail(ErrorCode::invalid_argument, "the buffer has ", size, " bytes, but the text needs ",
          string.size() + 1);
@@ -109,8 +112,9 @@ farside_status farside_runtime_settings(const farside_runtime* runtime,
   return deliver_handle(settings, "settings", [&] { return runtime_of(runtime).settings(); });
 }
 
-farside_status farside_runtime_network(const farside_runtime* runtime, char* buffer, size_t size) {
-  return guarded([&] { copy_text(runtime_of(runtime).network(), buffer, size); });
+farside_status farside_runtime_network(const farside_runtime* runtime, char* buffer, size_t size,
+                                       size_t* needed) {
+  return guarded([&] { copy_text(runtime_of(runtime).network(), buffer, size, needed); });
 }
 
 farside_status farside_runtime_stats(const farside_runtime* runtime, farside_stats* stats) {
@@ -121,10 +125,11 @@ farside_status farside_runtime_stats(const farside_runtime* runtime, farside_sta
   });
 }
 
-farside_status farside_stats_to_string(const farside_stats* stats, char* buffer, size_t size) {
+farside_status farside_stats_to_string(const farside_stats* stats, char* buffer, size_t size,
+                                       size_t* needed) {
   return guarded([&] {
     const auto sized = std::bit_cast<SizedStats>(read_struct(stats, "stats"));
-    copy_text(to_string(sized.stats), buffer, size);
+    copy_text(to_string(sized.stats), buffer, size, needed);
   });
 }
 

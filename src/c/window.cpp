@@ -10,7 +10,7 @@ namespace {
 
 static_assert(FARSIDE_FLAVOR_DYNAMIC == static_cast<int>(Flavor::dynamic));
 static_assert(FARSIDE_PATH_NETWORK == static_cast<int>(Path::network));
-static_assert(FARSIDE_AT_LEAST == static_cast<int>(Compare::at_least));
+static_assert(FARSIDE_COMPARE_NOT_EQUAL == static_cast<int>(Compare::not_equal));
 static_assert(FARSIDE_ANY_RANK == any_rank);
 
 DeclaredAtomics read_atomics(const farside_declared_atomics* given) {
@@ -43,7 +43,7 @@ WindowOptions read_options(const farside_window_options* given) {
 
 SignalCondition condition_of(farside_signal_condition condition) {
   return {condition.slot, condition.value,
-          enumerator<Compare::at_least>(condition.compare, "farside_compare"),
+          enumerator<Compare::not_equal>(condition.compare, "farside_compare"),
           condition.from != nullptr ? *condition.from : any_rank};
 }
 
@@ -166,8 +166,8 @@ farside_status farside_window_rename(const farside_window* window, const char* n
 }
 
 farside_status farside_window_attach(const farside_window* window, void* base, size_t bytes,
-                                     uint64_t* offset) {
-  return deliver(offset, "offset", [&] { return window_of(window).attach(base, bytes); });
+                                     size_t unit, uint64_t* offset) {
+  return deliver(offset, "offset", [&] { return window_of(window).attach(base, bytes, unit); });
 }
 
 farside_status farside_window_detach(const farside_window* window, const void* base) {

@@ -78,7 +78,7 @@ class Update {
 public:
   Update(ElementType type, Op op, const std::byte* source, std::byte* result) noexcept
       : kernel_{kernel_for(type, op)}, size_{size_of(type)}, adds_{op == Op::sum &&
-                                                                   is_integer(type)},
+                                                                   detail::is_integer(type)},
         source_{op == Op::no_op ? nullptr : source}, result_{result} {}
 
   void with_instructions(std::byte* target, std::size_t bytes) noexcept {

@@ -23,7 +23,7 @@ std::string_view name_of(ElementType type) noexcept {
       "long_double_int32", "float32_float32", "float64_float64",
       "int128", "float128", "complex_float128"};
   // clang-format on
-  static_assert(names.size() == element_type_count);
+  static_assert(names.size() == detail::element_type_count);
   return look_up(names, type);
 }
 
@@ -31,7 +31,7 @@ std::string_view name_of(Op op) noexcept {
   static constexpr std::array names{"sum",        "product",     "min",     "max",    "logical_and",
                                     "logical_or", "logical_xor", "bit_and", "bit_or", "bit_xor",
                                     "replace",    "no_op",       "minloc",  "maxloc"};
-  static_assert(names.size() == op_count);
+  static_assert(names.size() == detail::op_count);
   return look_up(names, op);
 }
 

@@ -132,7 +132,7 @@ template <class T, Op op, InstructionSet set> constexpr Kernel choose() noexcept
     return overwrite<sizeof(T)>;
   } else if constexpr (type == ElementType::boolean) {
     return loop_for<std::uint8_t, op, set>();
-  } else if constexpr (is_integer(type) && op != Op::min && op != Op::max) {
+  } else if constexpr (detail::is_integer(type) && op != Op::min && op != Op::max) {
     return loop_for<std::make_unsigned_t<T>, op, set>();
   } else if constexpr (!std::is_arithmetic_v<T> && op == Op::sum) {
     return complex_sum<typename T::value_type, set>;
@@ -141,8 +141,8 @@ template <class T, Op op, InstructionSet set> constexpr Kernel choose() noexcept
   }
 }
 
-using KernelRow = std::array<Kernel, op_count>;
-using KernelTable = std::array<KernelRow, element_type_count>;
+using KernelRow = std::array<Kernel, detail::op_count>;
+using KernelTable = std::array<KernelRow, detail::element_type_count>;
 
 template <class T, InstructionSet set, std::size_t... ops>
 constexpr KernelRow row_of(std::index_sequence<ops...> /*ops*/) noexcept {
@@ -189,17 +189,17 @@ constexpr void add_wide_row(KernelTable& table) noexcept {
   table[static_cast<std::size_t>(type)] = []<std::size_t... ops>(std::index_sequence<ops...>) {
     return KernelRow{choose_wide<type, T, Ordered, static_cast<Op>(ops)>()...};
   }
-  (std::make_index_sequence<op_count>{});
+  (std::make_index_sequence<detail::op_count>{});
 }
 
 template <InstructionSet set, class... Types> constexpr KernelTable table_of() noexcept {
-  static_assert(sizeof...(Types) + 3 == element_type_count);
+  static_assert(sizeof...(Types) + 3 == detail::element_type_count);
   KernelTable table{};
   add_wide_row<ElementType::int128, Unsigned128, Int128>(table);
   add_wide_row<ElementType::float128, Quad>(table);
   add_wide_row<ElementType::complex_float128, ComplexQuad>(table);
   ((table[static_cast<std::size_t>(*detail::element<Types>)] =
-        row_of<Types, set>(std::make_index_sequence<op_count>{})),
+        row_of<Types, set>(std::make_index_sequence<detail::op_count>{})),
    ...);
   return table;
 }

@@ -64,7 +64,7 @@ constexpr Row make_row(std::string_view name, bool must_agree, std::string_view 
 
 #define FARSIDE_ROW(type, name, initial, agreed, help) \
   make_row<type, &Settings::name>(#name, agreed, help),
-constexpr std::array rows{FARSIDE_SETTINGS(FARSIDE_ROW)};
+constexpr std::array rows{FARSIDE_DETAIL_SETTINGS(FARSIDE_ROW)};
 #undef FARSIDE_ROW
 
 /// "FARSIDE_PEER_TIMEOUT" and "Peer-Timeout" both give "peer_timeout".
@@ -137,7 +137,7 @@ Settings with_environment(Settings settings) {
   return settings;
 }
 
-std::vector<std::string> unknown_variable_warnings() {
+std::vector<std::string> detail::unknown_variable_warnings() {
   std::vector<std::string> warnings;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;

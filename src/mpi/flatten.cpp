@@ -317,14 +317,15 @@ Datatype flatten(MPI_Datatype type) {
     if (data_of(element->type).size() != size) {
       datatype.elements = shape_of(Walk{true}.item(type));
     }
-    for (unsigned index = 0; index < op_count; ++index) {
+    for (unsigned index = 0; index < detail::op_count; ++index) {
       const auto op = static_cast<Op>(index);
       if (element->arithmetic ? supports(element->type, op)
                               : op == Op::replace || op == Op::no_op) {
         datatype.ops |= 1U << index;
       }
     }
-    if (datatype.predefined && element->arithmetic && is_integer(element->type) && size >= 4) {
+    if (datatype.predefined && element->arithmetic && detail::is_integer(element->type) &&
+        size >= 4) {
       datatype.word = size;
     }
   }

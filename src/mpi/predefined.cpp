@@ -136,20 +136,20 @@ Layout data_of(ElementType type) {
 constinit HandleMap<MPI_Op, const Op> known_ops;
 
 Op learn_op(MPI_Op op) {
-  static const std::array<std::pair<MPI_Op, Op>, op_count> ops{{{MPI_SUM, Op::sum},
-                                                                {MPI_PROD, Op::product},
-                                                                {MPI_MIN, Op::min},
-                                                                {MPI_MAX, Op::max},
-                                                                {MPI_LAND, Op::logical_and},
-                                                                {MPI_LOR, Op::logical_or},
-                                                                {MPI_LXOR, Op::logical_xor},
-                                                                {MPI_BAND, Op::bit_and},
-                                                                {MPI_BOR, Op::bit_or},
-                                                                {MPI_BXOR, Op::bit_xor},
-                                                                {MPI_REPLACE, Op::replace},
-                                                                {MPI_NO_OP, Op::no_op},
-                                                                {MPI_MINLOC, Op::minloc},
-                                                                {MPI_MAXLOC, Op::maxloc}}};
+  static const std::array<std::pair<MPI_Op, Op>, detail::op_count> ops{{{MPI_SUM, Op::sum},
+                                                                        {MPI_PROD, Op::product},
+                                                                        {MPI_MIN, Op::min},
+                                                                        {MPI_MAX, Op::max},
+                                                                        {MPI_LAND, Op::logical_and},
+                                                                        {MPI_LOR, Op::logical_or},
+                                                                        {MPI_LXOR, Op::logical_xor},
+                                                                        {MPI_BAND, Op::bit_and},
+                                                                        {MPI_BOR, Op::bit_or},
+                                                                        {MPI_BXOR, Op::bit_xor},
+                                                                        {MPI_REPLACE, Op::replace},
+                                                                        {MPI_NO_OP, Op::no_op},
+                                                                        {MPI_MINLOC, Op::minloc},
+                                                                        {MPI_MAXLOC, Op::maxloc}}};
   for (const auto& [handle, known] : ops) {
     if (handle == op) {
       known_ops.insert_once(handle, &known);

@@ -256,7 +256,7 @@ void compare_and_swap(Window& window, const void* desired, const void* expected,
                       const Target& target) {
   const std::optional<Element> element = predefined(target.type).element;
   if (!element || !element->arithmetic ||
-      !(is_integer(element->type) || element->type == ElementType::boolean)) {
+      !(detail::is_integer(element->type) || element->type == ElementType::boolean)) {
     refuse(MPI_ERR_TYPE, "compare-and-swap takes integer, logical and byte types of up to 8 bytes");
   }
   if (!admit(window, target.rank)) {
@@ -265,8 +265,8 @@ void compare_and_swap(Window& window, const void* desired, const void* expected,
   if (desired == nullptr || expected == nullptr || result == nullptr) {
     refuse(MPI_ERR_BUFFER, "the origin, compare or result buffer is null");
   }
-  window.native().compare_swap(element->type, expected, desired, result,
-                               address_of(window, target));
+  window.native().start_compare_swap(element->type, expected, desired, result,
+                                     address_of(window, target));
 }
 
 } // namespace farside::mpi

@@ -7,6 +7,7 @@
 // Registration, come under the lock of the first channel. Failures are thrown as farside::Error.
 // Objects are destroyed before the one that made them.
 
+#include "core/built.h"
 #include "core/bytes.hpp"
 
 #include <farside/element.hpp>
@@ -171,6 +172,8 @@ struct NetworkConfig {
 
 /// What a network back end's module exports, as `extern "C" const Module farside_module`.
 struct Module {
+  /// `FARSIDE_BUILT_VERSION`. It stays first, and only a module of the library's own is used.
+  const char* version;
   std::unique_ptr<Backend> (*open)(const NetworkConfig& config);
   BackendInfo (*probe)(const NetworkConfig& config);
 };

@@ -218,7 +218,7 @@ private:
       each_word(payload, size, [size](std::byte* target, std::uint64_t, const std::byte* value) {
         std::memcpy(target, value, size);
       });
-    } else if (size == 8 && command.op == Op::sum && is_integer(command.type)) {
+    } else if (size == 8 && command.op == Op::sum && detail::is_integer(command.type)) {
       each_word(payload, 8, [&](std::byte* target, std::uint64_t offset, const std::byte* value) {
         if (!detail::try_fetch<std::uint64_t>(atomics.mode(), target, Op::sum, value, nullptr)) {
           update(target, offset, value);

@@ -84,7 +84,12 @@ const Module& load(Transport which) {
   if (module == nullptr) {
     fail(ErrorCode::transport, "the ", name, " back end cannot be loaded: ", dlerror());
   }
-  return *static_cast<const Module*>(module);
+  const Module& found = *static_cast<const Module*>(module);
+  if (found.version != version()) {
+    fail(ErrorCode::transport, *file, " belongs to farside ", found.version, ", and this is ",
+         version(), "; install farside again");
+  }
+  return found;
 }
 
 /// Calls one entry of a module.

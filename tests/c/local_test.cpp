@@ -87,9 +87,9 @@ TEST(CSettings, AreSetAndDescribedInText) {
 
 TEST(CSystem, TellsWhatCppIsTold) {
   EXPECT_EQ(farside_version(), version());
-  Locality here;
+  LocalityInfo here;
   const auto copy = [](const farside_locality_info* info, void* to) {
-    *static_cast<Locality*>(to) = {
+    *static_cast<LocalityInfo*>(to) = {
         info->numa_node, info->numa_nodes, info->cores, {info->nics, info->nics + info->nic_count}};
   };
   EXPECT_OK(farside_locality(copy, &here));

@@ -67,7 +67,7 @@ TEST_F(CApi, IssuesWithThreeLayoutsAndASignal) {
   EXPECT_OK(farside_flush_all(window));
   EXPECT_OK(farside_issue(window, &operation));
   std::for_each(layouts.begin(), layouts.end(), farside_layout_release);
-  EXPECT_OK(farside_wait_signal(window, {3, 2, FARSIDE_EQUAL, nullptr}, nullptr));
+  EXPECT_OK(farside_wait_signal(window, {3, 2, FARSIDE_COMPARE_EQUAL, nullptr}, nullptr));
   EXPECT_EQ(settled(4), (Words{2, 0, 0, 4}));
   EXPECT_EQ(result, (Words{1, 9, 9, 9, 2}));
 }

@@ -90,17 +90,17 @@ TEST_F(CApi, WaitsForRequests) {
   for (const std::size_t i : {0U, 1U}) {
     EXPECT_OK(farside_put_async(window, &values[i], 8, word_at(next_rank(), i), &requests[i]));
   }
-  EXPECT_OK(farside_wait_all(requests.data(), 2));
+  EXPECT_OK(farside_request_wait_all(requests.data(), 2));
   for (const std::size_t i : {0U, 1U}) {
     farside_request_release(&requests[i]);
     EXPECT_OK(farside_get_async(window, &back[i], 8, word_at(next_rank(), i), &requests[i]));
   }
   for (int left = 2; left > 0; --left) {
-    const auto i = delivered<std::size_t>(farside_wait_any, requests.data(), 2U);
+    const auto i = delivered<std::size_t>(farside_request_wait_any, requests.data(), 2U);
     EXPECT_EQ(back.at(i), values.at(i));
     farside_request_release(&requests[i]);
   }
-  EXPECT_EQ(delivered<std::size_t>(farside_wait_any, requests.data(), 2U), 2);
+  EXPECT_EQ(delivered<std::size_t>(farside_request_wait_any, requests.data(), 2U), 2);
 
   requests[0].opaque = &back;
   EXPECT_TRUE(failed(farside_get_async(window, back.data(), 8, word_at(0, 8), &requests[0]),

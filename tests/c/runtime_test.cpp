@@ -8,9 +8,12 @@ namespace {
 
 TEST_F(CApi, SharesTheRuntimeOfCpp) {
   std::array<char, 512> text{};
-  EXPECT_OK(farside_runtime_network(c_runtime, text.data(), text.size()));
+  EXPECT_OK(farside_runtime_network(c_runtime, text.data(), text.size(), nullptr));
   EXPECT_TRUE(std::string_view{text.data()}.starts_with(expected_network())) << text.data();
-  EXPECT_TRUE(refused(farside_runtime_network(c_runtime, text.data(), 2), {"has 2 bytes"}));
+  std::size_t needed = 0;
+  EXPECT_TRUE(
+      refused(farside_runtime_network(c_runtime, text.data(), 2, &needed), {"has 2 bytes"}));
+  EXPECT_EQ(needed, std::string_view{text.data()}.size() + 1);
   EXPECT_EQ(delivered<bool>(farside_runtime_has_progress_thread, c_runtime),
             runtime().has_progress_thread());
   EXPECT_OK(farside_runtime_progress(c_runtime, nullptr));
@@ -50,7 +53,7 @@ TEST_F(CApi, FillsAsMuchOfTheStatsAsTheCallerKnows) {
 
   std::array<char, 512> text{};
   stats.cma = {7, 8};
-  EXPECT_OK(farside_stats_to_string(&stats, text.data(), text.size()));
+  EXPECT_OK(farside_stats_to_string(&stats, text.data(), text.size(), nullptr));
   EXPECT_TRUE(contains(text.data(), {" cma_ops=7 cma_bytes=8 ", " windows=0"}));
 }
 
@@ -60,7 +63,7 @@ TEST_F(CApi, CallsTheIdleHookInASlowWait) {
     farside_signal(static_cast<farside_window*>(handle), my_rank(), {0, 1, FARSIDE_SIGNAL_SET});
   };
   EXPECT_OK(farside_runtime_set_idle_hook(c_runtime, signal_self, window));
-  EXPECT_OK(farside_wait_signal(window, {0, 1, FARSIDE_EQUAL, nullptr}, nullptr));
+  EXPECT_OK(farside_wait_signal(window, {0, 1, FARSIDE_COMPARE_EQUAL, nullptr}, nullptr));
   EXPECT_OK(farside_runtime_set_idle_hook(c_runtime, nullptr, nullptr));
 }
 

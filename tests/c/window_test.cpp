@@ -55,6 +55,8 @@ TEST_F(CApi, TakesOptionsFromOlderAndNewerHeaders) {
   auto* made = delivered<farside_window*>(farside_window_allocate, team, 8U, &older);
   EXPECT_EQ(delivered<std::size_t>(farside_window_common_unit, made), 1);
   EXPECT_OK(farside_window_free(made));
+  older.struct_size = sizeof(void*);
+  EXPECT_TRUE(refused(farside_window_allocate(team, 8, &older, &made), {"struct_size of 8"}));
 
   struct {
     farside_window_options known;
@@ -123,7 +125,7 @@ TEST_F(CApi, ExposesTheProgramsMemory) {
   auto* created = delivered<farside_window*>(farside_window_create, team, memory, 8U, nullptr);
   auto* dynamic = delivered<farside_window*>(farside_window_create_dynamic, team, nullptr);
   const Words offsets =
-      world().allgather(delivered<Word>(farside_window_attach, dynamic, memory + 1, 8U));
+      world().allgather(delivered<Word>(farside_window_attach, dynamic, memory + 1, 8U, 1U));
   const Words values{5, 6};
   EXPECT_OK(farside_put(created, &values[0], 8, farside_at(next_rank(), 0)));
   EXPECT_OK(farside_put(dynamic, &values[1], 8, {next_rank(), offsets[as_size(next_rank())]}));
@@ -191,7 +193,7 @@ TEST_F(CApi, PostsAndStarts) {
 TEST_F(CApi, Signals) {
   const int sender = previous_rank();
   const std::array<farside_signal_condition, 2> any{
-      {{1, 0, FARSIDE_NOT_EQUAL, nullptr}, {2, 7, FARSIDE_AT_LEAST, &sender}}};
+      {{1, 0, FARSIDE_COMPARE_NOT_EQUAL, nullptr}, {2, 7, FARSIDE_COMPARE_AT_LEAST, &sender}}};
   EXPECT_EQ(delivered<std::size_t>(farside_test_any_signal, window, any.data(), 2U), 2);
   EXPECT_FALSE(delivered<bool>(farside_test_signal, window, any[1]));
   EXPECT_OK(farside_fence(window));

@@ -127,7 +127,7 @@ TEST(Kernels, MatchAScalarModelOnEveryInstructionSetOfThisCpu) {
                ValueIndex<std::int32_t>, ValueIndex<std::int64_t>>();
   for (int set = 0; set <= static_cast<int>(best_instruction_set()); ++set) {
     for (const Element& element : all) {
-      for (std::size_t index = 0; index < op_count; ++index) {
+      for (std::size_t index = 0; index < detail::op_count; ++index) {
         const auto op = static_cast<Op>(index);
         SCOPED_TRACE(testing::Message{} << name_of(op) << " on " << name_of(element.type)
                                         << ", instruction set " << set);
@@ -164,7 +164,7 @@ TEST(Kernels, LeaveAPairsPaddingAlone) {
 TEST(Elements, AreNamedAsInTheHeader) {
   EXPECT_EQ(name_of(ElementType::boolean), "boolean");
   EXPECT_EQ(name_of(ElementType::long_double_int32), "long_double_int32");
-  EXPECT_EQ(name_of(static_cast<ElementType>(element_type_count)), "unknown");
+  EXPECT_EQ(name_of(static_cast<ElementType>(detail::element_type_count)), "unknown");
   EXPECT_EQ(name_of(Op::bit_xor), "bit_xor");
   EXPECT_EQ(name_of(Op::maxloc), "maxloc");
 }

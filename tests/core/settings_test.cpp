@@ -110,7 +110,7 @@ TEST(Settings, NameTheNearestToAnUnknownOne) {
   const Variable known{"FARSIDE_SHM", "1"};
   const Variable part{"FARSIDE_PROVIDER", "net"};
   const Variable small{"FARSIDE_stats", "1"};
-  EXPECT_EQ(unknown_variable_warnings(),
+  EXPECT_EQ(detail::unknown_variable_warnings(),
             (std::vector<std::string>{
                 "FARSIDE_PROVIDER is not a setting and is ignored; the nearest is "
                 "FARSIDE_OFI_PROVIDER",

@@ -99,8 +99,8 @@ private:
 
   void add_command(Records& records) {
     wire::Command command{any<wire::Verb>(15),
-                          any<ElementType>(element_type_count),
-                          any<Op>(op_count),
+                          any<ElementType>(detail::element_type_count),
+                          any<Op>(detail::op_count),
                           any<std::uint8_t>(7),
                           length(),
                           offset()};

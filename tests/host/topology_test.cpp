@@ -22,17 +22,17 @@ void on_machine(const char* variable, const std::string& value, const std::funct
 
 TEST(Topology, ListsTheNearestNicFirstAndRdmaBeforeEthernet) {
   on_machine("HWLOC_XMLFILE", TWO_SOCKETS_XML, [] {
-    const Locality first = bootstrap::locality_of(std::array{1U});
+    const LocalityInfo first = bootstrap::locality_of(std::array{1U});
     EXPECT_EQ(first.numa_node, 0);
     EXPECT_EQ(first.numa_nodes, 2);
     EXPECT_EQ(first.cores, 4);
     EXPECT_EQ(first.nics, (Names{"mlx5_0", "eth0", "mlx5_1"}));
 
-    const Locality second = bootstrap::locality_of(std::array{2U, 3U});
+    const LocalityInfo second = bootstrap::locality_of(std::array{2U, 3U});
     EXPECT_EQ(second.numa_node, 1);
     EXPECT_EQ(second.nics, (Names{"mlx5_1", "mlx5_0", "eth0"}));
 
-    const Locality both = bootstrap::locality_of(std::array{1U, 2U});
+    const LocalityInfo both = bootstrap::locality_of(std::array{1U, 2U});
     EXPECT_EQ(both.numa_node, -1);
     EXPECT_EQ(both.nics, (Names{"mlx5_0", "mlx5_1", "eth0"}));
     EXPECT_EQ(bootstrap::numa_node(), -1);

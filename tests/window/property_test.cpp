@@ -78,7 +78,7 @@ private:
   Op draw_op() {
     Op op{};
     do {
-      op = static_cast<Op>(below(random_, op_count));
+      op = static_cast<Op>(below(random_, detail::op_count));
     } while (!supports(element_.type, op));
     return op;
   }
@@ -103,7 +103,8 @@ private:
         draw_step(draw_origin(), target, zone, Action::accumulate, common);
       } else {
         // Only integers have one pattern of bits for each value.
-        const auto action = static_cast<Action>(below(random_, is_integer(element_.type) ? 5 : 4));
+        const auto action =
+            static_cast<Action>(below(random_, detail::is_integer(element_.type) ? 5 : 4));
         draw_step(owner, target, zone, action, draw_op());
       }
     }

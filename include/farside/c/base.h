@@ -11,6 +11,7 @@
  * an initialiser does: 0 is every field's default. */
 
 #include <farside/export.h>
+#include <farside/version.h>
 
 #include <stdbool.h>
 #include <stddef.h>

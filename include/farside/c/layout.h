@@ -7,6 +7,10 @@
 
 #include <farside/c/base.h>
 
+/* What may remain after merging. */
+#define FARSIDE_LAYOUT_MAX_DIMENSIONS 32
+#define FARSIDE_LAYOUT_MAX_BLOCKS 134217728
+
 typedef struct {
   size_t count;
   ptrdiff_t stride;

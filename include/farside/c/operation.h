@@ -117,9 +117,9 @@ FARSIDE_C_API farside_status farside_request_restart(farside_request* request);
 FARSIDE_C_API farside_status farside_request_then(farside_request* request,
                                                   void (*callback)(farside_request*, void*),
                                                   void* argument);
-FARSIDE_C_API farside_status farside_wait_all(farside_request* requests, size_t count);
+FARSIDE_C_API farside_status farside_request_wait_all(farside_request* requests, size_t count);
 /* `*index` is that of a complete request that is not empty, or `count` if all are empty. */
-FARSIDE_C_API farside_status farside_wait_any(farside_request* requests, size_t count,
-                                              size_t* index);
+FARSIDE_C_API farside_status farside_request_wait_any(farside_request* requests, size_t count,
+                                                      size_t* index);
 
 #endif

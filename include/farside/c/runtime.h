@@ -44,9 +44,10 @@ FARSIDE_C_API farside_status farside_runtime_set_idle_hook(const farside_runtime
 /* A copy of the settings in force. */
 FARSIDE_C_API farside_status farside_runtime_settings(const farside_runtime* runtime,
                                                       farside_settings** settings);
-/* "ofi:tcp;ofi_rxm", "ucx", "none", ... A buffer that is too short is an error. */
+/* "ofi:net (...)", "ucx (...)" or "none". Here and for the statistics, a buffer that is too short
+ * is an error, and `*needed` gets the size that will do. `needed` may be null. */
 FARSIDE_C_API farside_status farside_runtime_network(const farside_runtime* runtime, char* buffer,
-                                                     size_t size);
+                                                     size_t size, size_t* needed);
 
 typedef struct {
   uint64_t operations;
@@ -70,7 +71,7 @@ typedef struct {
 FARSIDE_C_API farside_status farside_runtime_stats(const farside_runtime* runtime,
                                                    farside_stats* stats);
 FARSIDE_C_API farside_status farside_stats_to_string(const farside_stats* stats, char* buffer,
-                                                     size_t size);
+                                                     size_t size, size_t* needed);
 
 FARSIDE_C_API void farside_team_release(farside_team* team);
 /* A null team gives FARSIDE_NO_RANK, 0 and 0. */

@@ -2,7 +2,8 @@
 #define FARSIDE_C_SETTINGS_H
 
 /* Settings, and what farside finds on this machine. These calls are local and need no runtime.
- * Null settings stand for the defaults. What a `visit` function is shown lasts until it returns. */
+ * Null settings stand for the defaults. What a `visit` function is shown lasts until it returns,
+ * and has the `struct_size` of the library's version. */
 
 #include <farside/c/base.h>
 
@@ -15,6 +16,7 @@ FARSIDE_C_API farside_status farside_settings_set(farside_settings* settings, co
 FARSIDE_C_API farside_status farside_settings_apply_environment(farside_settings* settings);
 
 typedef struct {
+  size_t struct_size;
   const char* name;
   const char* variable;
   const char* choices;
@@ -32,6 +34,7 @@ FARSIDE_C_API farside_status farside_settings_describe(const farside_settings* s
 FARSIDE_C_API const char* farside_version(void);
 
 typedef struct {
+  size_t struct_size;
   int numa_node; /* -1 if the process may run on several */
   int numa_nodes;
   int cores;
@@ -44,6 +47,7 @@ FARSIDE_C_API farside_status farside_locality(void (*visit)(const farside_locali
 
 /* A back end, with an empty `provider`, or one of the providers that follow it. */
 typedef struct {
+  size_t struct_size;
   const char* backend;
   const char* version;
   const char* provider;

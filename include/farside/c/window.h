@@ -87,9 +87,10 @@ FARSIDE_C_API farside_status farside_window_shared_segment(const farside_window*
                                                            void** base, size_t* bytes);
 FARSIDE_C_API farside_status farside_window_rename(const farside_window* window, const char* name);
 
-/* Local, on a dynamic window. Other ranks reach the region at `*offset`. */
+/* Local, on a dynamic window. Other ranks reach the region at `*offset`: its address, rounded down
+ * to a multiple of `unit`, which is usually 1. */
 FARSIDE_C_API farside_status farside_window_attach(const farside_window* window, void* base,
-                                                   size_t bytes, uint64_t* offset);
+                                                   size_t bytes, size_t unit, uint64_t* offset);
 FARSIDE_C_API farside_status farside_window_detach(const farside_window* window, const void* base);
 
 FARSIDE_C_API farside_status farside_fence(const farside_window* window);
@@ -112,9 +113,9 @@ FARSIDE_C_API farside_status farside_start(const farside_window* window, const i
 FARSIDE_C_API farside_status farside_complete(const farside_window* window);
 
 typedef enum FARSIDE_ENUM_BASE {
-  FARSIDE_EQUAL,
-  FARSIDE_NOT_EQUAL,
-  FARSIDE_AT_LEAST
+  FARSIDE_COMPARE_AT_LEAST,
+  FARSIDE_COMPARE_EQUAL,
+  FARSIDE_COMPARE_NOT_EQUAL
 } farside_compare;
 
 typedef struct {

@@ -59,7 +59,7 @@ void print_backends(const Settings& settings) {
 }
 
 void print_topology() {
-  const Locality here = locality();
+  const LocalityInfo here = locality();
   std::string nics;
   for (const std::string& nic : here.nics) {
     nics += nics.empty() ? nic : ", " + nic;
@@ -117,7 +117,7 @@ bool print_report() {
   print_topology();
   print_settings(settings);
   (void)std::fflush(stdout);
-  for (const std::string& warning : unknown_variable_warnings()) {
+  for (const std::string& warning : detail::unknown_variable_warnings()) {
     warn(warning);
   }
   if (!problem.empty()) {

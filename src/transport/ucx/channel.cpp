@@ -293,7 +293,7 @@ std::unique_ptr<Channel> open_worker(ucp_context_h context) {
 }
 
 std::optional<ucp_atomic_op_t> atomic_opcode(AtomicKind kind) noexcept {
-  const bool integer = is_integer(kind.type) && size_of(kind.type) >= 4;
+  const bool integer = detail::is_integer(kind.type) && size_of(kind.type) >= 4;
   const bool word =
       integer || kind.type == ElementType::float32 || kind.type == ElementType::float64;
   const auto when = [](bool fits, ucp_atomic_op_t opcode) {
