@@ -8,8 +8,9 @@
 
 namespace farside {
 
-static_assert(FARSIDE_DOTTED(FARSIDE_VERSION_MAJOR, FARSIDE_VERSION_MINOR, FARSIDE_VERSION_PATCH) ==
-                  std::string_view{FARSIDE_BUILT_VERSION},
+static_assert(FARSIDE_VERSION_STRING == std::string_view{FARSIDE_BUILT_VERSION} &&
+                  FARSIDE_DOTTED(FARSIDE_VERSION_MAJOR, FARSIDE_VERSION_MINOR,
+                                 FARSIDE_VERSION_PATCH) == std::string_view{FARSIDE_BUILT_VERSION},
               "version.h and meson.build must name one version");
 
 const int detail::layouts_1_0 = 0;

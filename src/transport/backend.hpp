@@ -7,13 +7,13 @@
 // Registration, come under the lock of the first channel. Failures are thrown as farside::Error.
 // Objects are destroyed before the one that made them.
 
-#include "core/built.h"
 #include "core/bytes.hpp"
 
 #include <farside/element.hpp>
 #include <farside/export.h>
 #include <farside/settings.hpp>
 #include <farside/system.hpp>
+#include <farside/version.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -172,7 +172,7 @@ struct NetworkConfig {
 
 /// What a network back end's module exports, as `extern "C" const Module farside_module`.
 struct Module {
-  /// `FARSIDE_BUILT_VERSION`. It stays first, and only a module of the library's own is used.
+  /// `FARSIDE_VERSION_STRING`. It stays first, and only a module of the library's own is used.
   const char* version;
   std::unique_ptr<Backend> (*open)(const NetworkConfig& config);
   BackendInfo (*probe)(const NetworkConfig& config);

@@ -153,4 +153,4 @@ BackendInfo probe(const NetworkConfig& config) {
 } // namespace farside::transport::ofi
 
 extern "C" FARSIDE_API const farside::transport::Module farside_module{
-    FARSIDE_BUILT_VERSION, farside::transport::ofi::open, farside::transport::ofi::probe};
+    FARSIDE_VERSION_STRING, farside::transport::ofi::open, farside::transport::ofi::probe};

@@ -83,4 +83,4 @@ BackendInfo probe(const NetworkConfig& config) {
 } // namespace farside::transport::ucx
 
 extern "C" FARSIDE_API const farside::transport::Module farside_module{
-    FARSIDE_BUILT_VERSION, farside::transport::ucx::open, farside::transport::ucx::probe};
+    FARSIDE_VERSION_STRING, farside::transport::ucx::open, farside::transport::ucx::probe};
