@@ -19,7 +19,9 @@ if valgrind.found() and cxx.has_header('valgrind/memcheck.h') and get_option('b_
   foreach name : ['shm', 'ofi-native', 'ucx-native']
     if name in paths
       runs += [['valgrind-' + name, paths[name], 'faults',
-        ['-n', '2', valgrind.full_path(), '--quiet', '--fair-sched=yes', valgrind_test]]]
+        ['-n', '2', valgrind.full_path(), '--quiet', '--fair-sched=yes',
+         '--suppressions=' + meson.project_source_root() / 'tests/support/valgrind.supp',
+         valgrind_test]]]
     endif
   endforeach
 endif
