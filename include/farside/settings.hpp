@@ -11,7 +11,7 @@
 namespace farside {
 
 enum class Transport { automatic, ofi, ucx };
-enum class Transfer { automatic, batched, native };
+enum class TransferMode { automatic, batched, native };
 enum class OfiMode { automatic, one_sided, two_sided };
 enum class OfiAddressing { automatic, virtual_address };
 enum class Switch { automatic, on, off };
@@ -24,7 +24,7 @@ enum class Switch { automatic, on, off };
     "The network back end. auto takes OFI, or UCX if OFI cannot start on every rank.") \
   X(bool, shm, true, true, \
     "Use shared memory within a host. When off, that traffic goes over the network back end.") \
-  X(Transfer, transfer, Transfer::automatic, false, \
+  X(TransferMode, transfer, TransferMode::automatic, false, \
     "How contiguous puts and gets reach unmapped memory. auto chooses by back end and size.") \
   X(std::size_t, native_threshold, 0, false, \
     "Bytes from which auto takes native transfers. 0 leaves the choice to the back end.") \

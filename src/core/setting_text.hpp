@@ -70,7 +70,7 @@ struct NodeMap : Kind<std::string> {
 constexpr std::array<std::string_view, 3> words_of(Transport /*type*/) {
   return {"auto", "ofi", "ucx"};
 }
-constexpr std::array<std::string_view, 3> words_of(Transfer /*type*/) {
+constexpr std::array<std::string_view, 3> words_of(TransferMode /*type*/) {
   return {"auto", "batched", "native"};
 }
 constexpr std::array<std::string_view, 3> words_of(OfiMode /*type*/) {

@@ -25,8 +25,8 @@ bool Port::prefers_native(const Target& target, const Transfer& transfer,
       (signalled && transfer.bytes <= rides_with_signal)) {
     return false;
   }
-  if (settings.transfer != farside::Transfer::automatic) {
-    return settings.transfer == farside::Transfer::native;
+  if (settings.transfer != TransferMode::automatic) {
+    return settings.transfer == TransferMode::native;
   }
   const bool detour = signalled || window_.segments().flavor == Flavor::dynamic;
   return settings.native_threshold != 0

@@ -60,7 +60,7 @@ TEST(Settings, TakeSwitchesInAnySpelling) {
 
 TEST(Settings, TakeChoicesAndListThem) {
   EXPECT_EQ(with("FARSIDE_TRANSPORT", " UCX ").transport, Transport::ucx);
-  EXPECT_EQ(with("transfer", "native").transfer, Transfer::native);
+  EXPECT_EQ(with("transfer", "native").transfer, TransferMode::native);
   EXPECT_EQ(with("Ofi-Mode", "two-sided").ofi_mode, OfiMode::two_sided);
   EXPECT_EQ(with("ofi_addressing", "virtual_address").ofi_addressing,
             OfiAddressing::virtual_address);

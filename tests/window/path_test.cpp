@@ -16,7 +16,7 @@ std::uint64_t indirect_operations(const Stats& stats) {
 
 /// Whether even a small put to `rank` leaves in a message.
 bool is_batched(const RawWindow& window, int rank) {
-  const bool native = runtime().settings().transfer == Transfer::native;
+  const bool native = runtime().settings().transfer == TransferMode::native;
   return window.path(rank) != Path::direct && !native;
 }
 
@@ -47,9 +47,9 @@ TEST_P(Paths, CarryTransfersAsTheSettingsSay) {
       EXPECT_EQ(used.shm_batched.bytes + used.cma.bytes, path == Path::shm ? bytes : 0);
       EXPECT_EQ(used.network_batched.bytes + used.network_native.bytes,
                 path == Path::network ? bytes : 0);
-      if (settings.transfer == Transfer::batched || settings.ofi_mode == OfiMode::two_sided) {
+      if (settings.transfer == TransferMode::batched || settings.ofi_mode == OfiMode::two_sided) {
         EXPECT_EQ(used.network_native.operations, 0U);
-      } else if (settings.transfer == Transfer::native) {
+      } else if (settings.transfer == TransferMode::native) {
         EXPECT_EQ(used.network_batched.operations, 0U);
       }
       if (!settings.cma) {
@@ -101,7 +101,7 @@ protected:
 };
 
 TEST_F(Batching, SendsSmallOperationsAndTheirFlushAsOneMessage) {
-  const bool is_native = runtime().settings().transfer == Transfer::native;
+  const bool is_native = runtime().settings().transfer == TransferMode::native;
   alone([&] {
     EXPECT_EQ(
         messages_of([&] {
