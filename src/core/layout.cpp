@@ -91,6 +91,11 @@ void repeat(LayoutData& data, Dimension outer) {
 /// Collects runs in order, merging adjacent blocks first and evenly spaced ones second.
 class Builder {
 public:
+  /// Growing by doubling would touch twice the memory, and so have malloc return it to the kernel.
+  explicit Builder(std::size_t most_runs) {
+    data_.runs.reserve(std::min(most_runs, Layout::max_blocks));
+  }
+
   void add_block(std::int64_t offset, std::int64_t length) {
     cover(length, offset, plus(offset, length));
     add({.offset = offset, .length = static_cast<std::uint64_t>(length)});
@@ -109,6 +114,9 @@ public:
       return nullptr;
     }
     close();
+    if (data_.runs.size() < data_.runs.capacity() / 4) {
+      data_.runs.shrink_to_fit();
+    }
     return std::make_shared<const LayoutData>(std::move(data_));
   }
 
@@ -187,7 +195,7 @@ Layout Layout::strided(std::size_t unit, std::size_t length,
 }
 
 Layout Layout::indexed(std::size_t unit, std::span<const Block> blocks) {
-  Builder builder;
+  Builder builder{blocks.size()};
   for (const Block& block : blocks) {
     if (unit != 0 && block.length != 0) {
       builder.add_block(times(block.offset, unit), times(block.length, unit));
@@ -210,7 +218,7 @@ Layout Layout::concatenate(std::span<const Layout> parts) {
       too_many_blocks();
     }
   }
-  Builder builder;
+  Builder builder{runs + parts.size()};
   for (const Layout& part : parts) {
     if (has_bytes(part)) {
       builder.add_layout(part);

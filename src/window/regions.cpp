@@ -21,20 +21,25 @@ void Regions::add(Region region) {
     empty_.emplace(base, std::move(region));
     return;
   }
-  const auto last = at_or_before(by_offset_, end_of(region) - 1);
-  if ((last != by_offset_.end() && end_of(last->second) > region.offset) ||
-      offsets_.contains(base)) {
+  const auto after = by_offset_.lower_bound(end_of(region));
+  if ((after != by_offset_.begin() && end_of(std::prev(after)->second) > region.offset) ||
+      by_base_.contains(base)) {
     fail(ErrorCode::attach, "cannot attach ", region.memory.size(), " bytes at offset ",
          region.offset, ": they overlap a region that is attached already");
   }
-  offsets_.emplace(base, region.offset);
-  by_offset_.emplace(region.offset, std::move(region));
+  const auto place = by_offset_.emplace_hint(after, region.offset, std::move(region));
+  try {
+    by_base_.emplace(base, place);
+  } catch (...) {
+    by_offset_.erase(place);
+    throw;
+  }
 }
 
 Regions::Region& Regions::starting_at(const void* base) {
-  if (const auto found = offsets_.find(base);
-      found != offsets_.end() && !by_offset_.at(found->second).detaching) {
-    return by_offset_.at(found->second);
+  if (const auto found = by_base_.find(base);
+      found != by_base_.end() && !found->second->second.detaching) {
+    return found->second->second;
   }
   if (const auto found = empty_.find(base); found != empty_.end()) {
     return found->second;
@@ -47,14 +52,13 @@ void Regions::remove(const Region& region) {
   if (region.memory.empty()) {
     empty_.erase(empty_.find(region.memory.data()));
   } else {
-    offsets_.erase(region.memory.data());
-    by_offset_.erase(std::uint64_t{region.offset});
+    by_offset_.erase(by_base_.extract(region.memory.data()).mapped());
   }
 }
 
 void Regions::clear() noexcept {
   by_offset_.clear();
-  offsets_.clear();
+  by_base_.clear();
   empty_.clear();
 }
 

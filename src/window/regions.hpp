@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 namespace farside::detail {
@@ -39,8 +40,10 @@ public:
   [[nodiscard]] std::byte* locate(std::uint64_t offset, std::uint64_t bytes) const noexcept;
 
 private:
-  std::map<std::uint64_t, Region> by_offset_;
-  std::map<const void*, std::uint64_t> offsets_;
+  using ByOffset = std::map<std::uint64_t, Region>;
+
+  ByOffset by_offset_;
+  std::unordered_map<const void*, ByOffset::iterator> by_base_;
   /// Empty regions hold nothing and overlap nothing, but can be detached.
   std::multimap<const void*, Region> empty_;
 };
