@@ -12,6 +12,7 @@ subdir('c')
 farside_internals = static_library('farside-internals', library_sources,
   include_directories: [public_include, private_include],
   dependencies: [mpi_dep, hwloc_dep, threads_dep, dl_dep],
+  cpp_args: '-fno-semantic-interposition',
   gnu_symbol_visibility: 'inlineshidden',
   pic: true)
 internals_dep = declare_dependency(link_with: farside_internals,

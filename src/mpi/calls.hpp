@@ -122,25 +122,6 @@ inline int fence(int assertions, MPI_Win handle) noexcept {
   });
 }
 
-inline int lock(int type, int rank, int assertions, MPI_Win handle) noexcept {
-  return on_window("MPI_Win_lock", handle, [&](Window& window) {
-    window.require_locks();
-    if (type != MPI_LOCK_EXCLUSIVE || assertions != 0 ||
-        !window.epochs().try_lock(window.native(), rank)) {
-      window.epochs().lock(type, rank, assertions);
-    }
-  });
-}
-
-inline int unlock(int rank, MPI_Win handle) noexcept {
-  return on_window("MPI_Win_unlock", handle, [&](Window& window) {
-    if (!window.epochs().try_unlock(window.native(), rank)) {
-      window.epochs().unlock(rank);
-    }
-    count_call();
-  });
-}
-
 inline int lock_all(int assertions, MPI_Win handle) noexcept {
   return on_window("MPI_Win_lock_all", handle, [&](Window& window) {
     window.require_locks();

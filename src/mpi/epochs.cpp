@@ -81,10 +81,10 @@ void Epochs::set_access(Access access) noexcept {
   locked_ranks_.store(ranks, relaxed);
 }
 
-std::atomic<Epochs::Target>& Epochs::mark(int rank) {
-  std::atomic<Target>* targets = targets_.load(std::memory_order_acquire);
+Epochs::Mark& Epochs::mark(int rank) {
+  Mark* targets = targets_.load(std::memory_order_acquire);
   if (targets == nullptr) [[unlikely]] {
-    auto fresh = std::make_unique<std::atomic<Target>[]>(ranks_);
+    auto fresh = std::make_unique<Mark[]>(ranks_);
     if (targets_.compare_exchange_strong(targets, fresh.get(), std::memory_order_acq_rel)) {
       targets = fresh.release();
     }
@@ -111,7 +111,7 @@ void Epochs::lock(int type, int rank, int assertions) {
   require_rank(rank);
   require_no_access(true);
   leave_fence();
-  std::atomic<Target>& state = mark(rank);
+  Mark& state = mark(rank);
   if (state.load(relaxed) != Target::closed) [[unlikely]] {
     refuse(MPI_ERR_RMA_SYNC, "this process has already locked rank ", rank);
   }

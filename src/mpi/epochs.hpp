@@ -14,6 +14,10 @@ namespace farside::mpi {
 /// other changes of epoch.
 class Epochs {
 public:
+  /// "Unchecked" is under MPI_MODE_NOCHECK, with no lock taken.
+  enum class Target : std::uint8_t { closed, started, locked, unchecked };
+  using Mark = std::atomic<Target>;
+
   Epochs(const RawWindow& window, int rank, int ranks, bool threaded) noexcept
       : ranks_{static_cast<std::uint32_t>(ranks)}, threaded_{threaded}, rank_{rank}, window_{
                                                                                          window} {}
@@ -30,11 +34,14 @@ public:
     if (index >= ranks_) {
       return false;
     }
-    if (access_.load(std::memory_order_relaxed) == Access::fence) {
-      open_ranks_.store(ranks_, std::memory_order_relaxed);
+    if (target(index) != Target::closed) [[likely]] {
       return true;
     }
-    return target(index) != Target::closed;
+    const bool fenced = access_.load(std::memory_order_relaxed) == Access::fence;
+    if (fenced) {
+      open_ranks_.store(ranks_, std::memory_order_relaxed);
+    }
+    return fenced;
   }
 
   /// Whether `rank` is in a passive-target epoch.
@@ -50,27 +57,24 @@ public:
            locks_.load(std::memory_order_relaxed) != 0;
   }
 
-  /// The short cuts of an exclusive `lock` without assertions, and of its `unlock`. False if they
-  /// have done nothing. `window` is this one's, which the caller has at hand sooner.
-  [[gnu::always_inline]] bool try_lock(const RawWindow& window, int rank) {
-    std::atomic<Target>* const state = quiet_mark(rank);
-    if (state == nullptr || state->load(std::memory_order_relaxed) != Target::closed) [[unlikely]] {
-      return false;
-    }
-    window.lock(rank, {.deferred = rank != rank_}).detach();
-    state->store(Target::locked, std::memory_order_relaxed);
-    count_locks(1);
-    return true;
+  /// The short cut of an exclusive `lock` without assertions, in two steps. Null if `rank` needs
+  /// the long way. `window` is this one's, which the caller has at hand sooner.
+  [[nodiscard, gnu::always_inline]] Mark* mark_to_lock(int rank) const noexcept {
+    return quiet_mark(rank, Target::closed);
   }
-  [[gnu::always_inline]] bool try_unlock(const RawWindow& window, int rank) {
-    std::atomic<Target>* const state = quiet_mark(rank);
-    if (state == nullptr || state->load(std::memory_order_relaxed) != Target::locked) [[unlikely]] {
-      return false;
+  [[gnu::always_inline]] void lock(const RawWindow& window, int rank, Mark& mark) {
+    window.lock(rank, {.deferred = rank != rank_}).detach();
+    mark.store(Target::locked, std::memory_order_relaxed);
+    count_locks(1);
+  }
+  /// The short cut of `unlock`. If true, the epoch is over, and the caller must unlock the window.
+  [[gnu::always_inline]] bool try_end_lock(int rank) noexcept {
+    Mark* const mark = quiet_mark(rank, Target::locked);
+    if (mark != nullptr) [[likely]] {
+      mark->store(Target::closed, std::memory_order_relaxed);
+      count_locks(-1);
     }
-    state->store(Target::closed, std::memory_order_relaxed);
-    count_locks(-1);
-    window.unlock(rank);
-    return true;
+    return mark != nullptr;
   }
 
   void require_rank(int rank) const;
@@ -94,26 +98,26 @@ public:
 private:
   /// A fence opens an epoch only if an operation follows, which then sets `open_ranks_`.
   enum class Access : std::uint8_t { none, fence, started, locked_all, unchecked_all };
-  /// "Unchecked" is under MPI_MODE_NOCHECK, with no lock taken.
-  enum class Target : std::uint8_t { closed, started, locked, unchecked };
 
   [[nodiscard]] Target target(std::uint32_t index) const noexcept {
-    const std::atomic<Target>* const targets = targets_.load(std::memory_order_acquire);
+    const Mark* const targets = targets_.load(std::memory_order_acquire);
     return targets != nullptr ? targets[index].load(std::memory_order_relaxed) : Target::closed;
   }
-  std::atomic<Target>& mark(int rank);
-  /// Null unless `rank` has a mark already, and no other kind of epoch is open.
-  [[nodiscard]] std::atomic<Target>* quiet_mark(int rank) const noexcept {
-    std::atomic<Target>* const targets = targets_.load(std::memory_order_acquire);
-    return targets != nullptr && static_cast<std::uint32_t>(rank) < ranks_ &&
-                   access_.load(std::memory_order_relaxed) == Access::none
-               ? targets + rank
-               : nullptr;
+  Mark& mark(int rank);
+  /// Null unless `rank` has a mark already, in that `state`, and no other kind of epoch is open.
+  [[nodiscard, gnu::always_inline]] Mark* quiet_mark(int rank, Target state) const noexcept {
+    Mark* const targets = targets_.load(std::memory_order_acquire);
+    if (targets == nullptr || static_cast<std::uint32_t>(rank) >= ranks_ ||
+        access_.load(std::memory_order_relaxed) != Access::none ||
+        targets[rank].load(std::memory_order_relaxed) != state) [[unlikely]] {
+      return nullptr;
+    }
+    return targets + rank;
   }
   void set_access(Access access) noexcept;
   void leave_fence();
   void count_locks(int change) noexcept {
-    if (threaded_) {
+    if (threaded_) [[unlikely]] {
       locks_.fetch_add(change, std::memory_order_relaxed);
     } else {
       locks_.store(locks_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
@@ -130,7 +134,7 @@ private:
   const bool threaded_;
   std::atomic<bool> exposed_ = false;
   /// One for each rank, made by the first lock or start.
-  std::atomic<std::atomic<Target>*> targets_ = nullptr;
+  std::atomic<Mark*> targets_ = nullptr;
   std::atomic<int> locks_ = 0;
   const int rank_;
   const RawWindow& window_;

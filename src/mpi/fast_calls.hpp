@@ -99,6 +99,20 @@ template <Completion completion> [[gnu::noinline]] int flush(int rank, MPI_Win h
   });
 }
 
+[[gnu::noinline]] inline int lock(int type, int rank, int assertions, MPI_Win handle) noexcept {
+  return on_window("MPI_Win_lock", handle, [&](Window& window) {
+    window.require_locks();
+    window.epochs().lock(type, rank, assertions);
+  });
+}
+
+[[gnu::noinline]] inline int unlock(int rank, MPI_Win handle) noexcept {
+  return on_window("MPI_Win_unlock", handle, [&](Window& window) {
+    window.epochs().unlock(rank);
+    count_call();
+  });
+}
+
 } // namespace general
 
 namespace call {
@@ -208,6 +222,32 @@ template <Completion completion>
   }
   return guarded(general::flush_name<completion>, handle,
                  [&]() FARSIDE_INLINED { general::flush_locked<completion>(*window, rank); });
+}
+
+[[gnu::always_inline]] inline int lock(int type, int rank, int assertions,
+                                       MPI_Win handle) noexcept {
+  Window* const window = windows.peek(handle);
+  if (window == nullptr || type != MPI_LOCK_EXCLUSIVE || assertions != 0 || !window->has_locks())
+      [[unlikely]] {
+    return general::lock(type, rank, assertions, handle);
+  }
+  Epochs::Mark* const mark = window->epochs().mark_to_lock(rank);
+  if (mark == nullptr) [[unlikely]] {
+    return general::lock(MPI_LOCK_EXCLUSIVE, rank, 0, handle);
+  }
+  return guarded("MPI_Win_lock", handle,
+                 [&]() FARSIDE_INLINED { window->epochs().lock(window->native(), rank, *mark); });
+}
+
+[[gnu::always_inline]] inline int unlock(int rank, MPI_Win handle) noexcept {
+  Window* const window = windows.peek(handle);
+  if (window == nullptr || !window->epochs().try_end_lock(rank)) [[unlikely]] {
+    return general::unlock(rank, handle);
+  }
+  return guarded("MPI_Win_unlock", handle, [&]() FARSIDE_INLINED {
+    window->native().unlock(rank);
+    count_call();
+  });
 }
 
 #undef FARSIDE_INLINED

@@ -60,8 +60,11 @@ public:
   /// Whether every rank has all of the window mapped, so that nobody needs this one's help.
   [[nodiscard]] bool is_all_mapped() const noexcept { return all_mapped_; }
 
+  [[nodiscard]] bool has_locks() const noexcept {
+    return !no_locks_.load(std::memory_order_relaxed);
+  }
   void require_locks() const {
-    if (no_locks_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (!has_locks()) [[unlikely]] {
       refuse_locks();
     }
   }

@@ -70,6 +70,10 @@ struct alignas(64) LockWord {
     const std::uint32_t now = holders.load(std::memory_order_relaxed);
     return now >= exclusive ? static_cast<int>(now - exclusive) : no_rank;
   }
+  [[nodiscard]] bool is_held_by(int writer) const noexcept {
+    return holders.load(std::memory_order_relaxed) ==
+           (exclusive | static_cast<std::uint32_t>(writer));
+  }
   void poison(int rank) noexcept {
     std::int32_t sound = 0;
     poisoned_by.compare_exchange_strong(sound, rank + 1);

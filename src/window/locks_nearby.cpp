@@ -125,24 +125,25 @@ void Locks::fail_poisoned(int rank, int poisoner) const {
 }
 
 void Locks::lock(int rank, LockOptions options) {
+  WindowState& window = window_; // or it is loaded again after each atomic
   sync::LockWord* const word = mapped_word(rank);
-  if (word == nullptr || options.mode != LockMode::exclusive || !window_.is_calm() ||
-      window_.is_revoked() || window_.process().has_deferred_locks() ||
+  if (word == nullptr || options.mode != LockMode::exclusive || !window.is_calm() ||
+      window.is_revoked() || window.process().has_deferred_locks() ||
       !used_.load(std::memory_order_relaxed) || word->has_queue() ||
       !word->try_enter(LockMode::exclusive, own_rank_)) [[unlikely]] {
     lock_with_checks(rank, options);
   }
-  window_.engine().show_order_with_server();
+  window.engine().show_order_with_server();
 }
 
 void Locks::unlock(int rank) {
   sync::LockWord* const word = mapped_word(rank);
-  if (word != nullptr && window_.is_calm() && word->writer() == own_rank_) [[likely]] {
-    window_.engine().show_order_with_server();
-    word->leave(LockMode::exclusive);
-  } else {
+  if (word == nullptr || !window_.is_calm() || !word->is_held_by(own_rank_)) [[unlikely]] {
     unlock_with_checks(rank);
+    return;
   }
+  window_.engine().show_order_with_server();
+  word->leave(LockMode::exclusive);
 }
 
 void Locks::lock_with_checks(int rank, LockOptions options) {
