@@ -45,8 +45,10 @@ public:
   /// Applies `op` to `count` elements, each atomically.
   [[gnu::always_inline]] void accumulate(Op op, ElementType type, const void* source,
                                          std::size_t count, Address to) const {
-    if (count != 1 || !try_fetch(op, type, source, nullptr, to)) [[unlikely]] {
+    if (count != 1) [[unlikely]] {
       accumulate_slow(op, type, source, count, to);
+    } else if (!try_fetch(op, type, source, nullptr, to)) [[unlikely]] {
+      accumulate_one_slow(op, type, source, to);
     }
   }
 
@@ -159,6 +161,7 @@ private:
   void get_slow(void* result, std::size_t bytes, Address from) const;
   void accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
                        Address to) const;
+  void accumulate_one_slow(Op op, ElementType type, const void* source, Address to) const;
   void get_accumulate_slow(Op op, ElementType type, const void* source, void* result,
                            std::size_t count, Address at) const;
   void compare_swap_slow(ElementType type, const void* expected, const void* desired, void* result,

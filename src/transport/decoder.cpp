@@ -25,7 +25,8 @@ class Decoder {
 public:
   Decoder(Server& server, Lane& lane, Inbound& inbound, const wire::Header& header) noexcept
       : server_{server}, lane_{lane}, inbound_{inbound}, reply_{lane, inbound, header.stream},
-        wants_reply_{(header.flags & wire::Header::wants_reply) != 0} {}
+        wants_reply_{(header.flags & wire::Header::wants_reply) != 0}, window_{server.find(
+                                                                           inbound.window)} {}
 
   bool run(ByteSpan commands) {
     bool well_formed = true;
@@ -68,8 +69,8 @@ private:
     switch (command.verb) {
     case Verb::introduce: return introduce(command, payload);
     case Verb::select:
-      window_id_ = command.offset;
-      window_ = server_.find(window_id_);
+      inbound_.window = command.offset;
+      window_ = server_.find(inbound_.window);
       refused_ = false;
       return true;
     case Verb::put:
@@ -113,7 +114,7 @@ private:
 
   void refuse(Status status, bool has_result, std::uint64_t offset, std::uint64_t bytes) {
     if (has_result || !std::exchange(refused_, true)) { // a flush reports only the first anyway
-      const wire::Refusal refusal{window_id_, offset, bytes};
+      const wire::Refusal refusal{inbound_.window, offset, bytes};
       std::memcpy(reply_.add({.status = status, .is_result = has_result, .bytes = sizeof refusal}),
                   &refusal, sizeof refusal);
     }
@@ -219,6 +220,7 @@ private:
         std::memcpy(target, value, size);
       });
     } else if (size == 8 && command.op == Op::sum && detail::is_integer(command.type)) {
+      payload = add_while_plain(payload);
       each_word(payload, 8, [&](std::byte* target, std::uint64_t offset, const std::byte* value) {
         if (!detail::try_fetch<std::uint64_t>(atomics.mode(), target, Op::sum, value, nullptr)) {
           update(target, offset, value);
@@ -228,6 +230,25 @@ private:
       each_word(payload, size, update);
     }
     return true;
+  }
+
+  /// Adds under one announcement, so that nothing stands between the locked instructions. Returns
+  /// the words from the first one on that needs more.
+  [[nodiscard]] ByteSpan add_while_plain(ByteSpan words) const noexcept {
+    const std::span<std::byte> memory = window_->memory;
+    if (memory.size() < 8) {
+      return words;
+    }
+    detail::lock_free<std::uint64_t>(window_->atomics.mode(), memory.data(), [&](auto /*first*/) {
+      for (; !words.empty(); words = words.subspan(sizeof(wire::Word))) {
+        const auto word = load_word<wire::Word>(words.data());
+        if (word.offset > memory.size() - 8 || word.offset % 8 != 0) {
+          break;
+        }
+        std::atomic_ref{*reinterpret_cast<std::uint64_t*>(&memory[word.offset])} += word.value;
+      }
+    });
+    return words;
   }
 
   template <class Apply> void each_word(ByteSpan payload, std::uint64_t size, Apply apply_one) {
@@ -293,8 +314,7 @@ private:
   Inbound& inbound_;
   Reply reply_;
   bool wants_reply_;
-  std::uint64_t window_id_ = 0;
-  Exposure* window_ = nullptr;
+  Exposure* window_;
   bool refused_ = false;
   bool skipping_ = false;
 };

@@ -3,6 +3,7 @@
 #include "transport/server.hpp"
 
 #include <cstring>
+#include <new>
 
 namespace farside::transport {
 
@@ -51,9 +52,8 @@ private:
   }
 
   void send() {
-    const wire::Header header{inbound_.origin.token, stream_, inbound_.replies++,
-                              wire::Header::is_reply, inbound_.applied};
-    std::memcpy(parcel_->data(), &header, sizeof header);
+    new (parcel_->data()) wire::Header{inbound_.origin.token, stream_, inbound_.replies++,
+                                       wire::Header::is_reply, inbound_.applied};
     lane_.outbox().enqueue(*inbound_.route, *std::exchange(parcel_, nullptr), used_);
   }
 

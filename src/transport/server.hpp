@@ -15,6 +15,7 @@ struct Inbound {
   Resequencer batches;
   Route* route = nullptr; ///< for replies; null until the origin has introduced itself
   Identity origin{};
+  std::uint64_t window = 0; ///< the one selected last
   std::uint32_t replies = 0;
   std::uint16_t applied = 0;
   Bytes letter; ///< the parts so far of a long one

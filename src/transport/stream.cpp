@@ -47,7 +47,6 @@ void Stream::open() {
   words_end_ =
       parcel_->data() + std::min(word_batch_bytes, lane_.max_message()) - sizeof(wire::Word);
   reply_room_ = lane_.max_message() - sizeof(wire::Header);
-  selected_ = 0;
   if (sent_ == 0) {
     const Bytes& address = lane_.address();
     const std::size_t bytes = sizeof(std::uint64_t) + address.size();
@@ -117,6 +116,14 @@ void Stream::expect(Expected expected) {
 
 void Stream::append_word(std::uint64_t window, WordKind kind, std::uint64_t offset,
                          const void* value) {
+  if (parcel_ == nullptr) { // it may stay alone, and in this form then fits one cache line
+    make_room(kind.bytes, true, false);
+    const Verb verb = kind.verb == Verb::put_words ? Verb::put : Verb::accumulate;
+    std::memcpy(
+        append(window, {verb, kind.type, kind.op}, {static_cast<std::int64_t>(offset), kind.bytes}),
+        value, kind.bytes);
+    return;
+  }
   while (!extend_words(window, kind, offset, value)) {
     if (parcel_ != nullptr && cursor_ + command_overhead >= words_end_) {
       send();
@@ -167,15 +174,14 @@ void Stream::send() {
   }
   const bool wants_reply =
       std::exchange(wants_reply_, false) || sent_ - asked_ >= batches_per_reply;
-  const wire::Header header{peer_.token, id_, static_cast<std::uint32_t>(sent_),
-                            wants_reply ? wire::Header::wants_reply : std::uint16_t{0}, 0};
+  Parcel& parcel = *std::exchange(parcel_, nullptr);
+  new (parcel.data()) wire::Header{peer_.token, id_, static_cast<std::uint32_t>(sent_),
+                                   wants_reply ? wire::Header::wants_reply : std::uint16_t{0}, 0};
   ++sent_;
   if (wants_reply) {
     asked_ = sent_;
   }
-  Parcel& parcel = *std::exchange(parcel_, nullptr);
   word_kind_ = 0;
-  std::memcpy(parcel.data(), &header, sizeof header);
   lane_.outbox().send(route_, parcel, static_cast<std::size_t>(cursor_ - parcel.data()));
 }
 

@@ -64,8 +64,9 @@ public:
   /// The same, if the last command is of that kind and has room.
   [[gnu::always_inline]] bool extend_words(std::uint64_t window, WordKind kind,
                                            std::uint64_t offset, const void* value) noexcept {
+    std::byte* const place = cursor_;
     if (std::bit_cast<std::uint32_t>(kind) != word_kind_ || window != selected_ ||
-        cursor_ >= words_end_) {
+        place >= words_end_) {
       return false;
     }
     wire::Word word{offset, 0};
@@ -74,9 +75,9 @@ public:
     } else {
       std::memcpy(&word.value, value, kind.bytes);
     }
-    std::memcpy(cursor_, &word, sizeof word);
-    cursor_ += sizeof word;
     words_->bytes += sizeof word;
+    cursor_ = place + sizeof word;
+    std::memcpy(place, &word, sizeof word); // last, since it might alias anything
     return true;
   }
 
@@ -129,7 +130,7 @@ private:
   std::byte* cursor_ = nullptr;
   std::byte* words_end_ = nullptr;
   wire::Command* words_ = nullptr;
-  std::uint64_t selected_ = 0;
+  std::uint64_t selected_ = 0;  ///< outlasts the batch
   std::uint32_t word_kind_ = 0; ///< of the last command; 0 if it holds no words
   bool wants_reply_ = false;
   bool listed_ = false; ///< among the lane's open streams

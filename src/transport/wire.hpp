@@ -25,7 +25,7 @@ struct Header {
 
 enum class Verb : std::uint8_t {
   introduce,      ///< the first of a stream. offset: the origin's token; payload: id and address
-  select,         ///< offset: the window of the commands that follow in this batch
+  select,         ///< offset: the window of the commands that follow in this stream
   put,            ///< payload: the data
   get,            ///< has a result
   accumulate,     ///< payload: the operands

@@ -107,6 +107,8 @@ private:
   // The paths
   [[gnu::always_inline]] inline bool extend(Target* known, transport::WordKind kind,
                                             const void* value, Address to) noexcept;
+  /// Skips the gates, if an earlier operation has passed them in the same epoch.
+  bool try_small(const Transfer& transfer, std::uint64_t pass);
   bool try_own_region(const Transfer& transfer);
   void batch(Guard& guard, Target& target, const Transfer& transfer);
   static void tally(Traffic& traffic, std::size_t bytes) noexcept {

@@ -81,10 +81,33 @@ private:
   std::shared_ptr<transport::Scatter> scatter_;
 };
 
-bool is_word(const Transfer& transfer) noexcept {
-  return !transfer.has_result() && transfer.has_source() && !transfer.confirmed &&
-         transfer.bytes <= 8 && transfer.is_contiguous() &&
+/// One element of at most 8 bytes, which no request waits for. It needs no Encoder.
+bool is_small(const Transfer& transfer) noexcept {
+  return transfer.bytes <= 8 && transfer.tracker == nullptr && transfer.is_contiguous() &&
+         (transfer.has_source() || transfer.has_result()) &&
          (!transfer.is_atomic() || transfer.bytes == transfer.element());
+}
+
+void append_small(Stream& stream, std::uint64_t window, const Transfer& transfer) {
+  const auto bytes = static_cast<std::uint8_t>(transfer.bytes);
+  if (!transfer.has_result()) {
+    stream.append_word(window,
+                       transfer.is_atomic() ? transport::WordKind{Verb::accumulate_words,
+                                                                  transfer.type, transfer.op, bytes}
+                                            : transport::put_kind(bytes),
+                       static_cast<std::uint64_t>(transfer.offset), transfer.source);
+    return;
+  }
+  stream.make_room(2 * transfer.bytes, true, true);
+  std::byte* payload = stream.append(window, {verb_of(transfer.action), transfer.type, transfer.op},
+                                     {transfer.offset, bytes});
+  if (transfer.action == Action::compare_swap) {
+    payload = std::copy_n(transfer.expected, bytes, payload);
+  }
+  if (transfer.has_source()) {
+    std::copy_n(transfer.source, bytes, payload);
+  }
+  stream.expect({.to = transfer.result, .bytes = bytes});
 }
 
 } // namespace
@@ -100,16 +123,21 @@ void Port::issue(const Operation& operation, transport::Tracker* tracker, Comple
   if (transfer.bytes != 0) {
     // Read before the gates, so that one which closes after them makes the pass stale.
     const std::uint64_t pass = window_.gate_epoch();
+    const Segment* const segment = window_.segments().find(rank);
+    const bool mapped = segment != nullptr && segment->mapped;
+    const bool by_nic = transfer.is_atomic() && window_.segments().nic;
+    if (!mapped && !by_nic && !operation.signal && try_small(transfer, pass)) {
+      return;
+    }
     if (window_.locks().is_gating()) [[unlikely]] {
       if (!operation.signal && window_.locks().try_hold(*this, transfer)) {
         return;
       }
       window_.locks().before_access(rank);
     }
-    const Segment* const segment = window_.segments().find(rank);
-    if (transfer.is_atomic() && window_.segments().nic) {
+    if (by_nic) {
       nic_atomic(transfer);
-    } else if (segment == nullptr || !segment->mapped) {
+    } else if (!mapped) {
       dispatch(transfer, pass, operation.signal.has_value());
     } else if (window_.segments().flavor != Flavor::dynamic) {
       apply_directly(transfer, segment->memory.data(), segment->atomics);
@@ -139,6 +167,26 @@ bool Port::try_word(transport::WordKind kind, const void* value, Address to) noe
     worker_.lock.note_step();
   }
   return done;
+}
+
+bool Port::try_small(const Transfer& transfer, std::uint64_t pass) {
+  if (!is_small(transfer)) {
+    return false;
+  }
+  const std::scoped_lock lock{worker_.lock};
+  Target& to = target(transfer.rank);
+  Stream& stream = *to.stream;
+  if (to.pass != pass || stream.failure() != nullptr || stream.is_full() ||
+      prefers_native(to, transfer, false)) {
+    return false;
+  }
+  soil(to);
+  append_small(stream, window_.id(), transfer);
+  tally(*to.batched, transfer.bytes);
+  if (stream.route().head != nullptr) {
+    window_.engine().hand_over(worker_);
+  }
+  return true;
 }
 
 bool Port::try_own_region(const Transfer& transfer) {
@@ -178,14 +226,9 @@ void Port::batch(Guard& guard, Target& target, const Transfer& transfer) {
     await(guard, target, "an operation", [&] { return !stream.is_full(); });
     soil(target);
   };
-  if (is_word(transfer)) {
+  if (is_small(transfer)) {
     make_way();
-    const auto bytes = static_cast<std::uint8_t>(transfer.bytes);
-    stream.append_word(window_.id(),
-                       transfer.is_atomic() ? transport::WordKind{Verb::accumulate_words,
-                                                                  transfer.type, transfer.op, bytes}
-                                            : transport::put_kind(bytes),
-                       static_cast<std::uint64_t>(transfer.offset), transfer.source);
+    append_small(stream, window_.id(), transfer);
   } else if (transfer.has_source() || transfer.has_result()) {
     Encoder encoder{stream, window_.id(), transfer};
     try {

@@ -41,7 +41,7 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   return true;
 }
 
-// The next two are apart so that their callers, which end in a jump to them, need no stack frame.
+// The next three are apart so that their callers, which end in a jump to them, need no stack frame.
 
 [[gnu::noinline]] void put_anything(detail::DirectPort* handle, const void* source,
                                     std::size_t bytes, Address to) {
@@ -68,6 +68,11 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   }
 }
 
+[[gnu::noinline]] void accumulate_one(detail::DirectPort* handle, Op op, ElementType type,
+                                      const void* source, Address to) {
+  accumulate_anything(handle, op, type, source, 1, to);
+}
+
 } // namespace
 
 void RawView::put_slow(const void* source, std::size_t bytes, Address to) const {
@@ -83,11 +88,16 @@ void RawView::get_slow(void* result, std::size_t bytes, Address from) const {
 
 void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
                               Address to) const {
+  accumulate_anything(port_, op, type, source, count, to);
+}
+
+// Without a count, its arguments fit the registers.
+void RawView::accumulate_one_slow(Op op, ElementType type, const void* source, Address to) const {
   // It extends only a command of this very type, so one of another size goes no further.
-  if (count != 1 || source == nullptr || port_ == &detail::closed_port ||
+  if (source == nullptr || port_ == &detail::closed_port ||
       !static_cast<Port*>(port_)->try_word_again({Verb::accumulate_words, type, op, 8}, source,
                                                  to)) {
-    accumulate_anything(port_, op, type, source, count, to);
+    accumulate_one(port_, op, type, source, to);
   }
 }
 

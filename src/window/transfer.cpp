@@ -123,18 +123,7 @@ void update_in_pieces(const Transfer& transfer, std::byte* base,
 
 Transfer check(const WindowState& window, const Operation& operation) {
   window.roster().check(operation.target.rank);
-  Transfer transfer{operation.action,
-                    operation.target.rank,
-                    static_cast<std::int64_t>(operation.target.offset),
-                    operation.bytes,
-                    operation.type,
-                    operation.action == Action::compare_swap ? Op::replace : operation.op,
-                    nullptr,
-                    nullptr,
-                    static_cast<const std::byte*>(operation.expected),
-                    nullptr,
-                    operation.target_layout,
-                    nullptr};
+  Transfer transfer{operation};
   if (operation.action > Action::compare_swap) {
     reject(ErrorCode::invalid_argument, window, operation, "there is no such action");
   }
@@ -145,16 +134,12 @@ Transfer check(const WindowState& window, const Operation& operation) {
     window.check_signal_slot(operation.signal->slot);
   }
   const std::int64_t shift = simplify(window, operation, transfer.target_layout, "target");
-  if (transfer.has_source()) {
-    transfer.source_layout = operation.source_layout;
-    transfer.source = displaced(static_cast<const std::byte*>(operation.source),
-                                simplify(window, operation, transfer.source_layout, "source"));
-  }
-  if (transfer.has_result()) {
-    transfer.result_layout = operation.result_layout;
-    transfer.result = displaced(static_cast<std::byte*>(operation.result),
-                                simplify(window, operation, transfer.result_layout, "result"));
-  }
+  const auto settle = [&](bool used, auto*& buffer, const Layout*& layout, const char* side) {
+    layout = used ? layout : nullptr;
+    buffer = used ? displaced(buffer, simplify(window, operation, layout, side)) : nullptr;
+  };
+  settle(transfer.has_source(), transfer.source, transfer.source_layout, "source");
+  settle(transfer.has_result(), transfer.result, transfer.result_layout, "result");
   if (operation.bytes == 0) {
     return transfer;
   }

@@ -12,6 +12,17 @@ class WindowState;
 /// An Operation that has been checked, in its plainest form: a layout that remains is not
 /// contiguous, and a buffer that the operation does not use is null.
 struct Transfer {
+  /// Only copies: `check` does the rest.
+  explicit Transfer(const Operation& operation) noexcept
+      : action{operation.action}, rank{operation.target.rank},
+        offset{static_cast<std::int64_t>(operation.target.offset)}, bytes{operation.bytes},
+        type{operation.type}, op{action == Action::compare_swap ? Op::replace : operation.op},
+        source{static_cast<const std::byte*>(operation.source)},
+        result{static_cast<std::byte*>(operation.result)}, expected{static_cast<const std::byte*>(
+                                                               operation.expected)},
+        source_layout{operation.source_layout}, target_layout{operation.target_layout},
+        result_layout{operation.result_layout} {}
+
   Action action;
   int rank;
   std::int64_t offset;

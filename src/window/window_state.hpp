@@ -170,11 +170,14 @@ inline bool Port::extend(Target* known, transport::WordKind kind, const void* va
                          Address to) noexcept {
   if (known == nullptr || known->rank != to.rank || known->dirty_index == clean ||
       known->pass != window_.gate_epoch() || to.offset >= known->size ||
-      kind.bytes > known->size - to.offset ||
-      !known->stream->extend_words(window_.id(), kind, to.offset, value)) {
+      kind.bytes > known->size - to.offset) {
     return false;
   }
-  tally(*known->batched, kind.bytes);
+  Traffic& traffic = *known->batched; // before any store that it would have to wait for
+  if (!known->stream->extend_words(window_.id(), kind, to.offset, value)) {
+    return false;
+  }
+  tally(traffic, kind.bytes);
   return true;
 }
 

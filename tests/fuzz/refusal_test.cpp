@@ -114,6 +114,40 @@ TEST(Commands, AWindowThatIsUnknownOrRevokedIsRefused) {
   expect_refused(Status::no_window, cases, Rig::revoked_window);
 }
 
+TEST(Commands, ABatchKeepsToTheWindowThatWasSelectedLast) {
+  Rig rig;
+  const auto changes_unselected = [&rig](std::uint64_t offset) {
+    const Bytes before = rig.open.contents();
+    rig.deliver(rig.next_batch(), whole(put(offset, 8)).bytes);
+    return rig.open.contents() != before;
+  };
+  EXPECT_FALSE(changes_unselected(0));
+  EXPECT_EQ(judge(rig, whole(put(8, 8))), applied);
+  EXPECT_TRUE(changes_unselected(16));
+  EXPECT_EQ(judge(rig, whole(put(24, 8)), 99), Verdict{Status::no_window});
+  EXPECT_FALSE(changes_unselected(32));
+}
+
+TEST(Commands, AnOddWordAmongAddsCostsNoneOfTheOthers) {
+  for (const std::uint64_t odd : {end - 7, std::uint64_t{17}, RigWindow::regions[0]}) {
+    SCOPED_TRACE(odd);
+    Rig rig;
+    const std::array<wire::Word, 4> words{{{0, 1}, {end - 8, 2}, {odd, 4}, {0, 8}}};
+    const Command command =
+        atomic(Verb::accumulate_words, ElementType::uint64, Op::sum, sizeof words, 8);
+    const Records adds = Records{}.add(command).add(words);
+    EXPECT_EQ(judge(rig, adds).status, odd == end - 7 ? Status::out_of_range : Status::ok);
+    const auto at = [&rig](std::uint64_t offset) {
+      return detail::load_word<std::uint64_t>(rig.open.locate(offset, 8));
+    };
+    EXPECT_EQ(at(0), 9U);
+    EXPECT_EQ(at(end - 8), 2U);
+    if (odd != end - 7) {
+      EXPECT_EQ(at(odd), 4U);
+    }
+  }
+}
+
 TEST(Commands, AnAccessOutOfBoundsIsRefused) {
   for (const std::uint64_t offset : {end - 7, end, RigWindow::regions[0] - 1,
                                      RigWindow::regions[0] + end - 7, far, 0 - std::uint64_t{4}}) {

@@ -99,6 +99,8 @@ std::byte* RigWindow::locate_attached(std::uint64_t offset, std::uint64_t bytes)
 Rig::Rig()
     : backend_{std::make_unique<RecorderBackend>(sent_)}, lane_{*backend_, Via::network, identity,
                                                                 &server_} {
+  static std::atomic<std::uint32_t> slot; // without one, no atomic would be lock-free
+  detail::announcement = &slot;
   server_.expose(open_window, open);
   server_.expose(revoked_window, revoked);
   deliver(

@@ -123,25 +123,27 @@ template <class Word>
 [[gnu::always_inline]] inline bool try_fetch(const std::atomic<std::uint32_t>& locked,
                                              std::byte* target, Op op, const void* source,
                                              void* result) noexcept {
-  return lock_free<Word>(locked, target, [&](std::atomic_ref<Word> word) {
-    const Word old = op == Op::sum       ? word.fetch_add(load_word<Word>(source))
-                     : op == Op::replace ? word.exchange(load_word<Word>(source))
-                                         : word.load();
-    if (result != nullptr) {
-      std::memcpy(result, &old, sizeof old);
-    }
-  });
+  return lock_free<Word>(
+      locked, target, [&](std::atomic_ref<Word> word) __attribute__((always_inline)) {
+        const Word old = op == Op::sum       ? word.fetch_add(load_word<Word>(source))
+                         : op == Op::replace ? word.exchange(load_word<Word>(source))
+                                             : word.load();
+        if (result != nullptr) {
+          std::memcpy(result, &old, sizeof old);
+        }
+      });
 }
 
 template <class Word>
 [[gnu::always_inline]] inline bool try_compare_swap(const std::atomic<std::uint32_t>& locked,
                                                     std::byte* target, const void* expected,
                                                     const void* desired, void* result) noexcept {
-  return lock_free<Word>(locked, target, [&](std::atomic_ref<Word> word) {
-    Word old = load_word<Word>(expected);
-    word.compare_exchange_strong(old, load_word<Word>(desired));
-    std::memcpy(result, &old, sizeof old);
-  });
+  return lock_free<Word>(
+      locked, target, [&](std::atomic_ref<Word> word) __attribute__((always_inline)) {
+        Word old = load_word<Word>(expected);
+        word.compare_exchange_strong(old, load_word<Word>(desired));
+        std::memcpy(result, &old, sizeof old);
+      });
 }
 
 } // namespace farside::detail

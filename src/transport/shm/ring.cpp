@@ -107,6 +107,8 @@ void RingReader::move_to(std::uint64_t position) noexcept {
   head_ = position;
   next_ = &ring_.record(position);
   next_stamp_ = ring_.stamp_for(position);
+  // The look that follows the next small message would miss the cache, and hold up its reply.
+  __builtin_prefetch(ring_.at(position + Ring::spacing));
 }
 
 } // namespace farside::transport::shm
