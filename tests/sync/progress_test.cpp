@@ -49,6 +49,7 @@ TEST(ProgressThread, UsesUnderOnePercentOfACoreWhenIdle) {
   const auto before = cpu_time();
   std::this_thread::sleep_for(500ms);
   EXPECT_LT((cpu_time() - before) / 1us, 5000);
+  mpi_barrier(); // or the first rank to free the window gives the others' threads work
 }
 
 TEST(IdleHook, RunsInASlowWaitOnTheThreadThatWaits) {
