@@ -81,10 +81,11 @@ private:
   std::shared_ptr<transport::Scatter> scatter_;
 };
 
-/// One element of at most 8 bytes, which no request waits for. It needs no Encoder.
+/// One element of at most 8 bytes, whose reply no request waits for. It needs no Encoder.
 bool is_small(const Transfer& transfer) noexcept {
-  return transfer.bytes <= 8 && transfer.tracker == nullptr && transfer.is_contiguous() &&
-         (transfer.has_source() || transfer.has_result()) &&
+  return transfer.bytes <= 8 && transfer.is_contiguous() &&
+         (transfer.has_result() ? transfer.tracker == nullptr
+                                : transfer.has_source() && !transfer.confirmed) &&
          (!transfer.is_atomic() || transfer.bytes == transfer.element());
 }
 

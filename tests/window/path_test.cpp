@@ -131,6 +131,28 @@ TEST_F(Batching, PacksHundredsOfScatteredAddsIntoEachMessage) {
   });
 }
 
+TEST_F(Batching, PacksAddsWithLocalRequestsAsTightlyAsPlainOnes) {
+  const Word one = 1;
+  const Operation add{.action = Action::accumulate,
+                      .target = {target, 0},
+                      .bytes = sizeof one,
+                      .source = &one,
+                      .type = ElementType::uint64,
+                      .op = Op::sum};
+  const auto messages_of_many = [&](const Work& step) {
+    return messages_of([&] {
+      for (int round = 0; round < 1900; ++round) { // too few for back-pressure to cut a batch short
+        step();
+      }
+      window.flush();
+    });
+  };
+  alone([&] {
+    EXPECT_EQ(messages_of_many([&] { window.issue_async(add, Completion::local).wait(); }),
+              messages_of_many([&] { window.issue(add); }));
+  });
+}
+
 TEST_F(Batching, SendsAStridedPutAsADescriptorAndPackedData) {
   const Words source = pattern(0, 256);
   const AccessOptions strided{.target = Layout::strided<Word>(1, {{256, 8}})};
