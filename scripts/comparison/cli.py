@@ -110,12 +110,17 @@ def _list(turns):
                 print(f"  {case.name:24} {case.arguments}")
 
 
+def _processor():
+    """A virtual machine's model name may be the same for several generations."""
+    found = re.search(r"cpu family\s*: (.*)\nmodel\s*: (.*)\nmodel name\s*: (.*)",
+                      Path("/proc/cpuinfo").read_text())
+    return f"{found[3]} (family {found[1]}, model {found[2]})" if found else platform.machine()
+
+
 def _facts(build):
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     kernel = platform.release().split("-")[0]
     facts = {
-        "machine": f"{processor[1] if processor else platform.machine()}, "
-                   f"{len(os.sched_getaffinity(0))} cores, Linux {kernel}",
+        "machine": f"{_processor()}, {len(os.sched_getaffinity(0))} cores, Linux {kernel}",
         "farside": f"{build.description}, on {build.mpi.name}",
         "default route": build.default_route(),
     }
