@@ -25,7 +25,8 @@ class FARSIDE_API RawView {
 public:
   [[gnu::always_inline]] void put(const void* source, std::size_t bytes, Address to) const {
     const auto* segment = detail::find_direct(*port_, to.rank, to.offset, bytes);
-    if (segment != nullptr && source != nullptr) [[likely]] {
+    if (segment != nullptr && source != nullptr && bytes <= detail::longest_inlined_copy)
+        [[likely]] {
       std::memmove(segment->base + to.offset, source, bytes);
       detail::has_unfenced_stores = true;
     } else {
@@ -35,7 +36,8 @@ public:
 
   [[gnu::always_inline]] void get(void* result, std::size_t bytes, Address from) const {
     const auto* segment = detail::find_direct(*port_, from.rank, from.offset, bytes);
-    if (segment != nullptr && result != nullptr) [[likely]] {
+    if (segment != nullptr && result != nullptr && bytes <= detail::longest_inlined_copy)
+        [[likely]] {
       std::memmove(result, segment->base + from.offset, bytes);
     } else {
       get_slow(result, bytes, from);

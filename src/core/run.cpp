@@ -67,13 +67,29 @@ template <std::size_t size> void copy_short(Blocks blocks, std::size_t length) n
   });
 }
 
+/// On AMD's processors glibc gives up `rep movsb` for a copy as large as the L2 cache, which costs
+/// an eighth of the speed. Elsewhere it knows best, and may bypass the cache for a long copy.
+void copy_long(std::byte* to, const std::byte* from, std::size_t length) noexcept {
+#if defined(__x86_64__)
+  constexpr std::size_t piece = std::size_t{128} << 10;
+  const bool may_go_forward =
+      reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from) >= length;
+  for (; length > 2 * piece && may_go_forward && __builtin_cpu_is("amd"); length -= piece) {
+    std::memmove(to, from, piece);
+    to += piece;
+    from += piece;
+  }
+#endif
+  std::memmove(to, from, length);
+}
+
 } // namespace
 
 void copy_blocks(std::byte* to, std::int64_t to_stride, const std::byte* from,
                  std::int64_t from_stride, std::size_t length, std::size_t count) noexcept {
   Blocks blocks{to, to_stride, from, from_stride, count};
   if (length > 64) {
-    blocks.each([length](std::byte* a, const std::byte* b) { std::memmove(a, b, length); });
+    blocks.each([length](std::byte* a, const std::byte* b) { copy_long(a, b, length); });
   } else if (length >= 32) {
     copy_short<32>(blocks, length);
   } else if (length >= 16) {

@@ -253,6 +253,20 @@ TEST(RandomLayout, CopiesToAndFromAnyOther) {
   });
 }
 
+TEST(Layout, CopiesALongBlockThatOverlapsItselfInEitherDirection) {
+  constexpr std::size_t length = 700'001;
+  constexpr std::size_t from = 800'000;
+  const Memory before = Generator{1}.memory(2'300'000);
+  for (const std::size_t to :
+       {from - length, from - 1, from + 1, from + length - 1, from + length}) {
+    Memory memory = before;
+    Memory expected = before;
+    std::copy_n(&before[from], length, &expected[to]);
+    copy_blocks(&memory[to], 0, &memory[from], 0, length, 1);
+    EXPECT_TRUE(memory == expected) << "to " << to;
+  }
+}
+
 TEST(Layout, CopiesBlocksOfEveryLengthAndLeavesTheGaps) {
   const Memory source = Generator{1}.memory(1000);
   for (std::size_t length = 0; length <= 130; ++length) {

@@ -32,6 +32,9 @@ struct DirectPort {
   std::atomic<std::uint32_t> attention = 0;
 };
 
+/// A longer put or get goes to the library, which knows the fastest copy for the processor.
+inline constexpr std::size_t longest_inlined_copy = std::size_t{256} << 10;
+
 /// Where this thread tells the host's other processes that it is inside a lock-free atomic. Null
 /// until the library hands one out. Slots belong to the process, not to a runtime.
 extern FARSIDE_API __thread std::atomic<std::uint32_t>* announcement
