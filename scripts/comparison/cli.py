@@ -17,7 +17,7 @@ from .contenders import contenders_for
 from .mpis import install_peers, mpi_at, system_mpis, why_no_hosts
 from .report import Report
 from .runner import Runner, plan_round
-from .samples import UNDISTURBED, Samples
+from .samples import Samples
 
 _EXAMPLES = """examples:
   scripts/compare --install-peers                    the main comparison, with current MPIs
@@ -56,8 +56,6 @@ def _parser():
     add("--output", type=Path, metavar="FOLDER", help="default: a new one in BUILD/compare")
     add("--from", type=Path, action="append", default=[], dest="earlier", metavar="FOLDER",
         help="start from an earlier run's samples; what is measured later replaces them")
-    add("--undisturbed", action="store_true",
-        help="on a noisy machine: take medians " + UNDISTURBED.replace("%", "%%"))
     add("--publish", action="store_true",
         help="write the tables and the chart into docs/performance.md and README.md")
     add("--list", action="store_true", help="show the patterns and contenders that would run")
@@ -166,7 +164,6 @@ def _compare(options):
     folder.mkdir(parents=True, exist_ok=True)
     if options.rounds > 0:
         samples.update(_measure(options, build, turns, folder))
-    samples.facts["medians"] = UNDISTURBED if options.undisturbed else "of all rounds"
     samples.save(folder / "samples.csv")
     report = Report(samples)
     report.save(folder)

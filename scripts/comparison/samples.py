@@ -8,18 +8,6 @@ from collections import defaultdict, namedtuple
 Sample = namedtuple("Sample", "section case contender kind round figure value unit status")
 Best = namedtuple("Best", "contender value")
 
-_SPREAD = 1.15
-UNDISTURBED = f"of the rounds within {_SPREAD - 1:.0%} of each contender's fastest"
-
-
-def _undisturbed(rounds):
-    """A virtual machine's neighbours can halve its speed for seconds at a time. A median of all
-    rounds then tells which state a contender met more often."""
-    values = [s.value for s in rounds]
-    return [s for s in rounds
-            if not (s.unit in ("us", "ms", "s") and s.value > min(values) * _SPREAD
-                    or s.unit == "Mop/s" and s.value < max(values) / _SPREAD)]
-
 
 class Samples:
     def __init__(self):
@@ -46,10 +34,8 @@ class Samples:
     def median(self, case, contender, figure=None):
         """Of `figure`, or of the case's first one. None unless a round succeeded."""
         good = [s for s in self._of(case, contender) if s.status == "ok"]
-        rounds = [s for s in good if s.figure == (figure or good[0].figure)]
-        if self.facts.get("medians") == UNDISTURBED:
-            rounds = _undisturbed(rounds)
-        return statistics.median(s.value for s in rounds) if rounds else None
+        values = [s.value for s in good if s.figure == (figure or good[0].figure)]
+        return statistics.median(values) if values else None
 
     def contenders(self, cases, *kinds):
         wanted = {(case.section, case.name) for case in cases}

@@ -18,7 +18,7 @@ from comparison.cases import CASES, find_case  # noqa: E402
 from comparison.contenders import Contender  # noqa: E402
 from comparison.report import Report  # noqa: E402
 from comparison.runner import Runner, Turn  # noqa: E402
-from comparison.samples import UNDISTURBED, Sample, Samples  # noqa: E402
+from comparison.samples import Sample, Samples  # noqa: E402
 
 KINDS = {"native": "native", "osc": "drop-in", "pmpi": "drop-in", "limit": "limit"}
 
@@ -62,13 +62,6 @@ class Verdicts(unittest.TestCase):
         row = judge("one-host", "put", {"osc": [10, 9, 99], "pmpi": [1], **peers})
         self.assertEqual((row.peer, row.drop_in, row.met), (("a", 20), 2, True))
         self.assertIs(judge("one-host", "put", {"osc": [11], "pmpi": [1], **peers}).met, False)
-
-    def test_disturbed_rounds_can_be_left_out_for_all_alike(self):
-        samples = measured("one-host", "put", {"osc": [10, 11, 20, 21, 22], "a": [42, 21, 40]})
-        case = find_case("one-host", "put")
-        self.assertEqual([samples.median(case, name) for name in ("osc", "a")], [20, 40])
-        samples.facts["medians"] = UNDISTURBED
-        self.assertEqual([samples.median(case, name) for name in ("osc", "a")], [10.5, 21])
 
     def test_there_is_none_without_a_peer(self):
         self.assertIsNone(judge("one-host", "put", {"osc": [1], "a": "hangs"}).met)
