@@ -177,7 +177,7 @@ public:
   [[nodiscard]] int wait_descriptor() const noexcept override { return wait_descriptor_; }
 
   bool arm() override {
-    if (link_failed_ || operations_.has_completed() || !early_.empty()) {
+    if (has_news()) {
       return false;
     }
     const ucs_status_t status = ucp_worker_arm(worker_.get());
@@ -185,7 +185,9 @@ public:
       return false;
     }
     check(status, "prepare to sleep");
-    return true;
+    // Verbs announces only what completes from now on, and UCX does not look for what came since
+    // the last poll.
+    return ucp_worker_progress(worker_.get()) == 0 && !has_news();
   }
 
   void abandon(Endpoint& endpoint) noexcept override { link_of(endpoint).close(); }
@@ -222,6 +224,11 @@ private:
       worker.early_.emplace_back(message.begin(), message.end());
     }
     return UCS_OK;
+  }
+
+  /// Whether UCX has told something that `poll` has yet to pass on.
+  [[nodiscard]] bool has_news() const noexcept {
+    return link_failed_ || operations_.has_completed() || !early_.empty();
   }
 
   /// `start` makes the requests, and throws only before the first.
@@ -277,7 +284,7 @@ private:
 
   ucp_context_h context_;
   Receiver* receiver_ = nullptr; ///< during a poll
-  std::vector<Bytes> early_;     ///< the `self` transport delivers from inside the send
+  std::vector<Bytes> early_;     ///< came outside a poll: in `arm`, or in a send to `self`
   int wait_descriptor_ = -1;
   bool link_failed_ = false;
   bool closed_ = false;
