@@ -2,8 +2,11 @@ private_include = include_directories('.')
 
 library_sources = []
 subdir('core')
+subdir('memory')
+subdir('data')
 subdir('bootstrap')
 subdir('transport')
+subdir('team')
 subdir('sync')
 subdir('window')
 subdir('c')

@@ -1,9 +1,9 @@
 #include "bootstrap/topology.hpp"
 
 #include "core/align.hpp"
-#include "core/proc.hpp"
-#include "core/shared_memory.hpp"
+#include "core/os/proc.hpp"
 #include "core/text.hpp"
+#include "memory/shared_memory.hpp"
 
 #include <hwloc.h>
 

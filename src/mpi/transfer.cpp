@@ -1,6 +1,6 @@
 #include "mpi/transfer.hpp"
 
-#include "core/run.hpp"
+#include "data/run.hpp"
 #include "mpi/datatype.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/request.hpp"

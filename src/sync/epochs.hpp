@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sync/courier.hpp"
+#include "team/courier.hpp"
 
 #include <mutex>
 #include <optional>

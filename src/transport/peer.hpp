@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/announcements.hpp"
 #include "core/bytes.hpp"
+#include "memory/announcements.hpp"
 
 #include <atomic>
 #include <cstdint>

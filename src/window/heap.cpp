@@ -1,8 +1,8 @@
 #include <farside/heap.hpp>
 
 #include "core/align.hpp"
-#include "core/range_allocator.hpp"
 #include "core/text.hpp"
+#include "memory/range_allocator.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/arena.hpp"
-#include "sync/roster.hpp"
+#include "memory/arena.hpp"
+#include "team/roster.hpp"
 #include "window/segments.hpp"
 
 #include <vector>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/wait.hpp"
+#include "transport/progress/wait.hpp"
 #include "window/transfer.hpp"
 
 #include <farside/detail/direct.hpp>

@@ -1,7 +1,7 @@
 #include "window/process.hpp"
 
 #include "bootstrap/mpi.hpp"
-#include "core/environment.hpp"
+#include "core/settings/environment.hpp"
 #include "window/window_state.hpp"
 
 #include <algorithm>

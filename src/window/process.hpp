@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sync/introductions.hpp"
-#include "sync/team_state.hpp"
-#include "transport/engine.hpp"
+#include "team/introductions.hpp"
+#include "team/team_state.hpp"
+#include "transport/progress/engine.hpp"
 
 #include <farside/settings.hpp>
 #include <farside/stats.hpp>

@@ -1,4 +1,4 @@
-#include "sync/access.hpp"
+#include "team/access.hpp"
 #include "window/creation.hpp"
 
 #include <farside/raw_window.hpp>

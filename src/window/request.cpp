@@ -1,4 +1,4 @@
-#include "sync/access.hpp"
+#include "team/access.hpp"
 #include "window/request_state.hpp"
 
 #include <sched.h>

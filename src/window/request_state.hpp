@@ -1,7 +1,7 @@
 #pragma once
 
-#include "transport/tracker.hpp"
-#include "transport/worker.hpp"
+#include "transport/progress/worker.hpp"
+#include "transport/stream/tracker.hpp"
 #include "window/window_state.hpp"
 
 #include <farside/request.hpp>

@@ -1,6 +1,6 @@
 #include "bootstrap/mpi.hpp"
 #include "core/first_error.hpp"
-#include "sync/access.hpp"
+#include "team/access.hpp"
 #include "window/process.hpp"
 
 #include <farside/runtime.hpp>

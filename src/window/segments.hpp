@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/atomicity.hpp"
-#include "core/shared_memory.hpp"
-#include "sync/barrier.hpp"
+#include "data/atomicity.hpp"
+#include "memory/shared_memory.hpp"
 #include "sync/lock_word.hpp"
-#include "sync/spare.hpp"
+#include "team/barrier.hpp"
+#include "team/spare.hpp"
 #include "transport/backend.hpp"
 
 #include <farside/raw_window.hpp>

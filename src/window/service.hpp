@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/exposure.hpp"
+#include "transport/server/exposure.hpp"
 #include "window/regions.hpp"
 
 #include <farside/lock.hpp>

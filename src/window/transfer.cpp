@@ -1,6 +1,6 @@
 #include "window/transfer.hpp"
 
-#include "core/cursor.hpp"
+#include "data/cursor.hpp"
 #include "window/window_state.hpp"
 
 #include <array>

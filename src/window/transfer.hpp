@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/atomicity.hpp"
-#include "transport/tracker.hpp"
+#include "data/atomicity.hpp"
+#include "transport/stream/tracker.hpp"
 
 #include <farside/operation.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/first_error.hpp"
-#include "sync/barrier.hpp"
 #include "sync/epochs.hpp"
-#include "sync/team_state.hpp"
+#include "team/barrier.hpp"
+#include "team/team_state.hpp"
 #include "window/gates.hpp"
 #include "window/locks.hpp"
 #include "window/process.hpp"

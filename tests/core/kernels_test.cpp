@@ -1,4 +1,4 @@
-#include "core/kernels.hpp"
+#include "data/kernels.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "core/cursor.hpp"
+#include "data/cursor.hpp"
 #include "expect_error.hpp"
 
 #include <farside/layout.hpp>

@@ -1,4 +1,4 @@
-#include "core/environment.hpp"
+#include "core/settings/environment.hpp"
 #include "expect_error.hpp"
 
 #include <farside/settings.hpp>

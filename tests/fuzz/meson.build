@@ -7,9 +7,11 @@ if cxx.get_id() == 'clang'
   fuzz_flags = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
   fuzzed_sources = []
   foreach folder, names : {
-    'core': ['announcements', 'atomicity', 'cursor', 'headroom', 'kernels', 'layout', 'proc', 'run',
-             'shared_memory'],
-    'transport': ['decoder', 'lane', 'natives', 'outbox', 'results', 'server', 'stream'],
+    'core/os': ['proc'],
+    'memory': ['announcements', 'headroom', 'shared_memory'],
+    'data': ['atomicity', 'cursor', 'kernels', 'layout', 'run'],
+    'transport/server': ['decoder', 'server'],
+    'transport/stream': ['lane', 'natives', 'outbox', 'results', 'stream'],
   }
     foreach name : names
       fuzzed_sources += files('../../src' / folder / name + '.cpp')

@@ -2,7 +2,7 @@
 
 // A server and a stream on a channel that goes nowhere, so that a test can play the other rank.
 
-#include "transport/server.hpp"
+#include "transport/server/server.hpp"
 
 #include <array>
 #include <vector>

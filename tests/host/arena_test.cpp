@@ -1,8 +1,8 @@
 #include "core/expect_error.hpp"
 #include "processes.hpp"
 
-#include "core/arena.hpp"
-#include "core/range_allocator.hpp"
+#include "memory/arena.hpp"
+#include "memory/range_allocator.hpp"
 
 #include <farside/memory.hpp>
 

@@ -3,7 +3,7 @@
 // Other processes, and what the kernel tells about this one.
 
 #include "core/bytes.hpp"
-#include "core/descriptor.hpp"
+#include "core/os/descriptor.hpp"
 
 #include <gtest/gtest.h>
 

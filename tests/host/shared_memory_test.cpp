@@ -1,9 +1,9 @@
 #include "core/expect_error.hpp"
 #include "processes.hpp"
 
-#include "core/headroom.hpp"
-#include "core/proc.hpp"
-#include "core/shared_memory.hpp"
+#include "core/os/proc.hpp"
+#include "memory/headroom.hpp"
+#include "memory/shared_memory.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>

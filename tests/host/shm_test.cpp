@@ -3,7 +3,7 @@
 #include "core/expect_error.hpp"
 #include "processes.hpp"
 
-#include "core/shared_memory.hpp"
+#include "memory/shared_memory.hpp"
 #include "transport/shm/backend.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"

@@ -1,7 +1,7 @@
 #include "processes.hpp"
 
 #include "bootstrap/topology.hpp"
-#include "core/shared_memory.hpp"
+#include "memory/shared_memory.hpp"
 
 #include <linux/mempolicy.h>
 #include <sched.h>

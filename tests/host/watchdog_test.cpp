@@ -1,7 +1,7 @@
 #include "processes.hpp"
 
-#include "transport/watchdog.hpp"
-#include "transport/watchdog/card.hpp"
+#include "transport/liveness/card.hpp"
+#include "transport/liveness/watchdog.hpp"
 
 #include <fcntl.h>
 #include <sched.h>

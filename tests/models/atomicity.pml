@@ -1,4 +1,4 @@
-/* Single atomics against bulk accumulates on one word: src/core/atomicity.cpp, and lock_free() in
+/* Single atomics against bulk accumulates on one word: src/data/atomicity.cpp, and lock_free() in
  * include/farside/detail/direct.hpp. No addition may be lost.
  *
  * Each thread has a store buffer, as on x86: a plain store reaches memory at any later time, in

@@ -2,7 +2,7 @@
 
 #include "channel_fixture.hpp"
 
-#include "core/descriptor.hpp"
+#include "core/os/descriptor.hpp"
 
 #include <spawn.h>
 #include <sys/prctl.h>

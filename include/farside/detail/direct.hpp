@@ -98,7 +98,7 @@ template <class Word, class Update>
     return false;
   }
   // Whoever sets `locked` then calls membarrier, which stands in for a fence between this store
-  // and the load, and waits for the slot to clear. See src/core/atomicity.cpp.
+  // and the load, and waits for the slot to clear. See src/data/atomicity.cpp.
   slot->store(1, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const bool free = locked.load(std::memory_order_relaxed) == 0;

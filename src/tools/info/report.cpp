@@ -1,6 +1,6 @@
 #include "tools/info/info.hpp"
 
-#include "core/environment.hpp"
+#include "core/settings/environment.hpp"
 #include "core/text.hpp"
 #include "mpi/host_library.hpp"
 

@@ -1,6 +1,6 @@
 #include "tools/run/program.hpp"
 
-#include "core/descriptor.hpp"
+#include "core/os/descriptor.hpp"
 #include "core/text.hpp"
 
 #include <array>

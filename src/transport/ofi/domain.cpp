@@ -1,6 +1,6 @@
 #include "transport/ofi/domain.hpp"
 
-#include "core/random.hpp"
+#include "core/os/random.hpp"
 
 namespace farside::transport::ofi {
 namespace {

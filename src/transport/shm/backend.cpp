@@ -1,7 +1,7 @@
 #include "transport/shm/backend.hpp"
 
-#include "core/shared_memory.hpp"
 #include "core/text.hpp"
+#include "memory/shared_memory.hpp"
 #include "transport/shm/cma.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"

@@ -2,8 +2,8 @@
 
 // How a writer wakes a sleeping reader: a byte in a pipe, which the writer opens through /proc.
 
-#include "core/pipe.hpp"
-#include "core/shared_memory.hpp"
+#include "core/os/pipe.hpp"
+#include "memory/shared_memory.hpp"
 
 #include <array>
 #include <cstddef>

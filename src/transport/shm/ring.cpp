@@ -1,7 +1,7 @@
 #include "transport/shm/ring.hpp"
 
-#include "core/proc.hpp"
-#include "core/random.hpp"
+#include "core/os/proc.hpp"
+#include "core/os/random.hpp"
 #include "core/text.hpp"
 
 #include <cstring>

@@ -1,0 +1,4 @@
+library_sources += files(
+  'setting_text.cpp',
+  'settings.cpp',
+)

@@ -1,0 +1,8 @@
+library_sources += files(
+  'atomicity.cpp',
+  'cursor.cpp',
+  'element.cpp',
+  'kernels.cpp',
+  'layout.cpp',
+  'run.cpp',
+)

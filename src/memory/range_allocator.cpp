@@ -1,0 +1,111 @@
+#include "memory/range_allocator.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <limits>
+
+namespace farside {
+namespace {
+
+using Range = RangeAllocator::Range;
+
+std::uint64_t padding(std::uint64_t offset, std::uint64_t alignment) noexcept {
+  return (0 - offset) & (alignment - 1);
+}
+
+} // namespace
+
+void RangeAllocator::add(Range range) {
+  if (range.bytes == 0) {
+    return;
+  }
+  if (const auto before = range.offset > 0 ? free_range_at(range.offset - 1) : std::nullopt) {
+    remove(*before);
+    range = {before->offset, before->bytes + range.bytes};
+  }
+  if (const auto after = free_range_at(range.end())) {
+    remove(*after);
+    range.bytes += after->bytes;
+  }
+  insert(range);
+}
+
+void RangeAllocator::remove(Range range) {
+  free_.erase(range.offset);
+  by_size_.erase({range.bytes, range.offset});
+  free_bytes_ -= range.bytes;
+}
+
+std::optional<std::uint64_t> RangeAllocator::allocate(std::uint64_t bytes,
+                                                      std::uint64_t alignment) {
+  bytes = std::max<std::uint64_t>(bytes, 1);
+  const auto source = best_fit(bytes, alignment);
+  if (!source) {
+    return std::nullopt;
+  }
+  const Range taken{source->offset + padding(source->offset, alignment), bytes};
+  allocated_.emplace(taken.offset, taken.bytes);
+  remove(*source);
+  insert({source->offset, taken.offset - source->offset});
+  insert({taken.end(), source->end() - taken.end()});
+  return taken.offset;
+}
+
+std::optional<Range> RangeAllocator::free(std::uint64_t offset) {
+  const auto entry = allocated_.extract(offset);
+  if (!entry) {
+    return std::nullopt;
+  }
+  const Range range{offset, entry.mapped()};
+  add(range);
+  return range;
+}
+
+std::optional<Range> RangeAllocator::allocation_at(std::uint64_t offset) const noexcept {
+  return find(allocated_, offset);
+}
+
+std::optional<Range> RangeAllocator::free_range_at(std::uint64_t offset) const noexcept {
+  return find(free_, offset);
+}
+
+std::uint64_t RangeAllocator::largest_free() const noexcept {
+  return by_size_.empty() ? 0 : by_size_.rbegin()->first;
+}
+
+std::optional<Range> RangeAllocator::find(const BytesByOffset& ranges,
+                                          std::uint64_t offset) noexcept {
+  const auto next = ranges.upper_bound(offset);
+  if (next == ranges.begin()) {
+    return std::nullopt;
+  }
+  const Range range{std::prev(next)->first, std::prev(next)->second};
+  return offset < range.end() ? std::optional{range} : std::nullopt;
+}
+
+std::optional<Range> RangeAllocator::best_fit(std::uint64_t bytes, std::uint64_t alignment) const {
+  const auto fits = [&](const auto& entry) {
+    return padding(entry.second, alignment) <= entry.first - bytes;
+  };
+  auto choice = by_size_.lower_bound({bytes, 0});
+  if (choice != by_size_.end() && !fits(*choice)) {
+    // Many ranges may be long enough but misaligned. Skip to one that fits wherever it starts.
+    const bool overflows = alignment - 1 > std::numeric_limits<std::uint64_t>::max() - bytes;
+    const auto sure = overflows ? by_size_.end() : by_size_.lower_bound({bytes + alignment - 1, 0});
+    choice = sure != by_size_.end() ? sure : std::find_if(choice, by_size_.end(), fits);
+  }
+  if (choice == by_size_.end()) {
+    return std::nullopt;
+  }
+  return Range{choice->second, choice->first};
+}
+
+void RangeAllocator::insert(Range range) {
+  if (range.bytes > 0) {
+    free_.emplace(range.offset, range.bytes);
+    by_size_.emplace(range.bytes, range.offset);
+    free_bytes_ += range.bytes;
+  }
+}
+
+} // namespace farside

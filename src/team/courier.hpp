@@ -1,0 +1,87 @@
+#pragma once
+
+#include "team/roster.hpp"
+#include "transport/progress/wait.hpp"
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace farside::sync {
+
+/// The kinds of letter. The grants of locks count up from the last.
+enum class Tag : std::uint64_t {
+  gather,
+  node_gather,
+  split,
+  barrier,
+  post,
+  complete,
+  goodbye,
+  grant
+};
+
+/// A team or a window: what ranks exchange letters about.
+class Subject {
+public:
+  /// For errors and stall reports: "window 'bins'".
+  [[nodiscard]] virtual std::string title() const = 0;
+  /// What ends every wait on it, once something does.
+  [[nodiscard]] virtual std::optional<Error> interruption() const { return std::nullopt; }
+
+protected:
+  Subject() = default;
+  ~Subject() = default;
+};
+
+/// Carries a subject's letters, on the default context and in order with its batches.
+class Courier {
+public:
+  Courier(transport::Engine& engine, const Roster& roster, std::uint64_t group,
+          const Subject& subject) noexcept
+      : engine_{engine}, roster_{roster}, group_{group}, subject_{subject} {}
+
+  [[nodiscard]] transport::Engine& engine() const noexcept { return engine_; }
+  [[nodiscard]] const Roster& roster() const noexcept { return roster_; }
+  [[nodiscard]] transport::Wait wait() const noexcept { return {engine_, engine_.first_worker()}; }
+
+  /// The letter arrives even if the program never calls again. One to a lost rank is dropped.
+  void send(int rank, Tag tag, ByteSpan letter = {}) const;
+  /// Under the first worker's lock, from code that will poll again.
+  transport::Stream& send_locked(int rank, Tag tag, ByteSpan letter) const;
+
+  [[nodiscard]] std::optional<Bytes> try_receive(int rank, Tag tag) const;
+  /// Nothing if the rank is lost. Throws the subject's interruption.
+  /// For a stall report, `awaited` can say more than the rank.
+  [[nodiscard]] std::optional<Bytes>
+  receive(int rank, Tag tag, const char* call,
+          const std::function<std::string()>& awaited = {}) const;
+
+  /// "fence on window 'bins' at rank 2".
+  [[nodiscard]] std::string describe(const char* call) const;
+  /// Whether `wait` must end for `trouble`. Throws the subject's interruption, if that ends it.
+  bool gives_up(transport::Wait& wait, bool trouble) const;
+
+  /// The records of `ranks`, which include the caller, or of the whole team if there are none,
+  /// in log steps. Throws `peer_failed` after it has played its part, so that nobody hangs.
+  [[nodiscard]] std::vector<Bytes> allgather(Tag tag, std::span<const int> ranks, ByteSpan mine,
+                                             const char* call) const;
+
+private:
+  transport::Engine& engine_;
+  const Roster& roster_;
+  std::uint64_t group_;
+  const Subject& subject_;
+};
+
+/// Returns once what `stream` has sent will arrive without the program's further help.
+void see_off(transport::Engine& engine, transport::Worker& worker, transport::Stream& stream,
+             std::unique_lock<BiasedLock> lock);
+
+/// "1, 2 and 5 more".
+std::string list_ranks(std::span<const int> ranks);
+
+} // namespace farside::sync

@@ -1,0 +1,188 @@
+#include "transport/liveness/watchdog.hpp"
+
+#include "core/os/thread.hpp"
+#include "core/text.hpp"
+#include "transport/liveness/host_watcher.hpp"
+#include "transport/liveness/lifeline.hpp"
+#include "transport/liveness/listener.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+namespace farside::transport {
+
+using namespace watchdog;
+
+/// Other threads only leave errands. Everything below them belongs to the watchdog's thread.
+class Watchdog::State {
+public:
+  State(std::chrono::milliseconds timeout, Callbacks callbacks)
+      : callbacks_{std::move(callbacks)}, hosts_{poller_, timeout,
+                                                 [this](std::uint64_t peer,
+                                                        const std::string& cause) {
+                                                   report(peer, cause);
+                                                 }},
+        thread_{start_thread("farside-watch", [this] { run(); })} {}
+  State(const State&) = delete;
+  State(State&&) = delete;
+  State& operator=(const State&) = delete;
+  State& operator=(State&&) = delete;
+
+  ~State() {
+    if (errand_bell_.fd() < 0) {
+      thread_.detach(); // in a forked child, which has no such thread
+      return;
+    }
+    leave([this] { stopped_ = true; });
+    thread_.join();
+  }
+
+  [[nodiscard]] Bytes local_card() const { return ByteWriter{}.value(lifeline_.handle()).take(); }
+
+  Bytes remote_card(const std::string& interface) {
+    const std::scoped_lock lock{card_mutex_};
+    if (remote_card_.empty()) {
+      auto listening = std::make_shared<ListeningSocket>(ListeningSocket::open(interface));
+      remote_card_ = listening->card.pack();
+      leave([this, listening] { listener_.emplace(poller_, std::move(*listening)); });
+    }
+    return remote_card_;
+  }
+
+  void watch_local(std::uint64_t peer, ByteSpan card) {
+    if (is_new(peer)) {
+      leave([this, peer, lifeline = ByteReader{card}.value<FileHandle>()] {
+        lifelines_.watch(peer, lifeline);
+      });
+    }
+  }
+
+  void watch_remote(std::uint64_t peer, ByteSpan card) {
+    if (is_new(peer)) {
+      leave([this, peer, unpacked = Card::unpack(card)] { hosts_.watch(peer, unpacked); });
+    }
+  }
+
+  /// A failure costs one watch, and never the thread. Its cause is likely to recur for every
+  /// peer, so only the first is told.
+  template <class Work> void attempt(Work&& work) noexcept {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      if (!warned_.test_and_set()) {
+        warn(text("the death of a rank may go unnoticed: ", error.what()));
+      }
+    }
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  using Errand = std::function<void()>;
+
+  bool is_new(std::uint64_t peer) {
+    const std::scoped_lock lock{mutex_};
+    return watched_.insert(peer).second;
+  }
+
+  void leave(Errand errand) {
+    const std::scoped_lock lock{mutex_};
+    errands_.push_back(std::move(errand));
+    ::eventfd_write(errand_bell_.fd(), 1);
+  }
+
+  void run_errands() {
+    std::vector<Errand> errands;
+    {
+      const std::scoped_lock lock{mutex_};
+      eventfd_t rings = 0;
+      ::eventfd_read(errand_bell_.fd(), &rings);
+      errands.swap(errands_);
+    }
+    for (const Errand& errand : errands) {
+      attempt(errand);
+    }
+  }
+
+  void run() {
+    if (callbacks_.started) {
+      attempt(callbacks_.started);
+    }
+    Clock::time_point next_tick = Clock::now() + tick_period;
+    while (!stopped_) {
+      const Clock::time_point now = Clock::now();
+      if (now < next_tick) {
+        attempt(
+            [&] { poller_.serve(std::chrono::ceil<std::chrono::milliseconds>(next_tick - now)); });
+        continue;
+      }
+      // Time for which this process was stopped is not made up for: it is no peer's silence.
+      next_tick = std::max(next_tick + tick_period, now + tick_period / 2);
+      attempt([this] { tick(); });
+    }
+  }
+
+  void tick() {
+    lifelines_.tick();
+    hosts_.tick(tick_period);
+    if (listener_) {
+      listener_->tick();
+    }
+    if (callbacks_.tick) {
+      callbacks_.tick();
+    }
+  }
+
+  void report(std::uint64_t peer, const std::string& cause) noexcept {
+    if (callbacks_.lost) {
+      attempt([&] { callbacks_.lost(peer, cause); });
+    }
+  }
+
+  const Callbacks callbacks_;
+  const Lifeline lifeline_;
+  std::atomic_flag warned_;
+
+  std::mutex card_mutex_;
+  Bytes remote_card_;
+
+  std::mutex mutex_;
+  std::unordered_set<std::uint64_t> watched_;
+  std::vector<Errand> errands_;
+
+  Poller poller_;
+  Poller::Source errand_bell_{poller_,
+                              adopt(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "an eventfd"),
+                              EPOLLIN, [this] { run_errands(); }};
+  LifelineWatcher lifelines_{poller_, [this](std::uint64_t peer) { report(peer, "has ended"); }};
+  HostWatcher hosts_;
+  std::optional<Listener> listener_;
+  bool stopped_ = false;
+  std::thread thread_;
+};
+
+Watchdog::Watchdog(std::chrono::milliseconds timeout, Callbacks callbacks)
+    : state_{std::make_unique<State>(timeout, std::move(callbacks))} {}
+
+Watchdog::~Watchdog() = default;
+
+Bytes Watchdog::local_card() const { return state_->local_card(); }
+
+Bytes Watchdog::remote_card(const std::string& interface) { return state_->remote_card(interface); }
+
+void Watchdog::watch_local(std::uint64_t peer, ByteSpan card) noexcept {
+  state_->attempt([&] { state_->watch_local(peer, card); });
+}
+
+void Watchdog::watch_remote(std::uint64_t peer, ByteSpan card) noexcept {
+  state_->attempt([&] { state_->watch_remote(peer, card); });
+}
+
+} // namespace farside::transport

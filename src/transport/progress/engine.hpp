@@ -1,0 +1,134 @@
+#pragma once
+
+#include "core/sanitizer.hpp"
+#include "transport/liveness/watchdog.hpp"
+#include "transport/peer.hpp"
+#include "transport/progress/progress_thread.hpp"
+#include "transport/progress/worker.hpp"
+#include "transport/server/server.hpp"
+#include "transport/stream/lane.hpp"
+
+#include <farside/settings.hpp>
+#include <farside/stats.hpp>
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+namespace farside::transport {
+
+/// This process's end of the transport: its back ends, workers, peers, server and threads.
+/// Thread-safe. After `stop` it is an empty shell that makes no progress.
+class Engine {
+public:
+  explicit Engine(Settings settings);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() { stop(); }
+
+  /// Opens shared memory and starts the watchdog, which calls `tick` now and then, and at once
+  /// when it has lost a peer. Does nothing the second time.
+  void start(std::function<void()> tick);
+  /// Loads a network back end. There is at most one.
+  void open_network(Transport which);
+  /// Undoes that, before any peer has learnt the address.
+  void close_network() noexcept;
+  /// If the settings allow one and none runs yet.
+  void start_progress_thread();
+  /// Waits, but not for long, until what was sent has arrived.
+  void drain() noexcept;
+  void stop_threads() noexcept;
+  /// No window is exposed any more.
+  void stop() noexcept;
+
+  [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
+  [[nodiscard]] const Identity& identity() const noexcept { return identity_; }
+  [[nodiscard]] bool is_stopped() const noexcept { return stopped_; }
+  [[nodiscard]] bool has_progress_thread() const noexcept { return thread_.load() != nullptr; }
+  [[nodiscard]] Watchdog& watchdog() const noexcept { return *watchdog_; }
+  /// Null if it is not open. Its calls need the first worker's lock, as do the server's.
+  [[nodiscard]] Backend* backend(Via via) const noexcept {
+    return backends_[static_cast<std::size_t>(via)].get();
+  }
+  [[nodiscard]] Server& server() noexcept { return server_; }
+  [[nodiscard]] Stats stats();
+
+  /// Whether waits give up the core at once.
+  [[nodiscard]] bool is_crowded() const noexcept {
+    return crowded_.load(std::memory_order_relaxed);
+  }
+  void note_crowding() noexcept { crowded_ = settings_.yield != Switch::off; }
+
+  /// Finds or adds a peer, and lets `fill` set the fields that it lacks.
+  Peer& meet(std::uint64_t id, const std::function<void(Peer&)>& fill);
+  /// From now on its death is noticed.
+  void watch(Peer& peer) noexcept;
+  /// How many peers the watchdog has reported.
+  [[nodiscard]] unsigned losses() const noexcept { return losses_; }
+
+  [[nodiscard]] Worker& first_worker() noexcept { return first_; }
+  /// The least used one for a new context, which is never the first unless that is all there is.
+  Worker& lease_worker();
+  void return_worker(Worker& worker) noexcept;
+  /// Under the worker's lock.
+  Stream& stream(Worker& worker, Peer& peer, Via via);
+
+  /// One round for the program: sends open batches, polls, runs chores. Never blocks.
+  bool progress(Worker& worker);
+  /// The same, and a round on the first worker too unless the progress thread sees to that. Two
+  /// ranks that wait on contexts of their own must still serve each other.
+  bool progress_and_serve(Worker& worker);
+  /// A round on the first worker, for the progress thread.
+  bool serve();
+  /// Under the worker's lock, after it has sent something that must arrive though the program may
+  /// not call again. True if the progress thread sees to that; else the caller must.
+  bool hand_over(Worker& worker) noexcept;
+
+  /// Where the caller synchronises with other ranks, and through them with the thread that serves
+  /// them. It holds no lock.
+  void show_order_with_server() noexcept {
+    if constexpr (under_thread_sanitizer) {
+      const std::scoped_lock lock{first_.lock};
+    }
+  }
+
+  struct IdleHook {
+    void (*function)(void*) = nullptr;
+    void* argument = nullptr;
+  };
+  void set_idle_hook(IdleHook hook);
+  void call_idle_hook();
+
+private:
+  struct Extra {
+    Worker worker;
+    std::size_t leases = 0;
+  };
+
+  bool poll(Worker& worker, bool by_program);
+  void lose(std::uint64_t id, const std::string& cause);
+  std::vector<Worker*> workers();
+
+  Settings settings_;
+  Identity identity_;
+  std::atomic<bool> crowded_;
+  std::atomic<bool> stopped_ = false;
+  std::atomic<unsigned> losses_ = 0;
+
+  std::mutex mutex_; ///< of the next three; no other lock is taken under it
+  std::unordered_map<std::uint64_t, Peer> peers_;
+  std::deque<Extra> extras_;
+  IdleHook idle_hook_;
+
+  std::array<std::unique_ptr<Backend>, 2> backends_;
+  Server server_;
+  Worker first_;
+  std::unique_ptr<Watchdog> watchdog_;
+  std::unique_ptr<ProgressThread> owned_thread_;
+  std::atomic<ProgressThread*> thread_ = nullptr;
+};
+
+} // namespace farside::transport

@@ -1,0 +1,6 @@
+library_sources += files(
+  'engine.cpp',
+  'progress_thread.cpp',
+  'wait.cpp',
+  'worker.cpp',
+)

@@ -1,0 +1,164 @@
+#include "transport/progress/progress_thread.hpp"
+
+#include "transport/progress/engine.hpp"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <mutex>
+
+namespace farside::transport {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// How long after the program's last poll the thread takes over. Each look costs the program some
+/// tens of microseconds, so they grow rare while they find nothing to do.
+constexpr std::chrono::microseconds least_patience = 200us;
+constexpr std::chrono::microseconds most_patience = 3ms;
+/// For work that no wait object announces: a full peer, or a lock that another process holds.
+constexpr auto nap_with_work = 50us;
+constexpr auto longest_blind_nap = 16ms;
+/// Requests come in bursts, and a wake-up costs more than this.
+constexpr auto linger = 30us;
+
+thread_local bool is_progress_thread = false;
+
+/// Since Linux 6.12, a short slice lets a waking thread take the core from one that computes.
+/// Older kernels ignore it.
+void ask_for_short_slices() noexcept {
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+      attributes.policy == SCHED_OTHER) {
+    attributes.runtime = std::chrono::nanoseconds{100us}.count();
+    ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+  }
+}
+
+} // namespace
+
+bool on_progress_thread() noexcept { return is_progress_thread; }
+
+ProgressThread::ProgressThread(Engine& engine)
+    : engine_{engine}, bell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)} {
+  if (!bell_) {
+    fail(ErrorCode::system, "cannot make an eventfd for the progress thread: ", errno_text(errno));
+  }
+  thread_ = std::thread{[this] { run(); }};
+}
+
+ProgressThread::~ProgressThread() {
+  stopping_ = true;
+  wake();
+  thread_.join();
+}
+
+void ProgressThread::wake() noexcept { ::eventfd_write(bell_.get(), 1); }
+
+void ProgressThread::run() noexcept {
+  is_progress_thread = true;
+  sigset_t signals; // the program's own threads take them
+  ::sigfillset(&signals);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  ::pthread_setname_np(::pthread_self(), "farside-serve");
+  ask_for_short_slices();
+
+  while (!stopping_) {
+    try {
+      if (polled_.exchange(false, std::memory_order_relaxed)) {
+        stand_aside();
+      } else {
+        serve();
+        sleep();
+      }
+    } catch (const std::exception& error) {
+      warn(text("the progress thread: ", error.what()));
+      std::this_thread::sleep_for(1s);
+    }
+  }
+}
+
+void ProgressThread::stand_aside() {
+  patience_ = std::clamp(2 * patience_, least_patience, most_patience);
+  std::this_thread::sleep_until(last_poll_.load(std::memory_order_relaxed) + patience_);
+  if (Clock::now() - last_poll_.load(std::memory_order_relaxed) > least_patience &&
+      engine_.serve()) {
+    patience_ = {}; // somebody has had to wait
+  }
+}
+
+void ProgressThread::serve() {
+  if (!engine_.serve()) {
+    return;
+  }
+  last_nap_ = {};
+  for (auto last = Clock::now(); !stopping_ && !polled_.load(std::memory_order_relaxed);) {
+    if (engine_.serve()) {
+      last = Clock::now();
+    } else if (engine_.is_crowded() || Clock::now() - last > linger) {
+      return;
+    }
+  }
+}
+
+/// For a back end with no wait object. While nothing comes, naps double until looking costs a third
+/// of a percent of a core.
+std::chrono::nanoseconds ProgressThread::next_blind_nap() noexcept {
+  timespec clock{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+  const auto cpu = std::chrono::seconds{clock.tv_sec} + std::chrono::nanoseconds{clock.tv_nsec};
+  const auto affordable = 300 * (cpu - std::exchange(cpu_at_last_nap_, cpu));
+  last_nap_ = std::clamp<std::chrono::nanoseconds>(std::min(2 * last_nap_, affordable),
+                                                   nap_with_work, longest_blind_nap);
+  return last_nap_;
+}
+
+void ProgressThread::sleep() {
+  std::array<pollfd, 3> waits{{{bell_.get(), POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}}};
+  Worker& worker = engine_.first_worker();
+  std::unique_lock lock{worker.lock, std::try_to_lock};
+  if (!lock) {
+    std::this_thread::sleep_for(nap_with_work);
+    return;
+  }
+  bool ready = worker.has_chores();
+  bool has_work = engine_.server().has_parked();
+  bool blind = false;
+  worker.for_each_lane([&](Lane& lane) {
+    const int descriptor = lane.channel().wait_descriptor();
+    waits[1 + static_cast<std::size_t>(lane.via())].fd = descriptor;
+    blind |= descriptor < 0;
+    has_work |= lane.outbox().has_backlog();
+    ready = ready || lane.has_alarm() || (descriptor >= 0 && !lane.channel().arm());
+  });
+  asleep_ = !ready;
+  lock.unlock();
+  if (ready) {
+    ::sched_yield(); // a back end may stay ready while it waits for a peer
+    return;
+  }
+
+  const std::chrono::nanoseconds nap = blind && !has_work ? next_blind_nap() : nap_with_work;
+  const timespec limit{0, nap.count()};
+  ::ppoll(waits.data(), waits.size(), has_work || blind ? &limit : nullptr, nullptr);
+  if (eventfd_t rings = 0; waits[0].revents != 0) {
+    ::eventfd_read(bell_.get(), &rings);
+  }
+  if (lock.try_lock()) { // else the holder rings once more, which is harmless
+    asleep_ = false;
+  }
+}
+
+} // namespace farside::transport

@@ -1,0 +1,4 @@
+library_sources += files(
+  'decoder.cpp',
+  'server.cpp',
+)

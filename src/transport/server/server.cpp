@@ -1,0 +1,51 @@
+#include "transport/server/server.hpp"
+
+#include "transport/server/decoder.hpp"
+
+#include <algorithm>
+
+namespace farside::transport {
+
+void Server::withdraw(std::uint64_t window) {
+  std::erase(parked_, find(window));
+  windows_.erase(window);
+  mailbox_.discard(window);
+}
+
+Exposure* Server::find(std::uint64_t window) const noexcept {
+  const auto found = windows_.find(window);
+  return found == windows_.end() ? nullptr : found->second;
+}
+
+bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) {
+  Client& client = clients_[header.stream];
+  if (client.lane == nullptr) {
+    client.lane = &lane;
+  }
+  // After a batch that was cut short, a later one's signal or unlock would vouch for lost data.
+  const auto apply = [&](ByteSpan batch) {
+    client.ended = client.ended || !apply_batch(*this, lane, client, batch);
+  };
+  return client.lane == &lane && !client.ended &&
+         client.batches.accept(header.sequence, message, apply) && !client.ended;
+}
+
+void Server::park(Exposure& exposure) {
+  if (std::find(parked_.begin(), parked_.end(), &exposure) == parked_.end()) {
+    parked_.push_back(&exposure);
+  }
+}
+
+void Server::resume_parked() {
+  std::erase_if(parked_, [](Exposure* exposure) { return !exposure->resume(); });
+}
+
+void Server::abandon(std::uint64_t peer) {
+  for (auto& [stream, client] : clients_) {
+    if (client.route != nullptr && client.origin.id == peer) {
+      client.lane->outbox().abandon(*client.route, "the peer is lost");
+    }
+  }
+}
+
+} // namespace farside::transport

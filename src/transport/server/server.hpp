@@ -1,0 +1,56 @@
+#pragma once
+
+#include "transport/server/exposure.hpp"
+#include "transport/server/mailbox.hpp"
+#include "transport/stream/lane.hpp"
+#include "transport/stream/resequencer.hpp"
+
+#include <unordered_map>
+#include <vector>
+
+namespace farside::transport {
+
+/// The target's side of a stream.
+struct Inbound {
+  Resequencer batches;
+  Route* route = nullptr; ///< for replies; null until the origin has introduced itself
+  Identity origin{};
+  std::uint64_t window = 0; ///< the one selected last
+  std::uint32_t replies = 0;
+  std::uint16_t applied = 0;
+  Bytes letter; ///< the parts so far of a long one
+};
+
+/// Applies other ranks' batches to this process's windows. Used under the first worker's lock.
+class Server {
+public:
+  void expose(std::uint64_t window, Exposure& exposure) { windows_[window] = &exposure; }
+  void withdraw(std::uint64_t window);
+  [[nodiscard]] Exposure* find(std::uint64_t window) const noexcept;
+  [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
+
+  /// From inside a poll; replies wait in the lane's outbox. False if the batch was malformed.
+  bool receive(Lane& lane, const wire::Header& header, ByteSpan message);
+
+  /// `exposure` has declined a call, and owes the answer.
+  void park(Exposure& exposure);
+  /// What they wait for may be a store by another process, which wakes nobody.
+  [[nodiscard]] bool has_parked() const noexcept { return !parked_.empty(); }
+  void resume_parked();
+
+  /// Drops the replies to a peer that is lost.
+  void abandon(std::uint64_t peer);
+
+private:
+  struct Client : Inbound {
+    Lane* lane = nullptr;
+    bool ended = false; ///< by a malformed batch
+  };
+
+  std::unordered_map<std::uint64_t, Exposure*> windows_;
+  std::unordered_map<std::uint64_t, Client> clients_;
+  std::vector<Exposure*> parked_;
+  Mailbox mailbox_;
+};
+
+} // namespace farside::transport

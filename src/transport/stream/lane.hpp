@@ -1,0 +1,79 @@
+#pragma once
+
+#include "transport/backend.hpp"
+#include "transport/stream/outbox.hpp"
+#include "transport/stream/stream.hpp"
+
+#include <memory>
+#include <memory_resource>
+#include <unordered_map>
+#include <vector>
+
+namespace farside::transport {
+
+class Server;
+
+/// Who this process is. Both numbers are random, and only ranks of its teams learn the token.
+struct Identity {
+  std::uint64_t id;
+  std::uint64_t token;
+};
+
+/// One worker's use of one back end: a channel and the streams on it. Used under the worker's
+/// lock. Only the first worker's lanes have a server, and take batches.
+class Lane final : public Receiver {
+public:
+  Lane(Backend& backend, Via via, const Identity& identity, Server* server);
+  ~Lane() override;
+
+  [[nodiscard]] const Traits& traits() const noexcept { return traits_; }
+  [[nodiscard]] std::size_t max_message() const noexcept { return traits_.max_message; }
+  [[nodiscard]] Via via() const noexcept { return via_; }
+  [[nodiscard]] Channel& channel() const noexcept { return *channel_; }
+  [[nodiscard]] const Bytes& address() const noexcept { return address_; }
+  [[nodiscard]] const Identity& identity() const noexcept { return identity_; }
+  [[nodiscard]] Outbox& outbox() noexcept { return outbox_; }
+  /// For the records of operations in flight, so that a steady state allocates nothing.
+  [[nodiscard]] std::pmr::memory_resource& pool() noexcept { return pool_; }
+  [[nodiscard]] std::uint64_t dropped() const noexcept { return dropped_; }
+
+  Stream& stream(Peer& peer);
+  template <class Visit> void for_each_stream(Visit visit) {
+    for (auto& [id, stream] : streams_) {
+      visit(stream);
+    }
+  }
+
+  void send_open_batches();
+  /// True if anything happened.
+  bool poll();
+  /// Has the next poll look for streams whose peers are lost.
+  void raise_alarm() noexcept { alarm_ = true; }
+  [[nodiscard]] bool has_alarm() const noexcept { return alarm_; }
+
+  void receive(ByteSpan message) noexcept override;
+
+private:
+  friend class Stream;
+  void list_open(Stream& stream);
+
+  const Traits& traits_;
+  Via via_;
+  Identity identity_;
+  Server* server_;
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::unique_ptr<Channel> channel_;
+  Bytes address_;
+  Outbox outbox_;
+  /// A stream's id is its peer's id plus this, which tells it from other lanes' streams there.
+  std::uint64_t salt_;
+  std::unordered_map<std::uint64_t, Stream> streams_;
+  std::vector<Stream*> open_;
+  std::uint64_t dropped_ = 0;
+  bool alarm_ = false;
+};
+
+/// From the kernel's generator, and never 0.
+std::uint64_t random_id();
+
+} // namespace farside::transport

@@ -1,0 +1,7 @@
+library_sources += files(
+  'lane.cpp',
+  'natives.cpp',
+  'outbox.cpp',
+  'results.cpp',
+  'stream.cpp',
+)

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "transport/backend.hpp"
+#include "transport/stream/tracker.hpp"
+
+#include <farside/operation.hpp>
+
+#include <array>
+#include <atomic>
+#include <deque>
+#include <memory_resource>
+
+namespace farside::transport {
+
+/// The native writes, reads and atomics of one stream that are in flight, oldest first.
+class Natives {
+public:
+  /// Keeps small operands alive, and counts in `busy` while the target's memory may be touched.
+  class Flight final : public Waiter {
+  public:
+    Flight(Natives& owner, Tracker* tracker, std::atomic<int>& busy) noexcept;
+    void finished(const char* failure) noexcept override;
+
+    /// `source`, or a copy of it if it is small.
+    const std::byte* keep(const std::byte* source, std::size_t bytes) noexcept {
+      return bytes > source_.size()
+                 ? source
+                 : static_cast<std::byte*>(std::memcpy(source_.data(), source, bytes));
+    }
+
+    alignas(8) std::array<std::byte, 8> expected;
+
+  private:
+    friend class Natives;
+    void settle(const Failure* failure) noexcept;
+
+    alignas(16) std::array<std::byte, copied_source_bytes> source_;
+    Natives& owner_;
+    Tracker* tracker_;
+    std::atomic<int>* busy_; ///< null once settled
+  };
+
+  /// Sets `alarm` when the back end reports a failure.
+  Natives(std::pmr::memory_resource& pool, bool& alarm) : flights_{&pool}, alarm_{alarm} {}
+
+  /// Counts a flight, then has `start` post it. False, and uncounted, if it was refused.
+  template <class Start> bool post(Tracker* tracker, std::atomic<int>& busy, Start start) {
+    if (flights_.size() >= max_flights) {
+      return false;
+    }
+    Flight& flight = flights_.emplace_back(*this, tracker, busy);
+    Post outcome = Post::retry;
+    try {
+      outcome = start(flight);
+    } catch (...) {
+      withdraw();
+      throw;
+    }
+    if (outcome != Post::posted) {
+      withdraw();
+    }
+    return outcome != Post::retry;
+  }
+
+  [[nodiscard]] std::uint64_t posted() const noexcept { return retired_ + flights_.size(); }
+  /// How many have finished with all before them.
+  [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
+  /// What the back end reported first, if anything. The stream must then be failed.
+  [[nodiscard]] const std::string& failure() const noexcept { return failure_; }
+
+  /// Settles every flight. They stay allocated, as the channel may still tell them.
+  void fail(const Failure& failure) noexcept;
+
+private:
+  static constexpr std::size_t max_flights = 256;
+
+  void withdraw() noexcept;
+
+  std::pmr::deque<Flight> flights_;
+  bool& alarm_;
+  std::uint64_t retired_ = 0;
+  std::string failure_;
+  bool failed_ = false;
+};
+
+} // namespace farside::transport

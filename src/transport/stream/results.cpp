@@ -1,0 +1,109 @@
+#include "transport/stream/results.hpp"
+
+#include <farside/detail/direct.hpp>
+
+#include <cstring>
+
+namespace farside::transport {
+namespace {
+
+Failure failure_of(wire::Status status, const wire::Refusal& refusal) {
+  if (status == wire::Status::no_window) {
+    return {ErrorCode::revoked, "no longer serves the window, which was revoked or freed",
+            static_cast<int>(refusal.offset & INT32_MAX) - 1};
+  }
+  return {ErrorCode::out_of_range,
+          text("refused an access of ", refusal.bytes, " bytes at offset ", refusal.offset,
+               ": not all of them lie in memory that it has attached")};
+}
+
+} // namespace
+
+void Results::expect(Expected expected) {
+  Tracker* const tracker = expected.tracker;
+  awaited_.push_back(std::move(expected));
+  if (tracker != nullptr) {
+    tracker->expect();
+  }
+}
+
+bool Results::accept(ByteSpan entries) {
+  while (entries.size() >= sizeof(wire::Entry)) {
+    const auto entry = detail::load_word<wire::Entry>(entries.data());
+    entries = entries.subspan(sizeof entry);
+    if (wire::padded(entry.bytes) > entries.size() ||
+        !accept_entry(entry, entries.first(entry.bytes))) {
+      return false;
+    }
+    entries = entries.subspan(wire::padded(entry.bytes));
+  }
+  return entries.empty();
+}
+
+bool Results::accept_entry(const wire::Entry& entry, ByteSpan data) {
+  using wire::Status;
+  const bool refused = entry.status == Status::no_window || entry.status == Status::out_of_range;
+  if (entry.status >= Status::malformed || (refused && data.size() != sizeof(wire::Refusal)) ||
+      (entry.is_result != 0 ? awaited_.empty() : !refused)) {
+    return false;
+  }
+  std::optional<Failure> failure;
+  wire::Refusal refusal{};
+  if (refused) [[unlikely]] {
+    refusal = detail::load_word<wire::Refusal>(data.data());
+    failure = failure_of(entry.status, refusal);
+  }
+
+  bool reported = false;
+  if (entry.is_result != 0) {
+    const Expected& expected = awaited_.front();
+    if (expected.answer != nullptr) {
+      *expected.answer = {entry.status, {data.begin(), data.end()}};
+    } else if (entry.status != Status::ok) {
+      if (expected.scatter) { // later pieces must still land in their own places
+        for (std::size_t left = expected.bytes; left != 0;) {
+          left -= expected.scatter->cursor.next(left).bytes();
+        }
+      }
+    } else if (expected.scatter || expected.to != nullptr) {
+      if (data.size() != expected.bytes) {
+        return false;
+      }
+      if (expected.scatter) {
+        expected.scatter->cursor.unpack(data.data(), expected.scatter->base, data.size());
+      } else {
+        std::memcpy(expected.to, data.data(), data.size());
+      }
+    }
+    reported =
+        expected.answer != nullptr ||
+        (expected.tracker != nullptr && expected.tracker->settle(failure ? &*failure : nullptr));
+    awaited_.pop_front();
+    ++received_;
+  }
+  if (failure && !reported) {
+    refusals_.try_emplace(refusal.window, std::move(*failure));
+  }
+  return true;
+}
+
+std::optional<Failure> Results::take_refusal(std::uint64_t window) {
+  if (refusals_.empty()) [[likely]] {
+    return std::nullopt;
+  }
+  auto found = refusals_.extract(window);
+  return found ? std::optional{std::move(found.mapped())} : std::nullopt;
+}
+
+void Results::cancel(std::optional<std::uint64_t> window, const Failure& failure) noexcept {
+  for (Expected& expected : awaited_) {
+    if (!window || expected.window == *window) {
+      if (expected.tracker != nullptr) {
+        expected.tracker->settle(&failure);
+      }
+      expected = {};
+    }
+  }
+}
+
+} // namespace farside::transport

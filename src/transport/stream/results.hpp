@@ -1,0 +1,66 @@
+#pragma once
+
+#include "data/cursor.hpp"
+#include "transport/stream/tracker.hpp"
+#include "transport/stream/wire.hpp"
+
+#include <deque>
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <unordered_map>
+
+namespace farside::transport {
+
+/// Where the pieces of a result go when it has a layout. They arrive in order.
+struct Scatter {
+  Scatter(Layout where, std::byte* around) noexcept
+      : layout{std::move(where)}, cursor{&layout, layout.size()}, base{around} {}
+  Layout layout;
+  Cursor cursor;
+  std::byte* base;
+};
+
+struct Answer {
+  wire::Status status = wire::Status::no_window;
+  Bytes text;
+};
+
+/// What to do with the result of one command. With nowhere to go, it is dropped.
+struct Expected {
+  std::byte* to = nullptr;
+  std::shared_ptr<Scatter> scatter = nullptr;
+  Answer* answer = nullptr;
+  Tracker* tracker = nullptr;
+  std::uint64_t window = 0;
+  std::size_t bytes = 0;
+};
+
+/// The results that one stream awaits, in the order of their commands, and the refusals that it
+/// has got.
+class Results {
+public:
+  explicit Results(std::pmr::memory_resource& pool) : awaited_{&pool} {}
+
+  void expect(Expected expected);
+  /// Takes the entries of a reply. False if they are malformed, or say that the batch was.
+  bool accept(ByteSpan entries);
+
+  [[nodiscard]] std::uint64_t expected() const noexcept { return received_ + awaited_.size(); }
+  [[nodiscard]] std::uint64_t received() const noexcept { return received_; }
+
+  /// The first refusal of a command on `window` that no request has reported.
+  std::optional<Failure> take_refusal(std::uint64_t window);
+
+  /// Fails what `window` awaits, or every window. Its buffers are not touched afterwards.
+  void cancel(std::optional<std::uint64_t> window, const Failure& failure) noexcept;
+
+private:
+  bool accept_entry(const wire::Entry& entry, ByteSpan data);
+
+  std::pmr::deque<Expected> awaited_;
+  std::uint64_t received_ = 0;
+  std::unordered_map<std::uint64_t, Failure> refusals_;
+};
+
+} // namespace farside::transport
