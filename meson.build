@@ -13,6 +13,11 @@ if meson.is_unity()
   add_project_arguments(cxx.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 endif
 
+is_for_debugging = get_option('buildtype') == 'debug' or get_option('b_sanitize') != 'none'
+if get_option('invariants').disable_auto_if(not is_for_debugging).allowed()
+  add_project_arguments('-DFARSIDE_CHECK_INVARIANTS', language: 'cpp')
+endif
+
 subdir('packaging/mpi')
 hwloc_dep = dependency('hwloc', include_type: 'system')
 threads_dep = dependency('threads')

@@ -33,6 +33,10 @@ subdir('sync')
 subdir('window')
 subdir('runtime')
 subdir('faults')
+subdir('memory')
+subdir('agreement')
+subdir('ordering')
+subdir('release')
 foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)
 endforeach

@@ -1,0 +1,1 @@
+# Collective calls end alike on all ranks, whatever fails on one.

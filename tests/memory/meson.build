@@ -1,0 +1,1 @@
+# Pages, registration caches, fork and containers.

@@ -1,0 +1,1 @@
+# Random programs against a model of the memory model.

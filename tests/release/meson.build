@@ -1,0 +1,1 @@
+# Programs of earlier releases keep working.
