@@ -1,10 +1,11 @@
 #include "transport/stream/lane.hpp"
 
+#include "core/os/random.hpp"
 #include "transport/server/server.hpp"
 
 #include <farside/detail/direct.hpp>
 
-#include <random>
+#include <algorithm>
 
 namespace farside::transport {
 namespace {
@@ -14,10 +15,7 @@ constexpr std::size_t max_open_batches = 128;
 
 } // namespace
 
-std::uint64_t random_id() {
-  std::random_device device{"/dev/urandom"};
-  return std::uniform_int_distribution<std::uint64_t>{1}(device);
-}
+std::uint64_t random_id() { return std::max<std::uint64_t>(random_word(), 1); }
 
 Lane::Lane(Backend& backend, Via via, const Identity& identity, Server* server)
     : traits_{backend.traits()}, via_{via}, identity_{identity}, server_{server},
