@@ -1,6 +1,7 @@
 #pragma once
 
-// Records that ranks exchange. All ranks of a job have one byte order.
+// Records that ranks exchange. All ranks of a job have one byte order. Writing and reading them
+// outlasts a brief shortage of memory, since other ranks wait meanwhile.
 
 #include "core/text.hpp"
 
@@ -18,6 +19,10 @@ namespace farside {
 using Bytes = std::vector<std::byte>;
 using ByteSpan = std::span<const std::byte>;
 
+inline Bytes copy_bytes(ByteSpan bytes) {
+  return persist([bytes] { return Bytes{bytes.begin(), bytes.end()}; });
+}
+
 class ByteWriter {
 public:
   template <class T> ByteWriter& value(const T& value) {
@@ -31,7 +36,7 @@ public:
 private:
   ByteWriter& append(ByteSpan bytes) {
     const std::size_t at = out_.size();
-    out_.resize(at + bytes.size());
+    persist([&] { out_.resize(at + bytes.size()); });
     if (!bytes.empty()) {
       std::memcpy(out_.data() + at, bytes.data(), bytes.size());
     }
@@ -52,13 +57,10 @@ public:
     return value;
   }
   ByteSpan bytes() { return next(value<std::uint64_t>()); }
-  Bytes copy() {
-    const ByteSpan span = bytes();
-    return {span.begin(), span.end()};
-  }
+  Bytes copy() { return copy_bytes(bytes()); }
   std::string string() {
     const ByteSpan span = bytes();
-    return {reinterpret_cast<const char*>(span.data()), span.size()};
+    return text(std::string_view{reinterpret_cast<const char*>(span.data()), span.size()});
   }
   [[nodiscard]] bool empty() const noexcept { return in_.empty(); }
 

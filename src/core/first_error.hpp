@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/shortage.hpp"
+
 #include <farside/error.hpp>
 
 #include <optional>
@@ -15,11 +17,11 @@ public:
       step();
       return true;
     } catch (const Error& error) {
-      if (!first_) {
-        first_ = error;
-      }
-      return false;
+      first_ = first_.value_or(error);
+    } catch (const std::bad_alloc&) {
+      first_ = first_.value_or(out_of_memory_error);
     }
+    return false;
   }
 
   [[nodiscard]] bool any() const noexcept { return first_.has_value(); }

@@ -281,7 +281,8 @@ private:
     if (payload.size() < sizeof(std::uint64_t) || text.size() > max_letter) {
       return false;
     }
-    text.insert(text.end(), payload.begin() + sizeof(std::uint64_t), payload.end());
+    persist(
+        [&] { text.insert(text.end(), payload.begin() + sizeof(std::uint64_t), payload.end()); });
     if ((command.flags & Command::continued) == 0) {
       server_.mailbox().deliver(
           {command.offset, load_word<std::uint64_t>(payload.data()), inbound_.origin.id},
@@ -327,8 +328,13 @@ bool apply_batch(Server& server, Lane& lane, Inbound& inbound, ByteSpan batch) n
   const auto header = load_word<wire::Header>(batch.data());
   try {
     return Decoder{server, lane, inbound, header}.run(batch.subspan(sizeof header));
+  } catch (const std::bad_alloc&) {
+    server.starve();
+    return false;
   } catch (const std::exception& error) {
-    warn(text("a batch from another rank was cut short: ", error.what()));
+    std::string message;
+    note_failure(message, "a batch from another rank was cut short: ", error.what());
+    warn(message);
     return false;
   }
 }

@@ -20,7 +20,9 @@ public:
     friend auto operator<=>(const Label&, const Label&) = default; // NOLINT(modernize-use-nullptr)
   };
 
-  void deliver(const Label& label, Bytes letter) { letters_.emplace(label, std::move(letter)); }
+  void deliver(const Label& label, Bytes letter) {
+    persist([&] { return letters_.emplace(label, Bytes{}); })->second = std::move(letter);
+  }
 
   std::optional<Bytes> take(const Label& label) {
     const auto oldest = letters_.lower_bound(label);
@@ -28,6 +30,14 @@ public:
       return std::nullopt;
     }
     return std::move(letters_.extract(oldest).mapped());
+  }
+
+  /// The label of some letter with that group and tag, from any sender.
+  [[nodiscard]] std::optional<Label> find(std::uint64_t group, std::uint64_t tag) const {
+    const auto first = letters_.lower_bound({group, tag, 0});
+    return first != letters_.end() && first->first.group == group && first->first.tag == tag
+               ? std::optional{first->first}
+               : std::nullopt;
   }
 
   void discard(std::uint64_t group) {

@@ -17,8 +17,11 @@ Exposure* Server::find(std::uint64_t window) const noexcept {
   return found == windows_.end() ? nullptr : found->second;
 }
 
-bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) {
-  Client& client = clients_[header.stream];
+bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) noexcept try {
+  if (is_starved()) {
+    return false;
+  }
+  Client& client = *persist([&] { return &clients_[header.stream]; });
   if (client.lane == nullptr) {
     client.lane = &lane;
   }
@@ -28,11 +31,14 @@ bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) {
   };
   return client.lane == &lane && !client.ended &&
          client.batches.accept(header.sequence, message, apply) && !client.ended;
+} catch (const std::bad_alloc&) {
+  starve();
+  return false;
 }
 
 void Server::park(Exposure& exposure) {
   if (std::find(parked_.begin(), parked_.end(), &exposure) == parked_.end()) {
-    parked_.push_back(&exposure);
+    persist([&] { parked_.push_back(&exposure); });
   }
 }
 
@@ -43,7 +49,7 @@ void Server::resume_parked() {
 void Server::abandon(std::uint64_t peer) {
   for (auto& [stream, client] : clients_) {
     if (client.route != nullptr && client.origin.id == peer) {
-      client.lane->outbox().abandon(*client.route, "the peer is lost");
+      client.lane->outbox().abandon(*client.route, "it is lost");
     }
   }
 }

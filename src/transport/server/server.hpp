@@ -5,6 +5,7 @@
 #include "transport/stream/lane.hpp"
 #include "transport/stream/resequencer.hpp"
 
+#include <atomic>
 #include <unordered_map>
 #include <vector>
 
@@ -30,7 +31,14 @@ public:
   [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
 
   /// From inside a poll; replies wait in the lane's outbox. False if the batch was malformed.
-  bool receive(Lane& lane, const wire::Header& header, ByteSpan message);
+  bool receive(Lane& lane, const wire::Header& header, ByteSpan message) noexcept;
+
+  /// A lasting shortage of memory has cost a batch, for which its sender would wait for ever. The
+  /// server takes no more, and the process has to leave the job. These two need no lock.
+  void starve() noexcept { std::atomic_ref{starved_} = true; }
+  [[nodiscard]] bool is_starved() noexcept {
+    return std::atomic_ref{starved_}.load(std::memory_order_relaxed);
+  }
 
   /// `exposure` has declined a call, and owes the answer.
   void park(Exposure& exposure);
@@ -51,6 +59,7 @@ private:
   std::unordered_map<std::uint64_t, Client> clients_;
   std::vector<Exposure*> parked_;
   Mailbox mailbox_;
+  bool starved_ = false;
 };
 
 } // namespace farside::transport

@@ -27,7 +27,7 @@ void Natives::Flight::finished(const char* failure) noexcept {
   }
   if (failure != nullptr) {
     if (owner.failure_.empty()) {
-      owner.failure_ = text("a native transfer failed: ", failure);
+      note_failure(owner.failure_, "a native transfer failed: ", failure);
       owner.alarm_ = true;
     }
     return;

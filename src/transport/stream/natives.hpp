@@ -48,7 +48,7 @@ public:
     if (flights_.size() >= max_flights) {
       return false;
     }
-    Flight& flight = flights_.emplace_back(*this, tracker, busy);
+    Flight& flight = *persist([&] { return &flights_.emplace_back(*this, tracker, busy); });
     Post outcome = Post::retry;
     try {
       outcome = start(flight);

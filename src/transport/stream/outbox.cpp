@@ -1,5 +1,7 @@
 #include "transport/stream/outbox.hpp"
 
+#include "transport/stream/tracker.hpp"
+
 #include <algorithm>
 
 namespace farside::transport {
@@ -7,12 +9,15 @@ namespace farside::transport {
 void Parcel::finished(const char* failure) noexcept { outbox_.finish(*this, failure); }
 
 Route& Outbox::route(ByteSpan address) {
-  auto [place, is_new] =
-      routes_.try_emplace({reinterpret_cast<const char*>(address.data()), address.size()});
-  if (is_new) {
-    place->second.address.assign(address.begin(), address.end());
-  }
-  return place->second;
+  return *persist([&] {
+    if (backlog_.capacity() <= routes_.size()) {
+      backlog_.reserve(2 * routes_.size() + 1); // so that enqueue cannot fail
+    }
+    Route& route =
+        routes_[std::string{reinterpret_cast<const char*>(address.data()), address.size()}];
+    route.address.assign(address.begin(), address.end());
+    return &route;
+  });
 }
 
 Endpoint& Outbox::endpoint(Route& route) {
@@ -24,8 +29,10 @@ Endpoint& Outbox::endpoint(Route& route) {
 
 Parcel& Outbox::take() {
   if (free_.empty()) {
-    free_.reserve(2 * parcels_.size() + 1); // so that give_back cannot fail
-    return parcels_.emplace_back(*this, channel_.make_buffer());
+    return *persist([&] {
+      free_.reserve(2 * parcels_.size() + 1); // so that give_back cannot fail
+      return &parcels_.emplace_back(*this, channel_.make_buffer());
+    });
   }
   Parcel& parcel = *free_.back();
   free_.pop_back();
@@ -75,9 +82,10 @@ void Outbox::drain(Route& route) noexcept {
     Post outcome = Post::done;
     if (route.failure.empty()) {
       try {
-        outcome = channel_.send(endpoint(route), *parcel.buffer_, parcel.size_, parcel);
+        outcome = persist(
+            [&] { return channel_.send(endpoint(route), *parcel.buffer_, parcel.size_, parcel); });
       } catch (const std::exception& error) {
-        route.failure = error.what();
+        note_failure(route.failure, error.what());
         failed_ = true;
       }
       if (outcome == Post::retry) {
@@ -94,7 +102,7 @@ void Outbox::drain(Route& route) noexcept {
 
 void Outbox::abandon(Route& route, const std::string& why) noexcept {
   if (route.failure.empty()) {
-    route.failure = why;
+    note_failure(route.failure, why);
   }
   drain(route);
   if (route.endpoint && !std::exchange(route.abandoned, true)) {
@@ -112,7 +120,7 @@ void Outbox::finish(Parcel& parcel, const char* failure) noexcept {
   Route& route = *parcel.route_;
   --route.unfinished;
   if (failure != nullptr && route.failure.empty()) {
-    route.failure = text("sending failed: ", failure);
+    note_failure(route.failure, "sending failed: ", failure);
     failed_ = true;
   }
   give_back(parcel);

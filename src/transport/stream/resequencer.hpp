@@ -14,8 +14,9 @@ public:
   /// further ahead than a sender gets.
   template <class Handle> bool accept(std::uint32_t sequence, ByteSpan message, Handle handle) {
     if (sequence != next_) [[unlikely]] {
-      return sequence - next_ < max_ahead &&
-             early_.try_emplace(sequence, message.begin(), message.end()).second;
+      return sequence - next_ < max_ahead && persist([&] {
+               return early_.try_emplace(sequence, message.begin(), message.end()).second;
+             });
     }
     handle(message);
     for (++next_; !early_.empty(); ++next_) {

@@ -9,7 +9,7 @@ namespace {
 
 Failure failure_of(wire::Status status, const wire::Refusal& refusal) {
   if (status == wire::Status::no_window) {
-    return {ErrorCode::revoked, "no longer serves the window, which was revoked or freed",
+    return {ErrorCode::revoked, text("no longer serves the window, which was revoked or freed"),
             static_cast<int>(refusal.offset & INT32_MAX) - 1};
   }
   return {ErrorCode::out_of_range,
@@ -21,7 +21,7 @@ Failure failure_of(wire::Status status, const wire::Refusal& refusal) {
 
 void Results::expect(Expected expected) {
   Tracker* const tracker = expected.tracker;
-  awaited_.push_back(std::move(expected));
+  persist([&] { awaited_.push_back(std::move(expected)); }); // its command is in the batch already
   if (tracker != nullptr) {
     tracker->expect();
   }
@@ -58,7 +58,7 @@ bool Results::accept_entry(const wire::Entry& entry, ByteSpan data) {
   if (entry.is_result != 0) {
     const Expected& expected = awaited_.front();
     if (expected.answer != nullptr) {
-      *expected.answer = {entry.status, {data.begin(), data.end()}};
+      *expected.answer = {entry.status, copy_bytes(data)};
     } else if (entry.status != Status::ok) {
       if (expected.scatter) { // later pieces must still land in their own places
         for (std::size_t left = expected.bytes; left != 0;) {
@@ -82,7 +82,7 @@ bool Results::accept_entry(const wire::Entry& entry, ByteSpan data) {
     ++received_;
   }
   if (failure && !reported) {
-    refusals_.try_emplace(refusal.window, std::move(*failure));
+    persist([&] { refusals_.try_emplace(refusal.window, *failure); });
   }
   return true;
 }

@@ -41,7 +41,7 @@ bool Stream::is_full() const noexcept {
 }
 
 void Stream::open() {
-  lane_.list_open(*this);
+  persist([this] { lane_.list_open(*this); });
   parcel_ = &lane_.outbox().take();
   cursor_ = parcel_->data() + sizeof(wire::Header);
   words_end_ =
@@ -205,7 +205,7 @@ std::string Stream::describe() const {
               " results and ", now.natives - natives_.retired(), " native operations outstanding");
 }
 
-bool Stream::receive(const wire::Header& header, ByteSpan message) {
+bool Stream::receive(const wire::Header& header, ByteSpan message) noexcept try {
   return replies_.accept(header.sequence, message, [this](ByteSpan reply) {
     if (failure_ || garbled_) {
       return;
@@ -218,6 +218,9 @@ bool Stream::receive(const wire::Header& header, ByteSpan message) {
       garbled_ = lane_.alarm_ = true;
     }
   });
+} catch (const std::bad_alloc&) {
+  garbled_ = lane_.alarm_ = true;
+  return false;
 }
 
 void Stream::check_health() {
@@ -225,7 +228,7 @@ void Stream::check_health() {
     return;
   }
   if (garbled_) {
-    peer_.lose("cannot be reached: a message between us was malformed");
+    peer_.lose("cannot be reached: a message between us was malformed, or found no memory");
   } else if (!route_.failure.empty() || !natives_.failure().empty()) {
     peer_.lose("cannot be reached: " +
                (route_.failure.empty() ? natives_.failure() : route_.failure));

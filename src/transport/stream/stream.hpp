@@ -106,7 +106,7 @@ public:
   [[nodiscard]] std::string describe() const;
 
   /// From inside a poll. False if the message had to be dropped.
-  bool receive(const wire::Header& header, ByteSpan message);
+  bool receive(const wire::Header& header, ByteSpan message) noexcept;
 
   /// Fails the stream if its peer is lost, or something on the way to it has failed.
   void check_health();

@@ -16,6 +16,15 @@ struct Failure {
   int revoker = no_rank; ///< as the target tells it
 };
 
+/// Sets `cause` to the parts, or to words so few that they need no memory.
+template <class... Parts> void note_failure(std::string& cause, const Parts&... parts) noexcept {
+  try {
+    cause = text(parts...);
+  } catch (const std::bad_alloc&) {
+    cause = "out of memory";
+  }
+}
+
 /// Follows the pieces of one operation. Called under its worker's lock.
 class Tracker : public Pinned {
 public:
