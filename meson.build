@@ -1,5 +1,5 @@
 project('farside', 'c', 'cpp',
-  version: '1.0.0',
+  version: '1.1.0',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=3',
                     'unity_size=1000', 'pkgconfig.relocatable=true'])

@@ -21,6 +21,12 @@ struct LockOptions {
   bool deferred = false;
 };
 
+struct LockAllOptions {
+  /// Return holding every rank's lock, instead of taking each when it is first touched. Only this
+  /// is safe beside ranks that hold several exclusive locks, or that guard other data with them.
+  bool at_once = false;
+};
+
 /// Holds a window's lock on one rank, or on all, until it goes out of scope. It must not outlive
 /// the window.
 class FARSIDE_API Lock {

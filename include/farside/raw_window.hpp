@@ -57,6 +57,10 @@ struct WindowOptions {
   /// Lets a shared window span the nodes into which the settings `shm` and `pretend_nodes` split
   /// one host. The same on every rank.
   bool whole_host = false;
+  /// Who pays once, on more than two nodes: if set, the first exclusive lock on each node asks
+  /// rank 0; if not, the first `lock_all` that holds at once asks every node. The same on every
+  /// rank.
+  bool favors_lock_all = false;
 };
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which
@@ -125,6 +129,7 @@ public:
   [[nodiscard]] Lock lock(int rank, LockOptions options = {}) const;
   /// A shared lock on every rank, each taken on first touch and ahead of queued writers.
   [[nodiscard]] Lock lock_all() const;
+  [[nodiscard]] Lock lock_all(LockAllOptions options) const;
   /// For a Lock that was detached.
   void unlock(int rank) const;
   void unlock_all() const;

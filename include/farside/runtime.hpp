@@ -20,8 +20,8 @@ class Process;
 
 /// Names the layouts of the C++ headers' structs. A release that changes one renames this, so a
 /// program that needs rebuilding fails to load instead of misreading them.
-extern FARSIDE_API const int layouts_1_0;
-[[gnu::used]] inline const int* const needed_layouts = &layouts_1_0;
+extern FARSIDE_API const int layouts_1_1;
+[[gnu::used]] inline const int* const needed_layouts = &layouts_1_1;
 } // namespace detail
 
 /// A reference to this process's one runtime. The first starts it, with its settings; the last

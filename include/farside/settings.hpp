@@ -53,7 +53,9 @@ enum class Switch { automatic, on, off };
   X(bool, stats, false, false, \
     "Print each rank's operations and bytes by path at shutdown. Slows the direct path.") \
   X(std::string, pretend_nodes, {}, true, \
-    "For tests: split each host into this many nodes, or list each rank's node, as in 0,0,0,1.")
+    "For tests: split each host into this many nodes, or list each rank's node, as in 0,0,0,1.") \
+  X(bool, deferred_locks, false, false, \
+    "Let MPI_Win_lock and MPI_Win_lock_all return before they hold. Saves a round trip.")
 // clang-format on
 
 /// A program's choices. `FARSIDE_*` variables override them.

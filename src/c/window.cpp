@@ -28,6 +28,7 @@ WindowOptions read_options(const farside_window_options* given) {
   options.contiguous = !c.noncontiguous;
   options.ordered = !c.unordered;
   options.whole_host = c.whole_host;
+  options.favors_lock_all = c.favors_lock_all;
   options.signals = c.signals != 0 ? c.signals : options.signals;
   options.unit = c.unit != 0 ? c.unit : options.unit;
   if (c.nic_atomics != nullptr) {
@@ -199,6 +200,10 @@ farside_status farside_unlock(const farside_window* window, int rank) {
 
 farside_status farside_lock_all(const farside_window* window) {
   return guarded([&] { window_of(window).lock_all().detach(); });
+}
+
+farside_status farside_lock_all_at_once(const farside_window* window) {
+  return guarded([&] { window_of(window).lock_all({.at_once = true}).detach(); });
 }
 
 farside_status farside_unlock_all(const farside_window* window) {

@@ -13,7 +13,7 @@ static_assert(FARSIDE_VERSION_STRING == std::string_view{FARSIDE_BUILT_VERSION} 
                                  FARSIDE_VERSION_PATCH) == std::string_view{FARSIDE_BUILT_VERSION},
               "version.h and meson.build must name one version");
 
-const int detail::layouts_1_0 = 0;
+const int detail::layouts_1_1 = 0;
 
 std::string_view version() noexcept { return FARSIDE_BUILT_VERSION; }
 

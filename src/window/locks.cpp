@@ -206,6 +206,7 @@ bool Locks::resolve_deferred(int rank, Completion completion, bool unlocks) {
     if (!rode) {
       for (const Transfer& rider : deferred_.riders) {
         window_.default_port().dispatch(rider, 0, true); // by batch, since the operands move on
+        window_.default_port().order(deferred_.rank);
       }
     }
   });
@@ -259,7 +260,7 @@ void Locks::before_access(int rank) {
   errors.rethrow();
 }
 
-void Locks::lock_all() {
+void Locks::lock_all(LockAllOptions options) {
   window_.check_usable();
   if (window_.process().has_deferred_locks()) {
     force_this_threads_deferred();
@@ -271,7 +272,11 @@ void Locks::lock_all() {
   }
   // Loads and stores through a pointer cannot take a lock on first touch.
   try {
-    if (window_.segments().flavor == Flavor::shared) {
+    if (options.at_once) {
+      for (int rank = 0; rank < window_.roster().size(); ++rank) {
+        before_access(rank);
+      }
+    } else if (window_.segments().flavor == Flavor::shared) {
       for (const int rank : window_.roster().node_ranks) {
         before_access(rank);
       }

@@ -30,7 +30,7 @@ public:
 
   void lock(int rank, LockOptions options);
   void unlock(int rank);
-  void lock_all();
+  void lock_all(LockAllOptions options);
   void unlock_all();
   /// For teardown. Returns how many were held.
   std::size_t release_everything();

@@ -114,6 +114,7 @@ void Port::flush(int rank, Completion completion, const char* call) {
     }
     const Mark mark = stream.mark();
     await(guard, *dirty, mark, completion, call);
+    dirty->after = mark;
     conclude(*dirty, mark, call);
   }
 }
@@ -141,6 +142,7 @@ void Port::flush_all(Completion completion, const char* call) {
         guard.lock();
       }
       await(guard, *goal.first, goal.second, completion, call);
+      goal.first->after = goal.second;
       conclude(*goal.first, goal.second, call);
     });
   }

@@ -275,6 +275,9 @@ transport::Answer Port::ask(int rank, const transport::wire::Call& call, const c
   Guard guard{worker_.lock};
   Target& to = target(rank);
   Stream& stream = *to.stream;
+  if (!riders.empty()) {
+    await_order(guard, to, false);
+  }
   await(guard, to, name, [&] { return !stream.is_full(); });
   transport::Answer answer;
   stream.make_room(rider_room + 3 * rider_overhead, true, true);

@@ -160,8 +160,10 @@ Lock RawWindow::lock(int rank, LockOptions options) const {
   return {state_.get(), rank};
 }
 
-Lock RawWindow::lock_all() const {
-  state().locks().lock_all();
+Lock RawWindow::lock_all() const { return lock_all({}); }
+
+Lock RawWindow::lock_all(LockAllOptions options) const {
+  state().locks().lock_all(options);
   return {state_.get(), no_rank};
 }
 

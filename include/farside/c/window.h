@@ -27,6 +27,7 @@ typedef struct {
   size_t unit; /* 0 means 1 */
   farside_step precondition;
   void* precondition_argument;
+  bool favors_lock_all;
 } farside_window_options;
 
 /* Collective. They succeed on every rank, or give every rank the same error. `options` may be
@@ -102,6 +103,7 @@ enum { FARSIDE_LOCK_EXCLUSIVE = 0, FARSIDE_LOCK_SHARED = 1, FARSIDE_LOCK_DEFERRE
 FARSIDE_C_API farside_status farside_lock(const farside_window* window, int rank, int flags);
 FARSIDE_C_API farside_status farside_unlock(const farside_window* window, int rank);
 FARSIDE_C_API farside_status farside_lock_all(const farside_window* window);
+FARSIDE_C_API farside_status farside_lock_all_at_once(const farside_window* window);
 FARSIDE_C_API farside_status farside_unlock_all(const farside_window* window);
 
 FARSIDE_C_API farside_status farside_post(const farside_window* window, const int* origins,
