@@ -9,8 +9,10 @@
 
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 namespace farside::transport {
 namespace {
@@ -29,8 +31,23 @@ constexpr std::array ofi_defaults{
     // With a staging buffer, a send to a full socket completes and then waits for another poll.
     "FI_NET_STAGING_SBUF_SIZE=0",
     "FI_TCP_STAGING_SBUF_SIZE=0",
+    // Its default monitor overwrites the memory hooks of others; see ofi/cache_monitor.hpp.
+    "FI_MR_CACHE_MONITOR=disabled",
 };
 constexpr std::array ucx_defaults{"UCX_ERROR_SIGNALS=", "UCX_DEBUG_SIGNO=0"};
+
+std::vector<const char*> defaults_of(Transport which) {
+  if (which != Transport::ucx) {
+    return {ofi_defaults.begin(), ofi_defaults.end()};
+  }
+  std::vector<const char*> defaults{ucx_defaults.begin(), ucx_defaults.end()};
+  // UCX's memory hooks overwrite those of the MPI or libfabric, and only its caches need them.
+  // A UCX that the MPI has loaded no longer reads this, and keeps its hooks.
+  if (std::getenv("UCX_RCACHE_ENABLE") == nullptr && std::getenv("UCX_IB_REG_METHODS") == nullptr) {
+    defaults.push_back("UCX_MEM_EVENTS=no");
+  }
+  return defaults;
+}
 
 std::string name_of(Transport which) { return which == Transport::ucx ? "ucx" : "ofi"; }
 
@@ -100,8 +117,7 @@ template <class Entry> auto enter(Transport which, const Settings& settings, Ent
   }
   static std::mutex one_guard;
   const std::lock_guard lock{one_guard};
-  const LoadGuard guard{which == Transport::ucx ? std::span<const char* const>{ucx_defaults}
-                                                : std::span<const char* const>{ofi_defaults}};
+  const LoadGuard guard{defaults_of(which)};
   return (load(which).*entry)(config);
 }
 
@@ -111,7 +127,7 @@ std::unique_ptr<Backend> open_network(Transport which, const Settings& settings)
   return enter(which, settings, &Module::open);
 }
 
-bool is_built(Transport which) noexcept { return find_module(which).has_value(); }
+bool is_built(Transport which) { return find_module(which).has_value(); }
 
 } // namespace farside::transport
 

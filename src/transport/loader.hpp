@@ -11,6 +11,6 @@ namespace farside::transport {
 std::unique_ptr<Backend> open_network(Transport which, const Settings& settings);
 
 /// Whether this build has that module. Loads nothing.
-bool is_built(Transport which) noexcept;
+bool is_built(Transport which);
 
 } // namespace farside::transport
