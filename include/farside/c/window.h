@@ -27,7 +27,7 @@ typedef struct {
   size_t unit; /* 0 means 1 */
   farside_step precondition;
   void* precondition_argument;
-  bool favors_lock_all;
+  size_t favors_lock_all; /* 0 or 1; this wide so that the struct ends in no padding */
 } farside_window_options;
 
 /* Collective. They succeed on every rank, or give every rank the same error. `options` may be
