@@ -61,6 +61,10 @@ struct WindowOptions {
   /// rank 0; if not, the first `lock_all` that holds at once asks every node. The same on every
   /// rank.
   bool favors_lock_all = false;
+  /// Lets `create` take a null base with a size: offsets are then this rank's addresses. That
+  /// memory is not registered, so others reach it by batches, and an unmapped address crashes this
+  /// rank.
+  bool absolute = false;
 };
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which

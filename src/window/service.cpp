@@ -24,7 +24,8 @@ Registrations Service::register_memory(std::span<std::byte> bytes) const {
     const bool wanted = via == Via::network
                             ? roster.spans_nodes()
                             : window_.segments().is_users_memory() && roster.node_ranks.size() > 1;
-    if (wanted && !bytes.empty() && window_.engine().backend(via)->traits().max_transfer != 0) {
+    if (wanted && !bytes.empty() && bytes.data() != nullptr &&
+        window_.engine().backend(via)->traits().max_transfer != 0) {
       registrations[static_cast<std::size_t>(via)] =
           window_.engine().backend(via)->register_memory(bytes);
     }
