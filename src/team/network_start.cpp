@@ -66,7 +66,7 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
       cards[each].network_address = in.copy();
       cards[each].remote_watch = in.copy();
     }
-  } catch (const Error&) {
+  } catch (...) {
     if (const std::scoped_lock lock{mutex_}; uses && --users_ == 0) {
       engine_.close_network();
     }

@@ -37,7 +37,7 @@ public:
   /// For good. The first cause stays.
   void lose(const std::string& cause) {
     std::call_once(losing_, [&] {
-      cause_ = cause;
+      persist([&] { cause_ = cause; });
       lost_.store(true, std::memory_order_release);
     });
   }

@@ -24,7 +24,7 @@ bool is_scarce(const Descriptor& descriptor) noexcept {
 Lifeline::Lifeline() : Lifeline{std::move(Pipe{}.write_end)} {}
 
 Lifeline::Lifeline(Descriptor write_end)
-    : handle_{handle_of(write_end)}, write_end_{std::move(write_end)} {}
+    : handle_{handle_of(write_end)}, write_end_{std::in_place, std::move(write_end)} {}
 
 void LifelineWatcher::watch(std::uint64_t peer, const FileHandle& lifeline) {
   if (try_open(peer, lifeline)) {
@@ -40,12 +40,12 @@ void LifelineWatcher::watch(std::uint64_t peer, const FileHandle& lifeline) {
 void LifelineWatcher::tick() {
   for (std::size_t left = std::min(unopened_.size(), most_checks_per_tick); left > 0; --left) {
     const auto [peer, lifeline] = unopened_.front();
-    unopened_.pop_front();
     if (is_gone(lifeline)) {
       ended_(peer);
     } else {
       unopened_.emplace_back(peer, lifeline);
     }
+    unopened_.pop_front(); // last, so that an exception loses nothing
   }
 }
 

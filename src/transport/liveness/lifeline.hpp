@@ -10,6 +10,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <utility>
 
 namespace farside::transport::watchdog {
@@ -18,12 +19,14 @@ class Lifeline {
 public:
   Lifeline();
   [[nodiscard]] const FileHandle& handle() const noexcept { return handle_; }
+  /// As if the process had ended.
+  void cut() noexcept { write_end_.reset(); }
 
 private:
   explicit Lifeline(Descriptor write_end);
 
   FileHandle handle_;
-  OwnDescriptor write_end_;
+  std::optional<OwnDescriptor> write_end_;
 };
 
 class LifelineWatcher {

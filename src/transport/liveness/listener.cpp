@@ -54,7 +54,7 @@ ListeningSocket ListeningSocket::open(const std::string& interface) {
 Listener::Visitor::Visitor(Poller& poller, OwnDescriptor socket, std::function<void()> ready)
     : source{poller, std::move(socket), EPOLLIN, std::move(ready)} {}
 
-Listener::Listener(Poller& poller, ListeningSocket listening)
+Listener::Listener(Poller& poller, ListeningSocket& listening)
     : poller_{poller}, token_{listening.card.token}, source_{poller, std::move(listening.socket),
                                                              EPOLLIN, [this] { accept(); }} {}
 

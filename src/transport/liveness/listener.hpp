@@ -24,7 +24,8 @@ struct ListeningSocket {
 
 class Listener {
 public:
-  Listener(Poller& poller, ListeningSocket listening);
+  /// Takes the socket.
+  Listener(Poller& poller, ListeningSocket& listening);
 
   /// Tries again after descriptors ran out.
   void tick() noexcept;

@@ -5,17 +5,18 @@
 #include "transport/liveness/host_watcher.hpp"
 #include "transport/liveness/lifeline.hpp"
 #include "transport/liveness/listener.hpp"
+#include "transport/stream/tracker.hpp"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <list>
 #include <mutex>
 #include <optional>
 #include <unordered_set>
 #include <utility>
-#include <vector>
 
 namespace farside::transport {
 
@@ -41,7 +42,8 @@ public:
       thread_.detach(); // in a forked child, which has no such thread
       return;
     }
-    leave([this] { stopped_ = true; });
+    stopped_ = true;
+    ring();
     thread_.join();
   }
 
@@ -51,64 +53,82 @@ public:
     const std::scoped_lock lock{card_mutex_};
     if (remote_card_.empty()) {
       auto listening = std::make_shared<ListeningSocket>(ListeningSocket::open(interface));
-      remote_card_ = listening->card.pack();
-      leave([this, listening] { listener_.emplace(poller_, std::move(*listening)); });
+      Bytes card = listening->card.pack();
+      leave([this, listening] { listener_.emplace(poller_, *listening); });
+      remote_card_ = std::move(card);
     }
     return remote_card_;
   }
 
   void watch_local(std::uint64_t peer, ByteSpan card) {
-    if (is_new(peer)) {
-      leave([this, peer, lifeline = ByteReader{card}.value<FileHandle>()] {
-        lifelines_.watch(peer, lifeline);
-      });
-    }
+    watch(peer, [this, peer, lifeline = ByteReader{card}.value<FileHandle>()] {
+      lifelines_.watch(peer, lifeline);
+    });
   }
 
   void watch_remote(std::uint64_t peer, ByteSpan card) {
-    if (is_new(peer)) {
-      leave([this, peer, unpacked = Card::unpack(card)] { hosts_.watch(peer, unpacked); });
-    }
+    watch(peer, [this, peer, unpacked = Card::unpack(card)] { hosts_.watch(peer, unpacked); });
   }
 
   /// A failure costs one watch, and never the thread. Its cause is likely to recur for every
   /// peer, so only the first is told.
   template <class Work> void attempt(Work&& work) noexcept {
     try {
-      work();
+      persist(work);
     } catch (const std::exception& error) {
       if (!warned_.test_and_set()) {
-        warn(text("the death of a rank may go unnoticed: ", error.what()));
+        std::string message;
+        note_failure(message, "the death of a rank may go unnoticed: ", error.what());
+        warn(message);
       }
     }
   }
+
+  void resign() noexcept { resigned_ = true; }
 
 private:
   using Clock = std::chrono::steady_clock;
   using Errand = std::function<void()>;
 
-  bool is_new(std::uint64_t peer) {
+  void watch(std::uint64_t peer, Errand errand) {
+    std::list<Errand> one{std::move(errand)};
     const std::scoped_lock lock{mutex_};
-    return watched_.insert(peer).second;
+    if (watched_.insert(peer).second) {
+      errands_.splice(errands_.end(), one);
+      ring();
+    }
   }
 
   void leave(Errand errand) {
     const std::scoped_lock lock{mutex_};
     errands_.push_back(std::move(errand));
-    ::eventfd_write(errand_bell_.fd(), 1);
+    ring();
   }
 
+  void ring() noexcept { ::eventfd_write(errand_bell_.fd(), 1); }
+
+  /// One that lacks a descriptor stays for the next tick.
   void run_errands() {
-    std::vector<Errand> errands;
     {
       const std::scoped_lock lock{mutex_};
       eventfd_t rings = 0;
       ::eventfd_read(errand_bell_.fd(), &rings);
-      errands.swap(errands_);
+      taken_.splice(taken_.end(), errands_);
     }
-    for (const Errand& errand : errands) {
-      attempt(errand);
-    }
+    taken_.remove_if([this](const Errand& errand) {
+      bool is_over = true;
+      attempt([&] {
+        try {
+          errand();
+        } catch (const Error& error) {
+          is_over = error.code() != ErrorCode::system;
+          if (is_over) {
+            throw;
+          }
+        }
+      });
+      return is_over;
+    });
   }
 
   void run() {
@@ -130,6 +150,11 @@ private:
   }
 
   void tick() {
+    run_errands();
+    if (resigned_) {
+      lifeline_.cut();
+      listener_.reset();
+    }
     lifelines_.tick();
     hosts_.tick(tick_period);
     if (listener_) {
@@ -147,7 +172,7 @@ private:
   }
 
   const Callbacks callbacks_;
-  const Lifeline lifeline_;
+  Lifeline lifeline_;
   std::atomic_flag warned_;
 
   std::mutex card_mutex_;
@@ -155,8 +180,9 @@ private:
 
   std::mutex mutex_;
   std::unordered_set<std::uint64_t> watched_;
-  std::vector<Errand> errands_;
+  std::list<Errand> errands_;
 
+  std::list<Errand> taken_;
   Poller poller_;
   Poller::Source errand_bell_{poller_,
                               adopt(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "an eventfd"),
@@ -164,7 +190,8 @@ private:
   LifelineWatcher lifelines_{poller_, [this](std::uint64_t peer) { report(peer, "has ended"); }};
   HostWatcher hosts_;
   std::optional<Listener> listener_;
-  bool stopped_ = false;
+  std::atomic<bool> resigned_ = false;
+  std::atomic<bool> stopped_ = false;
   std::thread thread_;
 };
 
@@ -184,5 +211,7 @@ void Watchdog::watch_local(std::uint64_t peer, ByteSpan card) noexcept {
 void Watchdog::watch_remote(std::uint64_t peer, ByteSpan card) noexcept {
   state_->attempt([&] { state_->watch_remote(peer, card); });
 }
+
+void Watchdog::resign() noexcept { state_->resign(); }
 
 } // namespace farside::transport

@@ -45,6 +45,9 @@ public:
   void watch_local(std::uint64_t peer, ByteSpan card) noexcept;
   void watch_remote(std::uint64_t peer, ByteSpan card) noexcept;
 
+  /// Within a tick, this process looks ended to all that watch it, now or later.
+  void resign() noexcept;
+
 private:
   class State;
   std::unique_ptr<State> state_;

@@ -25,7 +25,7 @@ Engine::Engine(Settings settings)
                                                                                settings_.yield ==
                                                                                Switch::on} {}
 
-void Engine::start(std::function<void()> tick) {
+void Engine::start(const std::function<void()>& tick) {
   const std::scoped_lock lock{first_.lock};
   if (!first_.lane(Via::shm)) {
     announcement_file();
@@ -37,8 +37,14 @@ void Engine::start(std::function<void()> tick) {
       lose(id, cause);
       tick();
     };
+    const auto each_tick = [this, tick] {
+      if (server_.is_starved()) {
+        resign();
+      }
+      tick();
+    };
     watchdog_ = std::make_unique<Watchdog>(
-        settings_.peer_timeout, Watchdog::Callbacks{enable_announcements, lost, std::move(tick)});
+        settings_.peer_timeout, Watchdog::Callbacks{enable_announcements, lost, each_tick});
   }
 }
 
@@ -72,7 +78,8 @@ void Engine::drain() noexcept try {
   // Closing a connection can discard what the peer has not read, so wait until it says that it
   // has, or has closed itself. A message in shared memory has arrived once it is sent.
   Wait wait{*this, first_};
-  for (bool drained = false; !drained && wait.elapsed() < drain_limit; wait.step()) {
+  for (bool drained = false; !drained && wait.elapsed() < drain_limit;
+       persist([&] { wait.step(); })) {
     const std::scoped_lock lock{first_.lock};
     drained = true;
     first_.for_each_lane([&](Lane& lane) {
@@ -88,7 +95,9 @@ void Engine::drain() noexcept try {
     });
   }
 } catch (const std::exception& error) {
-  warn(text("while sending the last messages: ", error.what()));
+  std::string message;
+  note_failure(message, "while sending the last messages: ", error.what());
+  warn(message);
 }
 
 void Engine::stop_threads() noexcept {
@@ -103,14 +112,17 @@ void Engine::stop() noexcept {
   stopped_ = true;
   stop_threads();
   watchdog_.reset();
-  std::vector<Worker*> all = workers();
-  std::reverse(all.begin(), all.end()); // later channels may be parts of the first
-  for (Worker* worker : all) {
-    const std::scoped_lock lock{worker->lock};
-    worker->lanes = {};
+  std::size_t count = 1;
+  while (worker(count) != nullptr) {
+    ++count;
   }
-  for (Worker* worker : all) {
-    worker->run_chores();
+  for (std::size_t left = count; left > 0; --left) { // later channels may be parts of the first
+    Worker& each = *worker(left - 1);
+    const std::scoped_lock lock{each.lock};
+    each.lanes = {};
+  }
+  for (std::size_t left = count; left > 0; --left) {
+    worker(left - 1)->run_chores();
   }
   server_ = {};
   backends_ = {};
@@ -122,18 +134,17 @@ void Engine::stop() noexcept {
 
 Stats Engine::stats() {
   Stats total;
-  for (Worker* worker : workers()) {
-    const std::scoped_lock lock{worker->lock};
+  for_each_worker([&](Worker& worker) {
     for (const auto path : {&Stats::shm_batched, &Stats::cma, &Stats::network_batched,
                             &Stats::network_native, &Stats::network_atomic}) {
-      add(total.*path, worker->stats.*path);
+      add(total.*path, worker.stats.*path);
     }
-    worker->for_each_lane([&](Lane& lane) {
+    worker.for_each_lane([&](Lane& lane) {
       (lane.via() == Via::shm ? total.shm_messages : total.network_messages) +=
           lane.outbox().sent();
       total.dropped_messages += lane.dropped();
     });
-  }
+  });
   return total;
 }
 
@@ -157,24 +168,41 @@ void Engine::watch(Peer& peer) noexcept {
 
 void Engine::lose(std::uint64_t id, const std::string& cause) {
   meet(id, [&](Peer& peer) { peer.lose(cause); });
-  ++losses_;
-  for (Worker* worker : workers()) {
-    const std::scoped_lock lock{worker->lock};
-    worker->for_each_lane([](Lane& lane) { lane.raise_alarm(); });
-    if (worker == &first_) {
-      server_.abandon(id);
-      hand_over(first_);
-    }
-  }
+  raise_alarms();
+  const std::scoped_lock lock{first_.lock};
+  server_.abandon(id);
 }
 
-std::vector<Worker*> Engine::workers() {
-  const std::scoped_lock lock{mutex_};
-  std::vector<Worker*> all{&first_};
-  for (Extra& extra : extras_) {
-    all.push_back(&extra.worker);
+void Engine::resign() noexcept {
+  if (resigned_.exchange(true)) {
+    return;
   }
-  return all;
+  server_.starve();
+  if (watchdog_) {
+    watchdog_->resign();
+  }
+  {
+    const std::scoped_lock lock{mutex_};
+    for (auto& [id, peer] : peers_) {
+      if (id != identity_.id) {
+        peer.lose("is cut off"); // short enough to need no memory
+      }
+    }
+  }
+  raise_alarms();
+}
+
+void Engine::raise_alarms() noexcept {
+  ++losses_;
+  for_each_worker([this](Worker& worker) {
+    worker.for_each_lane([](Lane& lane) { lane.raise_alarm(); });
+    hand_over(worker);
+  });
+}
+
+Worker* Engine::worker(std::size_t number) noexcept {
+  const std::scoped_lock lock{mutex_};
+  return number == 0 ? &first_ : number <= extras_.size() ? &extras_[number - 1].worker : nullptr;
 }
 
 Worker& Engine::lease_worker() {

@@ -31,7 +31,7 @@ public:
 
   /// Opens shared memory and starts the watchdog, which calls `tick` now and then, and at once
   /// when it has lost a peer. Does nothing the second time.
-  void start(std::function<void()> tick);
+  void start(const std::function<void()>& tick);
   /// Loads a network back end. There is at most one.
   void open_network(Transport which);
   /// Undoes that, before any peer has learnt the address.
@@ -66,6 +66,10 @@ public:
   Peer& meet(std::uint64_t id, const std::function<void(Peer&)>& fill);
   /// From now on its death is noticed.
   void watch(Peer& peer) noexcept;
+  /// This process leaves the job, though it lives on: to all others it has ended, and they are lost
+  /// to it. Allocates nothing. The caller holds no lock.
+  void resign() noexcept;
+  [[nodiscard]] bool has_resigned() const noexcept { return resigned_; }
   /// How many peers the watchdog has reported.
   [[nodiscard]] unsigned losses() const noexcept { return losses_; }
 
@@ -110,12 +114,22 @@ private:
 
   bool poll(Worker& worker, bool by_program);
   void lose(std::uint64_t id, const std::string& cause);
-  std::vector<Worker*> workers();
+  void raise_alarms() noexcept;
+  /// By its number, which is 0 for the first. Null past the last.
+  Worker* worker(std::size_t number) noexcept;
+  /// Each under its lock.
+  template <class Visit> void for_each_worker(Visit visit) {
+    for (std::size_t number = 0; Worker* const each = worker(number); ++number) {
+      const std::scoped_lock lock{each->lock};
+      visit(*each);
+    }
+  }
 
   Settings settings_;
   Identity identity_;
   std::atomic<bool> crowded_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> resigned_ = false;
   std::atomic<unsigned> losses_ = 0;
 
   std::mutex mutex_; ///< of the next three; no other lock is taken under it

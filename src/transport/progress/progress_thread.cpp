@@ -1,15 +1,14 @@
 #include "transport/progress/progress_thread.hpp"
 
+#include "core/os/thread.hpp"
 #include "transport/progress/engine.hpp"
 
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <mutex>
 
 namespace farside::transport {
@@ -56,7 +55,7 @@ ProgressThread::ProgressThread(Engine& engine)
   if (!bell_) {
     fail(ErrorCode::system, "cannot make an eventfd for the progress thread: ", errno_text(errno));
   }
-  thread_ = std::thread{[this] { run(); }};
+  thread_ = start_thread("farside-serve", [this] { run(); });
 }
 
 ProgressThread::~ProgressThread() {
@@ -69,10 +68,6 @@ void ProgressThread::wake() noexcept { ::eventfd_write(bell_.get(), 1); }
 
 void ProgressThread::run() noexcept {
   is_progress_thread = true;
-  sigset_t signals; // the program's own threads take them
-  ::sigfillset(&signals);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  ::pthread_setname_np(::pthread_self(), "farside-serve");
   ask_for_short_slices();
 
   while (!stopping_) {
@@ -84,7 +79,9 @@ void ProgressThread::run() noexcept {
         sleep();
       }
     } catch (const std::exception& error) {
-      warn(text("the progress thread: ", error.what()));
+      std::string message;
+      note_failure(message, "the progress thread: ", error.what());
+      warn(message);
       std::this_thread::sleep_for(1s);
     }
   }

@@ -20,7 +20,9 @@ std::uint64_t random_id() { return std::max<std::uint64_t>(random_word(), 1); }
 Lane::Lane(Backend& backend, Via via, const Identity& identity, Server* server)
     : traits_{backend.traits()}, via_{via}, identity_{identity}, server_{server},
       channel_{backend.open_channel()}, address_{channel_->address()}, outbox_{*channel_},
-      salt_{random_id()} {}
+      salt_{random_id()} {
+  open_.reserve(max_open_batches);
+}
 
 Lane::~Lane() { channel_->close(); }
 
@@ -30,7 +32,8 @@ Stream& Lane::stream(Peer& peer) {
     return found->second;
   }
   Route& route = outbox_.route(via_ == Via::shm ? peer.shm_address : peer.network_address);
-  Stream& stream = streams_.try_emplace(id, *this, peer, id, route).first->second;
+  Stream& stream =
+      persist([&] { return streams_.try_emplace(id, *this, peer, id, route); }).first->second;
   stream.check_health();
   return stream;
 }
@@ -40,7 +43,7 @@ void Lane::list_open(Stream& stream) {
     if (open_.size() >= max_open_batches) {
       send_open_batches();
     }
-    open_.push_back(&stream);
+    open_.push_back(&stream); // cannot fail: the room is reserved
     stream.listed_ = true;
   }
 }
@@ -65,7 +68,7 @@ bool Lane::poll() {
   return happened;
 }
 
-void Lane::receive(ByteSpan message) noexcept {
+void Lane::receive(ByteSpan message) noexcept try {
   bool accepted = false;
   if (message.size() >= sizeof(wire::Header) && message.size() <= max_message()) {
     const auto header = detail::load_word<wire::Header>(message.data());
@@ -78,6 +81,8 @@ void Lane::receive(ByteSpan message) noexcept {
     }
   }
   dropped_ += accepted ? 0 : 1;
+} catch (const std::exception&) { // a lasting shortage of memory; pings find that it is lost
+  ++dropped_;
 }
 
 } // namespace farside::transport

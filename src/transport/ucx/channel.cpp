@@ -221,7 +221,10 @@ private:
     if (worker.receiver_ != nullptr) {
       worker.receiver_->receive(message);
     } else {
-      worker.early_.emplace_back(message.begin(), message.end());
+      try {
+        persist([&] { worker.early_.emplace_back(message.begin(), message.end()); });
+      } catch (const std::bad_alloc&) { // its sender's pings find that it is lost
+      }
     }
     return UCS_OK;
   }
