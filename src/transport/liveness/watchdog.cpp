@@ -54,7 +54,11 @@ public:
     if (remote_card_.empty()) {
       auto listening = std::make_shared<ListeningSocket>(ListeningSocket::open(interface));
       Bytes card = listening->card.pack();
-      leave([this, listening] { listener_.emplace(poller_, *listening); });
+      leave([this, listening] {
+        if (listening->socket.get() >= 0) { // or a first attempt has lost it
+          listener_.emplace(poller_, *listening);
+        }
+      });
       remote_card_ = std::move(card);
     }
     return remote_card_;

@@ -54,6 +54,20 @@ public:
     }
   }
 
+  /// Before 1.16 the IB transports have a second cache, which patches the C library too.
+  void avoid_ib_cache() {
+    if (version_before(16) && !user_sets("RCACHE_ENABLE")) {
+      prefer_in("IB", "REG_METHODS", "direct");
+    }
+  }
+
+  /// What a context with these settings would have. UCX warns of unused settings only when it
+  /// makes a worker.
+  [[nodiscard]] std::vector<Resource> resources() && {
+    avoid_ib_cache();
+    return resources_of(start().get());
+  }
+
   [[nodiscard]] ContextHandle start() const {
     ucp_params_t params{};
     params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
@@ -86,13 +100,13 @@ void check_interface_exists(const NetworkConfig& network) {
   if (!name.empty() && if_nametoindex(name.c_str()) == 0) {
     Config config;
     config.set("NET_DEVICES", "all");
-    choose_device(resources_of(config.start().get()), network);
+    choose_device(std::move(config).resources(), network);
   }
 }
 
 } // namespace
 
-std::vector<Resource> survey() { return resources_of(Config{}.start().get()); }
+std::vector<Resource> survey() { return Config{}.resources(); }
 
 ContextHandle open_context(const NetworkConfig& network) {
   Config config;
@@ -121,9 +135,7 @@ ContextHandle open_context(const NetworkConfig& network) {
     tune_tcp(config);
   }
   if (has(&Resource::is_rdma)) {
-    if (version_before(16) && !user_sets("RCACHE_ENABLE")) {
-      config.prefer_in("IB", "REG_METHODS", "direct"); // these versions have a second cache
-    }
+    config.avoid_ib_cache();
   } else if (has(&Resource::is_tcp)) {
     // A copying send counts as finished while part of it still waits for room in the socket, and
     // so for this process to poll. One without a copy is finished when the kernel has all of it.
