@@ -1,6 +1,7 @@
 // The libfabric back end, and the entry of its module.
 
 #include "transport/ofi/atomics.hpp"
+#include "transport/ofi/cache_monitor.hpp"
 #include "transport/ofi/channel.hpp"
 #include "transport/ofi/selection.hpp"
 
@@ -121,6 +122,7 @@ private:
 };
 
 std::unique_ptr<Backend> open(const NetworkConfig& config) {
+  keep_memory_hooks_out();
   std::string failures;
   for (Provider& provider : select_providers(config)) {
     const std::string place = text(provider.name(), " on ", provider.device());
