@@ -33,6 +33,12 @@ public:
   /// From inside a poll; replies wait in the lane's outbox. False if the batch was malformed.
   bool receive(Lane& lane, const wire::Header& header, ByteSpan message) noexcept;
 
+  /// The low bits of how many batches of that stream have been applied.
+  [[nodiscard]] std::uint16_t applied(std::uint64_t stream) const noexcept {
+    const auto found = clients_.find(stream);
+    return found == clients_.end() ? std::uint16_t{0} : found->second.applied;
+  }
+
   /// A lasting shortage of memory has cost a batch, for which its sender would wait for ever. The
   /// server takes no more, and the process has to leave the job. These two need no lock.
   void starve() noexcept { std::atomic_ref{starved_} = true; }
