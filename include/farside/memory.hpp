@@ -1,7 +1,8 @@
 #pragma once
 
 // Memory that the other ranks of a host can map, so that a window created over it takes the
-// direct path. These calls are local, thread-safe, and need no runtime.
+// direct path. These calls are local, thread-safe, and need no runtime. A forked child has its
+// own copy, as of any other memory. What `ulimit -f` lets no file hold is ordinary private memory.
 
 #include <farside/export.h>
 

@@ -1,29 +1,29 @@
 #include "bootstrap/host.hpp"
 
+#include "core/os/proc.hpp"
 #include "core/text.hpp"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <functional>
 
 namespace farside::bootstrap {
 
 Host this_host() {
-  std::string boot;
-  std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot;
+  constexpr const char* boot_file = "/proc/sys/kernel/random/boot_id";
+  const std::string boot = read_text(boot_file);
+  // Going on without it would make this rank look as if it ran on another machine.
+  if (const int number = errno; boot.empty() && ::access(boot_file, R_OK) == 0) {
+    fail(ErrorCode::system, "cannot read ", boot_file, ": ", errno_text(number));
+  }
   utsname names{};
   ::uname(&names);
-  struct stat pids {};
-  ::stat("/proc/self/ns/pid", &pids);
 
   const std::hash<std::string> hash;
-  Host here{hash(boot.empty() ? names.nodename : boot),
-            hash(text(boot, " ", names.nodename, " ", pids.st_ino, " ", ::geteuid())),
-            {}};
+  Host here{hash(boot.empty() ? names.nodename : boot), hash(text(boot, " ", names.nodename)), {}};
   if (::sched_getaffinity(0, sizeof here.cores, &here.cores) != 0) {
     std::memset(&here.cores, 0xff, sizeof here.cores); // more cores than the set can hold
   }

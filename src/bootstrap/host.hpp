@@ -10,8 +10,8 @@ namespace farside::bootstrap {
 struct Host {
   /// Equal under one kernel, where processes compete for the same cores.
   std::uint64_t machine;
-  /// Equal where, further, they can open each other's descriptors: one host name, one user, and
-  /// one namespace of pids.
+  /// Equal where, further, they have one host name. Those try to share memory, whatever
+  /// containers they are in.
   std::uint64_t host;
   cpu_set_t cores;
 };

@@ -1,13 +1,11 @@
 #include "data/atomicity.hpp"
 
-#include "core/os/proc.hpp"
 #include "core/sanitizer.hpp"
 #include "core/spin.hpp"
 #include "data/kernels.hpp"
+#include "memory/file_handle.hpp"
 
 #include <farside/detail/direct.hpp>
-
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -37,11 +35,11 @@ public:
       return;
     }
     release();
-    static const std::int32_t self = ::getpid();
-    std::int32_t holder = 0;
+    const ProcessId self = own_process();
+    ProcessId holder = ProcessId::none;
     for (Backoff backoff; !wanted->compare_exchange_weak(holder, self);) {
       // The next exchange takes the lock over from a holder that died with it.
-      while (holder != 0 && !(backoff.pause() && life_of(holder) == Life::ended)) {
+      while (holder != ProcessId::none && !(backoff.pause() && has_ended(holder))) {
         holder = wanted->load(std::memory_order_relaxed);
       }
     }
@@ -51,12 +49,12 @@ public:
 private:
   void release() noexcept {
     if (held_ != nullptr) {
-      held_->store(0, std::memory_order_release);
+      held_->store(ProcessId::none, std::memory_order_release);
     }
   }
 
   AtomicControl& control_;
-  std::atomic<std::int32_t>* held_ = nullptr;
+  std::atomic<ProcessId>* held_ = nullptr;
 };
 
 template <class Visit> decltype(auto) visit_word(std::size_t bytes, Visit visit) noexcept {

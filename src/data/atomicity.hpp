@@ -7,6 +7,7 @@
 // segment for good: it marks it, fences every thread of the node with membarrier, and waits for
 // the announcements to clear. From then on every atomic takes the lock of its stripe.
 
+#include "core/os/process_id.hpp"
 #include "data/run.hpp"
 #include "memory/announcements.hpp"
 
@@ -27,7 +28,7 @@ struct alignas(64) AtomicControl {
   static constexpr std::uint32_t switched = 2;
 
   struct alignas(64) Stripe {
-    std::atomic<std::int32_t> holder; ///< a pid
+    std::atomic<ProcessId> holder;
   };
 
   std::atomic<std::uint32_t> mode;

@@ -1,6 +1,5 @@
 #include "memory/announcements.hpp"
 
-#include "core/os/proc.hpp"
 #include "core/spin.hpp"
 
 #include <farside/detail/direct.hpp>
@@ -53,11 +52,13 @@ struct Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
     detail::announcement = nullptr;
-    if (slot != nullptr) {
+    // A forked child that exits must not give away the slot of its parent's thread.
+    if (slot != nullptr && holder == own_process()) {
       slot->taken = false;
     }
   }
   Slot* slot = nullptr;
+  ProcessId holder = own_process();
 };
 
 bool membarrier(int command) noexcept { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
@@ -106,13 +107,13 @@ void show_order_with_own_announcers() noexcept {
 }
 
 Neighbor::Neighbor(const FileHandle& table)
-    : table_{open_handle(table, O_RDWR), 0, sizeof(Table)}, pid_{table.pid} {}
+    : table_{open_handle(table, O_RDWR), 0, sizeof(Table)}, process_{table.owner} {}
 
 void Neighbor::wait_until_quiet() const noexcept {
   const Table& table = *reinterpret_cast<const Table*>(table_.data());
   for (const Slot& slot : std::span{table.slots}.first(table.used)) {
     for (Backoff backoff; slot.inside.load(std::memory_order_acquire) != 0;) {
-      if (backoff.pause() && life_of(pid_) == Life::ended) {
+      if (backoff.pause() && has_ended(process_)) {
         return;
       }
     }

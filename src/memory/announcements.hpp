@@ -37,7 +37,7 @@ public:
 
 private:
   Mapping table_;
-  std::int32_t pid_;
+  ProcessId process_;
 };
 
 } // namespace farside

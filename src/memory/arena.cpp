@@ -2,18 +2,21 @@
 
 #include "core/align.hpp"
 #include "core/text.hpp"
+#include "memory/fork_copy.hpp"
 #include "memory/range_allocator.hpp"
 
 #include <farside/memory.hpp>
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <list>
 #include <map>
 #include <mutex>
-#include <set>
+#include <vector>
 
 namespace farside {
 namespace {
@@ -25,44 +28,77 @@ constexpr std::size_t block_bytes = std::size_t{64} << 10;
 /// Freed blocks that stay reserved, for a program that allocates and frees a buffer in a loop.
 constexpr std::size_t most_idle_blocks = 64;
 constexpr std::size_t least_chunk = std::size_t{32} << 20;
+/// Under `ulimit -f` memory is spread over several files, and each takes a descriptor.
+constexpr std::ptrdiff_t most_files = 64;
 constexpr std::size_t largest_request = std::size_t{1} << 56;
 constexpr std::size_t least_alignment = alignof(std::max_align_t);
+
+std::uintptr_t address_of(const void* memory) noexcept {
+  return reinterpret_cast<std::uintptr_t>(memory);
+}
+
+/// The least chunk that is sure to hold an allocation. Chunks start at a block.
+std::size_t chunk_bytes_for(std::size_t bytes, std::size_t alignment) noexcept {
+  return align_up(bytes, block_bytes) + (alignment > block_bytes ? alignment : 0);
+}
 
 /// One sparse file, mapped a chunk at a time. A block is reserved exactly while an allocation
 /// touches it or it is in `idle_`.
 class Arena {
 public:
-  /// A forked child shares its parent's pages, so it may use those of `inherited` but never
-  /// hand them out or give them back.
-  explicit Arena(const Arena* inherited) : inherited_{inherited} {
+  enum class Kind : std::uint8_t {
+    shared,
+    unshared,  ///< without a file, for what `ulimit -f` lets no file hold
+    inherited, ///< a forked child's copy, which takes no new allocations
+  };
+
+  explicit Arena(Kind kind) : kind_{kind} {
     offsets_.add({0, std::uint64_t{1} << 62});
+    idle_.reserve(most_idle_blocks);
+    if (kind == Kind::shared) {
+      file_ = create_shared_file("farside-memory", 0);
+    }
   }
 
+  [[nodiscard]] Kind kind() const noexcept { return kind_; }
+  [[nodiscard]] const Descriptor& file() const noexcept { return file_; }
+  [[nodiscard]] bool is_unused() const noexcept { return allocations_ == 0; }
+
+  /// Null if the file would have to grow past `ulimit -f`.
   std::byte* allocate(std::size_t bytes, std::size_t alignment) {
     auto address = addresses_.allocate(bytes, alignment);
     if (!address) {
       check_memory_available(bytes);
-      add_chunk(bytes + alignment);
-      address = addresses_.allocate(bytes, alignment);
+      const Chunk* const added = add_chunk(chunk_bytes_for(bytes, alignment));
+      if (added == nullptr) {
+        return nullptr;
+      }
+      try {
+        address = addresses_.allocate(bytes, alignment).value();
+      } catch (...) {
+        drop_if_unused(*added);
+        throw;
+      }
     }
+    ++allocations_;
     try {
       reserve_blocks(blocks_only_of({*address, bytes}));
     } catch (...) {
       free(*address, /*keep_idle=*/false);
       throw;
     }
-    const Chunk& chunk = *chunk_at(*address);
-    return chunk.mapping.data() + (*address - chunk.addresses.offset);
+    return pointer_to(*address);
   }
 
   /// False if no allocation starts at `address`.
-  bool free(std::uintptr_t address, bool keep_idle = true) {
+  bool free(std::uintptr_t address, bool keep_idle = true) noexcept {
     const auto allocation = addresses_.allocation_at(address);
     if (!allocation || allocation->offset != address) {
-      return inherited_ != nullptr && inherited_->owns(address);
+      return false;
     }
     const Range blocks = blocks_only_of(*allocation);
     addresses_.free(address);
+    --allocations_;
     if (keep_idle && blocks.bytes <= most_idle_blocks * block_bytes) {
       make_idle(blocks);
     } else {
@@ -73,15 +109,44 @@ public:
   }
 
   [[nodiscard]] bool owns(std::uintptr_t address) const noexcept {
-    return chunk_at(address) != nullptr || (inherited_ != nullptr && inherited_->owns(address));
+    return chunk_at(address) != nullptr;
   }
 
-  [[nodiscard]] std::optional<ArenaPlace> find(std::uintptr_t address, std::size_t bytes) const {
+  /// Where the file has these bytes, if they lie in one allocation.
+  [[nodiscard]] std::optional<std::uint64_t> find(std::uintptr_t address,
+                                                  std::size_t bytes) const noexcept {
     const auto allocation = addresses_.allocation_at(address);
-    if (!allocation || bytes > allocation->end() - address) {
+    if (!file_ || !allocation || bytes > allocation->end() - address) {
       return std::nullopt;
     }
-    return ArenaPlace{handle_, offset_of(address)};
+    return offset_of(address);
+  }
+
+  void copy_for_child() noexcept {
+    for (auto& [address, chunk] : chunks_) {
+      if (file_) {
+        chunk.for_child.emplace(file_, chunk.offset,
+                                std::span{chunk.mapping.data(), chunk.addresses.bytes});
+      }
+    }
+  }
+
+  void go_on_as_parent() noexcept {
+    for (auto& [address, chunk] : chunks_) {
+      chunk.for_child.reset();
+    }
+  }
+
+  /// False if some of the memory could not be copied.
+  bool go_on_as_child() noexcept {
+    bool whole = true;
+    for (auto& [address, chunk] : chunks_) {
+      whole = (!chunk.for_child || chunk.for_child->replace_original()) && whole;
+      chunk.for_child.reset();
+    }
+    file_ = {};
+    kind_ = Kind::inherited;
+    return whole;
   }
 
 private:
@@ -89,6 +154,7 @@ private:
     Mapping mapping;
     Range addresses;      ///< all of the mapping but its last block, so that chunks never merge
     std::uint64_t offset; ///< in the file
+    std::optional<ForkCopy> for_child; ///< during a fork
   };
 
   [[nodiscard]] const Chunk* chunk_at(std::uintptr_t address) const noexcept {
@@ -104,34 +170,47 @@ private:
     return chunk.offset + (address - chunk.addresses.offset);
   }
 
-  void add_chunk(std::size_t least_bytes) {
-    if (!file_) {
-      file_ = create_shared_file("farside-memory", 0);
-      handle_ = handle_of(file_);
-    }
+  [[nodiscard]] std::byte* pointer_to(std::uintptr_t address) const noexcept {
+    const Chunk& chunk = *chunk_at(address);
+    return chunk.mapping.data() + (address - chunk.addresses.offset);
+  }
+
+  /// Null if the file may not grow that far.
+  const Chunk* add_chunk(std::size_t least_bytes) {
+    const std::size_t limit = file_ ? std::max(file_size_limit(), file_bytes_) : SIZE_MAX;
     const std::size_t bytes =
-        std::max<std::size_t>(least_chunk, align_up(least_bytes, block_bytes));
+        std::max(least_bytes, std::min<std::size_t>(least_chunk, align_down(limit, block_bytes)));
     const std::uint64_t offset = offsets_.allocate(bytes, block_bytes).value();
+    if (offset + bytes > limit) {
+      offsets_.free(offset);
+      return nullptr;
+    }
+    Range addresses;
     try {
-      if (offset + bytes > file_bytes_) {
+      if (file_ && offset + bytes > file_bytes_) {
         extend(file_, offset + bytes);
         file_bytes_ = offset + bytes;
       }
-      Mapping mapping{file_, offset, bytes + block_bytes, block_bytes};
-      const Range addresses{reinterpret_cast<std::uintptr_t>(mapping.data()), bytes};
-      chunks_.emplace(addresses.offset, Chunk{std::move(mapping), addresses, offset});
+      Mapping mapping = file_ ? Mapping{file_, offset, bytes + block_bytes, block_bytes}
+                              : Mapping::unshared(bytes + block_bytes, block_bytes);
+      addresses = {address_of(mapping.data()), bytes};
+      const auto added =
+          chunks_.emplace(addresses.offset, Chunk{std::move(mapping), addresses, offset, {}});
       addresses_.add(addresses);
+      return &added.first->second;
     } catch (...) {
+      chunks_.erase(addresses.offset);
       offsets_.free(offset);
       throw;
     }
   }
 
   /// Keeps a last chunk of the usual size, which the next allocation would map again.
-  void drop_if_unused(const Chunk& chunk) {
+  void drop_if_unused(const Chunk& chunk) noexcept {
     const Range addresses = chunk.addresses;
     if (addresses_.free_range_at(addresses.offset) == addresses &&
         (chunks_.size() > 1 || addresses.bytes > least_chunk)) {
+      ::munlock(chunk.mapping.data(), addresses.bytes); // or after mlockall the file keeps them
       discard_blocks(addresses);
       addresses_.remove(addresses);
       offsets_.free(chunk.offset);
@@ -152,64 +231,138 @@ private:
 
   /// Returns how many of `blocks` were idle.
   std::size_t forget_idle(Range blocks) noexcept {
-    const std::size_t before = idle_.size();
-    idle_.erase(idle_.lower_bound(blocks.offset), idle_.lower_bound(blocks.end()));
-    return before - idle_.size();
+    return std::erase_if(idle_, [blocks](std::uintptr_t block) {
+      return block >= blocks.offset && block < blocks.end();
+    });
   }
 
   void reserve_blocks(Range blocks) {
     if (const std::size_t missing = blocks.bytes - forget_idle(blocks) * block_bytes; missing > 0) {
       check_memory_available(missing);
-      reserve(file_, offset_of(blocks.offset), blocks.bytes);
+      if (file_) {
+        reserve(file_, offset_of(blocks.offset), blocks.bytes);
+      }
     }
   }
 
   void discard_blocks(Range blocks) noexcept {
     if (blocks.bytes > 0) {
       forget_idle(blocks);
-      discard(file_, offset_of(blocks.offset), blocks.bytes);
+      discard({pointer_to(blocks.offset), blocks.bytes});
     }
   }
 
-  void make_idle(Range blocks) {
+  void make_idle(Range blocks) noexcept {
     while (idle_.size() + blocks.bytes / block_bytes > most_idle_blocks) {
-      discard_blocks({*idle_.rbegin(), block_bytes});
+      discard_blocks({*std::max_element(idle_.begin(), idle_.end()), block_bytes});
     }
     for (std::uint64_t address = blocks.offset; address < blocks.end(); address += block_bytes) {
-      idle_.insert(address);
+      idle_.push_back(address);
     }
   }
 
-  const Arena* inherited_;
+  Kind kind_;
   Descriptor file_;
-  FileHandle handle_;
+  std::size_t allocations_ = 0;
   std::size_t file_bytes_ = 0;
   RangeAllocator offsets_;   ///< of the chunks in the file
   RangeAllocator addresses_; ///< of the allocations in the chunks
   std::map<std::uintptr_t, Chunk> chunks_;
-  std::set<std::uintptr_t> idle_;
+  std::vector<std::uintptr_t> idle_; ///< never past its capacity, so that freeing allocates nothing
+};
+
+/// All of a process's arenas. There is just one, except under `ulimit -f` and in a forked child.
+class Arenas {
+public:
+  std::byte* allocate(std::size_t bytes, std::size_t alignment) {
+    if (std::byte* memory = allocate_in(Arena::Kind::shared, bytes, alignment)) {
+      return memory;
+    }
+    const bool fits_a_file =
+        chunk_bytes_for(bytes, alignment) <= file_size_limit() && shared_count() < most_files;
+    const Arena::Kind kind = fits_a_file ? Arena::Kind::shared : Arena::Kind::unshared;
+    if (std::byte* memory = fits_a_file ? nullptr : allocate_in(kind, bytes, alignment)) {
+      return memory;
+    }
+    std::list<Arena> added;
+    std::byte* const memory = added.emplace_back(kind).allocate(bytes, alignment);
+    if (memory == nullptr) {
+      fail(ErrorCode::out_of_memory, "the file size limit was lowered during an allocation");
+    }
+    all_.splice(all_.end(), added);
+    return memory;
+  }
+
+  bool free(std::uintptr_t address) noexcept {
+    const auto arena = std::find_if(all_.begin(), all_.end(),
+                                    [address](Arena& each) { return each.free(address); });
+    if (arena == all_.end()) {
+      return false;
+    }
+    // An inherited one stays, so that a second free is still known for what it is.
+    if (arena->is_unused() && arena->kind() == Arena::Kind::shared && shared_count() > 1) {
+      all_.erase(arena);
+    }
+    return true;
+  }
+
+  [[nodiscard]] const Arena* owner_of(std::uintptr_t address) const noexcept {
+    const auto arena = std::find_if(all_.begin(), all_.end(),
+                                    [address](const Arena& each) { return each.owns(address); });
+    return arena != all_.end() ? &*arena : nullptr;
+  }
+
+  auto begin() noexcept { return all_.begin(); }
+  auto end() noexcept { return all_.end(); }
+
+private:
+  std::byte* allocate_in(Arena::Kind kind, std::size_t bytes, std::size_t alignment) {
+    for (Arena& arena : all_) {
+      if (std::byte* memory = arena.kind() == kind ? arena.allocate(bytes, alignment) : nullptr) {
+        return memory;
+      }
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::ptrdiff_t shared_count() const noexcept {
+    return std::count_if(all_.begin(), all_.end(),
+                         [](const Arena& each) { return each.kind() == Arena::Kind::shared; });
+  }
+
+  std::list<Arena> all_;
 };
 
 // Never destroyed, since the destructors of static containers free their memory late.
 constinit std::mutex arena_mutex;
-constinit Arena* arena = nullptr;
+constinit Arenas* arenas = nullptr;
 
-/// The caller holds `arena_mutex`.
-Arena& started_arena() {
-  if (arena == nullptr) {
-    arena = new Arena{nullptr};
-    pthread_atfork([] { arena_mutex.lock(); }, [] { arena_mutex.unlock(); },
-                   [] {
-                     arena = new Arena{arena};
-                     arena_mutex.unlock();
-                   });
+template <class Work> void for_each_arena(Work work) noexcept {
+  if (arenas != nullptr) {
+    std::for_each(arenas->begin(), arenas->end(), work);
   }
-  return *arena;
 }
 
-std::uintptr_t address_of(const void* memory) noexcept {
-  return reinterpret_cast<std::uintptr_t>(memory);
-}
+// At load time, so that the program's own handlers run before the copy is made and after it is in
+// place. posix_spawn and system() run no handlers.
+[[maybe_unused]] const int copies_at_fork = pthread_atfork(
+    [] {
+      arena_mutex.lock();
+      for_each_arena([](Arena& arena) { arena.copy_for_child(); });
+    },
+    [] {
+      for_each_arena([](Arena& arena) { arena.go_on_as_parent(); });
+      arena_mutex.unlock();
+    },
+    [] {
+      bool whole = true;
+      for_each_arena([&whole](Arena& arena) { whole = arena.go_on_as_child() && whole; });
+      arena_mutex.unlock();
+      if (!whole) {
+        warn("there was no room to copy the memory of MPI_Alloc_mem and allocate_memory for a "
+             "forked child, which crashes if it touches that; posix_spawn needs no copy");
+      }
+    });
 
 } // namespace
 
@@ -222,13 +375,16 @@ void* allocate_memory(std::size_t bytes, std::size_t alignment) {
          " are more than any machine has");
   }
   const std::scoped_lock lock{arena_mutex};
-  return started_arena().allocate(align_up(std::max<std::size_t>(bytes, 1), least_alignment),
-                                  std::max(alignment, least_alignment));
+  if (arenas == nullptr) {
+    arenas = new Arenas;
+  }
+  return arenas->allocate(align_up(std::max<std::size_t>(bytes, 1), least_alignment),
+                          std::max(alignment, least_alignment));
 }
 
 void free_memory(void* memory) {
   const std::scoped_lock lock{arena_mutex};
-  if (memory != nullptr && (arena == nullptr || !arena->free(address_of(memory)))) {
+  if (memory != nullptr && (arenas == nullptr || !arenas->free(address_of(memory)))) {
     fail(ErrorCode::invalid_argument,
          "the pointer to free did not come from allocate_memory, or has been freed already");
   }
@@ -236,12 +392,17 @@ void free_memory(void* memory) {
 
 bool owns_memory(const void* memory) noexcept {
   const std::scoped_lock lock{arena_mutex};
-  return arena != nullptr && arena->owns(address_of(memory));
+  return arenas != nullptr && arenas->owner_of(address_of(memory)) != nullptr;
 }
 
 std::optional<ArenaPlace> find_in_arena(const void* memory, std::size_t bytes) {
-  const std::scoped_lock lock{arena_mutex};
-  return arena != nullptr ? arena->find(address_of(memory), bytes) : std::nullopt;
+  std::unique_lock lock{arena_mutex};
+  const Arena* const arena = arenas != nullptr ? arenas->owner_of(address_of(memory)) : nullptr;
+  const auto offset = arena != nullptr ? arena->find(address_of(memory), bytes) : std::nullopt;
+  // handle_of takes a lock too, and a fork takes the two in any order. The allocation keeps the
+  // file.
+  lock.unlock();
+  return offset ? std::optional{ArenaPlace{handle_of(arena->file()), *offset}} : std::nullopt;
 }
 
 } // namespace farside

@@ -67,6 +67,7 @@ void tighten(Headroom& headroom, const std::string& folder, const CgroupNames& n
 
 MemoryGauge::MemoryGauge(std::string root) : root_{std::move(root)} {
   const std::string table = read_text(root_ + "/proc/self/mountinfo");
+  has_read_mounts_ = !table.empty();
   for (const std::string_view line : split(table, '\n')) {
     // "id parent device group folder options [tags] - type source options"
     const auto fields = split(line, ' ');

@@ -20,6 +20,7 @@ public:
   explicit MemoryGauge(std::string root = {});
 
   [[nodiscard]] Headroom read() const;
+  [[nodiscard]] bool has_read_mounts() const noexcept { return has_read_mounts_; }
 
 private:
   struct Mount {
@@ -30,6 +31,7 @@ private:
 
   std::string root_;
   std::vector<Mount> mounts_;
+  bool has_read_mounts_ = false;
 };
 
 } // namespace farside

@@ -1,6 +1,9 @@
 library_sources += files(
   'announcements.cpp',
   'arena.cpp',
+  'file_handle.cpp',
+  'file_server.cpp',
+  'fork_copy.cpp',
   'headroom.cpp',
   'range_allocator.cpp',
   'shared_memory.cpp',

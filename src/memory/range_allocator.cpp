@@ -16,9 +16,12 @@ std::uint64_t padding(std::uint64_t offset, std::uint64_t alignment) noexcept {
 } // namespace
 
 void RangeAllocator::add(Range range) {
-  if (range.bytes == 0) {
-    return;
+  if (range.bytes > 0) {
+    merge(range, make_node());
   }
+}
+
+void RangeAllocator::merge(Range range, Node node) noexcept {
   if (const auto before = range.offset > 0 ? free_range_at(range.offset - 1) : std::nullopt) {
     remove(*before);
     range = {before->offset, before->bytes + range.bytes};
@@ -27,14 +30,10 @@ void RangeAllocator::add(Range range) {
     remove(*after);
     range.bytes += after->bytes;
   }
-  insert(range);
+  insert(range, std::move(node));
 }
 
-void RangeAllocator::remove(Range range) {
-  free_.erase(range.offset);
-  by_size_.erase({range.bytes, range.offset});
-  free_bytes_ -= range.bytes;
-}
+void RangeAllocator::remove(Range range) noexcept { take(range); }
 
 std::optional<std::uint64_t> RangeAllocator::allocate(std::uint64_t bytes,
                                                       std::uint64_t alignment) {
@@ -44,20 +43,26 @@ std::optional<std::uint64_t> RangeAllocator::allocate(std::uint64_t bytes,
     return std::nullopt;
   }
   const Range taken{source->offset + padding(source->offset, alignment), bytes};
-  allocated_.emplace(taken.offset, taken.bytes);
-  remove(*source);
-  insert({source->offset, taken.offset - source->offset});
-  insert({taken.end(), source->end() - taken.end()});
+  const Range before{source->offset, taken.offset - source->offset};
+  const Range after{taken.end(), source->end() - taken.end()};
+  Node for_before = before.bytes > 0 ? make_node() : Node{};
+  Node for_after = after.bytes > 0 ? make_node() : Node{};
+  Node node = take(*source);
+  node.key() = taken.offset;
+  node.mapped().bytes = taken.bytes;
+  allocated_.insert(std::move(node));
+  insert(before, std::move(for_before));
+  insert(after, std::move(for_after));
   return taken.offset;
 }
 
-std::optional<Range> RangeAllocator::free(std::uint64_t offset) {
-  const auto entry = allocated_.extract(offset);
+std::optional<Range> RangeAllocator::free(std::uint64_t offset) noexcept {
+  Node entry = allocated_.extract(offset);
   if (!entry) {
     return std::nullopt;
   }
-  const Range range{offset, entry.mapped()};
-  add(range);
+  const Range range{offset, entry.mapped().bytes};
+  merge(range, std::move(entry));
   return range;
 }
 
@@ -79,7 +84,7 @@ std::optional<Range> RangeAllocator::find(const BytesByOffset& ranges,
   if (next == ranges.begin()) {
     return std::nullopt;
   }
-  const Range range{std::prev(next)->first, std::prev(next)->second};
+  const Range range{std::prev(next)->first, std::prev(next)->second.bytes};
   return offset < range.end() ? std::optional{range} : std::nullopt;
 }
 
@@ -87,11 +92,12 @@ std::optional<Range> RangeAllocator::best_fit(std::uint64_t bytes, std::uint64_t
   const auto fits = [&](const auto& entry) {
     return padding(entry.second, alignment) <= entry.first - bytes;
   };
-  auto choice = by_size_.lower_bound({bytes, 0});
+  auto choice = by_size_.lower_bound(Key{bytes, 0});
   if (choice != by_size_.end() && !fits(*choice)) {
     // Many ranges may be long enough but misaligned. Skip to one that fits wherever it starts.
     const bool overflows = alignment - 1 > std::numeric_limits<std::uint64_t>::max() - bytes;
-    const auto sure = overflows ? by_size_.end() : by_size_.lower_bound({bytes + alignment - 1, 0});
+    const auto sure =
+        overflows ? by_size_.end() : by_size_.lower_bound(Key{bytes + alignment - 1, 0});
     choice = sure != by_size_.end() ? sure : std::find_if(choice, by_size_.end(), fits);
   }
   if (choice == by_size_.end()) {
@@ -100,10 +106,27 @@ std::optional<Range> RangeAllocator::best_fit(std::uint64_t bytes, std::uint64_t
   return Range{choice->second, choice->first};
 }
 
-void RangeAllocator::insert(Range range) {
+RangeAllocator::Node RangeAllocator::make_node() {
+  BySize sizes{Key{}};
+  BytesByOffset offsets;
+  return offsets.extract(offsets.emplace(0, Entry{0, sizes.extract(sizes.begin())}).first);
+}
+
+RangeAllocator::Node RangeAllocator::take(Range range) noexcept {
+  Node node = free_.extract(range.offset);
+  node.mapped().spare = by_size_.extract(Key{range.bytes, range.offset});
+  free_bytes_ -= range.bytes;
+  return node;
+}
+
+void RangeAllocator::insert(Range range, Node node) noexcept {
   if (range.bytes > 0) {
-    free_.emplace(range.offset, range.bytes);
-    by_size_.emplace(range.bytes, range.offset);
+    BySize::node_type by_size = std::move(node.mapped().spare);
+    by_size.value() = {range.bytes, range.offset};
+    by_size_.insert(std::move(by_size));
+    node.key() = range.offset;
+    node.mapped().bytes = range.bytes;
+    free_.insert(std::move(node));
     free_bytes_ += range.bytes;
   }
 }

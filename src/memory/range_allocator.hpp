@@ -1,6 +1,9 @@
 #pragma once
 
+#include "core/shortage.hpp"
+
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,6 +13,7 @@ namespace farside {
 
 /// Hands out offsets, and touches no memory. Best fit, lowest offset first, so the same calls give
 /// the same offsets in every process. Each call takes O(log n). Not thread-safe.
+/// A call that throws std::bad_alloc has changed nothing, and those that give back never throw.
 class RangeAllocator {
 public:
   struct Range {
@@ -23,13 +27,13 @@ public:
   /// Makes `range`, which overlaps nothing known, available. It merges with free neighbours.
   void add(Range range);
   /// Takes away a range that `free_range_at` returned.
-  void remove(Range range);
+  void remove(Range range) noexcept;
 
   /// `alignment` is a power of two. No bytes count as one, so that live offsets are distinct.
   /// Fails only if no free range fits, and searches linearly just before it comes to that.
   std::optional<std::uint64_t> allocate(std::uint64_t bytes, std::uint64_t alignment = 1);
   /// The allocation that started at `offset`; nothing if none did.
-  std::optional<Range> free(std::uint64_t offset);
+  std::optional<Range> free(std::uint64_t offset) noexcept;
 
   /// The allocation, or the longest free range, that holds the byte at `offset`.
   [[nodiscard]] std::optional<Range> allocation_at(std::uint64_t offset) const noexcept;
@@ -39,15 +43,27 @@ public:
   [[nodiscard]] std::uint64_t largest_free() const noexcept;
 
 private:
-  using BytesByOffset = std::map<std::uint64_t, std::uint64_t>;
+  using Key = std::pair<std::uint64_t, std::uint64_t>;
+  using BySize = std::set<Key, std::less<>, PersistentAllocator<Key>>;
+  struct Entry {
+    std::uint64_t bytes = 0;
+    BySize::node_type spare; ///< an allocation holds the node that it needs once it is free
+  };
+  using BytesByOffset = std::map<std::uint64_t, Entry, std::less<>,
+                                 PersistentAllocator<std::pair<const std::uint64_t, Entry>>>;
+  /// All the heap memory that one range needs, with `spare` filled.
+  using Node = BytesByOffset::node_type;
 
+  static Node make_node();
   static std::optional<Range> find(const BytesByOffset& ranges, std::uint64_t offset) noexcept;
   [[nodiscard]] std::optional<Range> best_fit(std::uint64_t bytes, std::uint64_t alignment) const;
-  void insert(Range range);
+  Node take(Range range) noexcept;
+  void insert(Range range, Node node) noexcept;
+  void merge(Range range, Node node) noexcept;
 
   BytesByOffset allocated_;
-  BytesByOffset free_;                                        ///< no two are adjacent
-  std::set<std::pair<std::uint64_t, std::uint64_t>> by_size_; ///< `free_`, as bytes and offset
+  BytesByOffset free_; ///< no two are adjacent
+  BySize by_size_;     ///< `free_`, as bytes and offset
   std::uint64_t free_bytes_ = 0;
 };
 

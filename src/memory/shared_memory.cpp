@@ -1,7 +1,6 @@
 #include "memory/shared_memory.hpp"
 
 #include "core/align.hpp"
-#include "core/os/proc.hpp"
 #include "core/text.hpp"
 #include "memory/headroom.hpp"
 
@@ -11,8 +10,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
-#include <string>
+#include <memory>
 #include <utility>
 
 namespace farside {
@@ -21,22 +21,9 @@ namespace {
 /// More than any address space holds, and small enough that sums of two cannot overflow.
 constexpr std::size_t largest_size = std::size_t{1} << 62;
 
-std::string path_of(const FileHandle& handle) {
-  return "/proc/" + std::to_string(handle.pid) + "/fd/" + std::to_string(handle.fd);
-}
-
 ErrorCode code_of(int number) noexcept {
   const bool shortage = number == ENOMEM || number == ENOSPC || number == EFBIG;
   return shortage ? ErrorCode::out_of_memory : ErrorCode::system;
-}
-
-const char* remedy_for(int number) noexcept {
-  switch (number) {
-  case EMFILE: return "; raise the limit with ulimit -n";
-  case EACCES:
-  case EPERM: return "; the ranks of a host must belong to one user and be dumpable";
-  default: return "";
-  }
 }
 
 /// A bounded piece at a time, since a signal makes the kernel undo the whole call: under a
@@ -80,6 +67,20 @@ std::byte* aligned_space(std::size_t bytes, std::size_t alignment) noexcept {
   return space;
 }
 
+/// Keeps the first gauge that could read the mounts, which takes a descriptor, and never destroys
+/// it.
+Headroom read_headroom() {
+  static constinit std::atomic<const MemoryGauge*> kept = nullptr;
+  if (const MemoryGauge* gauge = kept) {
+    return gauge->read();
+  }
+  auto made = std::make_unique<const MemoryGauge>();
+  const MemoryGauge* none = nullptr;
+  return made->has_read_mounts() && kept.compare_exchange_strong(none, made.get())
+             ? made.release()->read()
+             : made->read();
+}
+
 [[noreturn]] void fail_to_map(std::size_t bytes, int number) {
   fail(code_of(number), "cannot map ", bytes, " bytes of shared memory: ", errno_text(number),
        number == ENOMEM ? "; see ulimit -v and vm.max_map_count" : "");
@@ -87,46 +88,20 @@ std::byte* aligned_space(std::size_t bytes, std::size_t alignment) noexcept {
 
 } // namespace
 
-FileHandle handle_of(const Descriptor& file) {
-  struct stat status {};
-  if (::fstat(file.get(), &status) != 0) {
-    fail(ErrorCode::system, "cannot examine descriptor ", file.get(), ": ", errno_text(errno));
-  }
-  return {::getpid(), file.get(), status.st_ino};
-}
-
-Descriptor open_handle(const FileHandle& handle, int flags) {
-  // By now the number may stand for a terminal or a named pipe, which must not catch us.
-  const std::string path = path_of(handle);
-  Descriptor file{::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)};
-  const int number = errno;
-  struct stat status {};
-  if (file && ::fstat(file.get(), &status) == 0 && status.st_ino == handle.inode) {
-    return file;
-  }
-  if (file || is_gone(handle)) {
-    fail(ErrorCode::peer_failed, "process ", handle.pid, " has ended, or no longer holds ", path);
-  }
-  fail(ErrorCode::system, "cannot open ", path, ": ", errno_text(number), remedy_for(number));
-}
-
-bool is_gone(const FileHandle& handle) {
-  struct stat status {};
-  if (::stat(path_of(handle).c_str(), &status) == 0) {
-    return status.st_ino != handle.inode;
-  }
-  // The files of an ending process pass to root, so a refusal can mean either.
-  return errno == ENOENT || errno == ESRCH || life_of(handle.pid) != Life::running;
-}
-
 std::size_t page_size() noexcept { return static_cast<std::size_t>(::getpagesize()); }
+
+std::size_t file_size_limit() noexcept {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 ? std::min<rlim_t>(limit.rlim_cur, largest_size)
+                                                : largest_size;
+}
 
 Descriptor create_shared_file(const char* label, std::size_t bytes) {
   Descriptor file{::memfd_create(label, MFD_CLOEXEC)};
   if (!file || ::fchmod(file.get(), S_IRUSR | S_IWUSR) != 0) {
     const int number = errno;
     fail(code_of(number), "cannot create shared memory: ", errno_text(number),
-         number == EMFILE ? remedy_for(number) : "");
+         number == EMFILE ? "; raise the limit with ulimit -n" : "");
   }
   extend(file, bytes);
   return file;
@@ -137,10 +112,9 @@ void extend(const Descriptor& file, std::size_t bytes) {
     fail(ErrorCode::out_of_memory, bytes, " bytes of shared memory are more than any machine has");
   }
   // Past this limit the kernel would kill the process with SIGXFSZ.
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+  if (const std::size_t limit = file_size_limit(); bytes > limit) {
     fail(ErrorCode::out_of_memory, bytes, " bytes of shared memory exceed the file size limit of ",
-         limit.rlim_cur, " bytes; raise it with ulimit -f");
+         limit, " bytes; raise it with ulimit -f");
   }
   if (::ftruncate(file.get(), static_cast<off_t>(bytes)) != 0) {
     const int number = errno;
@@ -155,10 +129,11 @@ void reserve(const Descriptor& file, std::size_t offset, std::size_t bytes) {
   }
 }
 
-void discard(const Descriptor& file, std::size_t offset, std::size_t bytes) noexcept {
-  // If this fails, the pages merely stay until the file is closed.
-  (void)::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                    static_cast<off_t>(offset), static_cast<off_t>(bytes));
+void discard(std::span<std::byte> pages) noexcept {
+  // The first is refused for private memory, and the second frees nothing in a file.
+  if (::madvise(pages.data(), pages.size(), MADV_REMOVE) != 0) {
+    (void)::madvise(pages.data(), pages.size(), MADV_DONTNEED);
+  }
 }
 
 void check_memory_available(std::size_t bytes) {
@@ -166,15 +141,21 @@ void check_memory_available(std::size_t bytes) {
   if (bytes < std::size_t{1} << 20) {
     return;
   }
-  static const MemoryGauge& gauge = *new MemoryGauge; // still there for static destructors
-  if (const Headroom headroom = gauge.read(); bytes > headroom.bytes) {
+  if (const Headroom headroom = read_headroom(); bytes > headroom.bytes) {
     fail(ErrorCode::out_of_memory, bytes, " bytes are needed, but ", headroom.limiter, " has only ",
          headroom.bytes, " bytes left; ask for less, or place fewer ranks on a host");
   }
 }
 
 Mapping::Mapping(const Descriptor& file, std::size_t offset, std::size_t bytes,
-                 std::size_t alignment) {
+                 std::size_t alignment)
+    : Mapping{MAP_SHARED, file.get(), offset, bytes, alignment} {}
+
+Mapping Mapping::unshared(std::size_t bytes, std::size_t alignment) {
+  return {MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, bytes, alignment};
+}
+
+Mapping::Mapping(int flags, int fd, std::size_t offset, std::size_t bytes, std::size_t alignment) {
   if (bytes == 0) {
     return;
   }
@@ -187,9 +168,9 @@ Mapping::Mapping(const Descriptor& file, std::size_t offset, std::size_t bytes,
   if (alignment > page_size() && (space = aligned_space(length, alignment)) == nullptr) {
     fail_to_map(bytes, errno);
   }
-  void* first = ::mmap(space, length, PROT_READ | PROT_WRITE,
-                       space != nullptr ? MAP_SHARED | MAP_FIXED : MAP_SHARED, file.get(),
-                       static_cast<off_t>(offset - lead));
+  void* first =
+      ::mmap(space, length, PROT_READ | PROT_WRITE, space != nullptr ? flags | MAP_FIXED : flags,
+             fd, static_cast<off_t>(offset - lead));
   if (first == MAP_FAILED) {
     const int number = errno;
     unmap(space, space != nullptr ? length : 0);

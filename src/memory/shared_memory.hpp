@@ -1,9 +1,10 @@
 #pragma once
 
-// Memory without a name: a memfd that other processes of the same user open through /proc while
+// Memory without a name: a memfd that other processes of the same user open by its FileHandle while
 // its maker holds it open. Nothing outlives the processes, however they end.
 
 #include "core/os/descriptor.hpp"
+#include "memory/file_handle.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -11,32 +12,20 @@
 
 namespace farside {
 
-/// Names one of this process's descriptors to another process of the host.
-struct FileHandle {
-  std::int32_t pid = 0;
-  std::int32_t fd = -1;
-  std::uint64_t inode = 0; ///< tells the file from a later one with the same pid and descriptor
-
-  friend bool operator==(const FileHandle&, const FileHandle&) = default;
-};
-
-FileHandle handle_of(const Descriptor& file);
-/// Opens with `flags` and O_CLOEXEC. Throws `peer_failed` if the process or the file is gone, and
-/// `system` for any other cause.
-Descriptor open_handle(const FileHandle& handle, int flags);
-/// Whether the process has ended or closed the file. Takes no descriptor.
-bool is_gone(const FileHandle& handle);
-
 std::size_t page_size() noexcept;
 
+/// The most that a shared file can hold: `ulimit -f` applies to these too.
+std::size_t file_size_limit() noexcept;
 /// A sparse file of `bytes`, private to the user.
 Descriptor create_shared_file(const char* label, std::size_t bytes);
 /// Makes it longer. The new part is sparse too.
 void extend(const Descriptor& file, std::size_t bytes);
 /// Commits the pages now, so that touching them cannot raise SIGBUS. Throws `out_of_memory`.
 void reserve(const Descriptor& file, std::size_t offset, std::size_t bytes);
-/// Gives the pages back to the system. They read as zeros afterwards.
-void discard(const Descriptor& file, std::size_t offset, std::size_t bytes) noexcept;
+/// Gives whole pages of a Mapping back to the system, unless they are locked. This takes addresses
+/// and not a file, because registration caches see madvise but not a hole punched in the file, and
+/// would go on sending from the old pages.
+void discard(std::span<std::byte> pages) noexcept;
 /// Throws `out_of_memory`, with both figures, if `bytes` exceeds what the machine or the cgroup
 /// has left. Reserving that much would wake the OOM killer.
 void check_memory_available(std::size_t bytes);
@@ -47,6 +36,8 @@ public:
   Mapping() = default;
   /// `offset` need not be a page's. `alignment`, a power of two, applies to the first page.
   Mapping(const Descriptor& file, std::size_t offset, std::size_t bytes, std::size_t alignment = 1);
+  /// Ordinary private memory, which takes pages as they are touched.
+  static Mapping unshared(std::size_t bytes, std::size_t alignment = 1);
   Mapping(Mapping&& other) noexcept;
   Mapping& operator=(Mapping&& other) noexcept;
   Mapping(const Mapping&) = delete;
@@ -55,8 +46,12 @@ public:
 
   [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  /// Forgets it without unmapping it.
+  void release() noexcept { bytes_ = {}; }
 
 private:
+  Mapping(int flags, int fd, std::size_t offset, std::size_t bytes, std::size_t alignment);
+
   std::span<std::byte> bytes_;
 };
 

@@ -7,8 +7,8 @@ if cxx.get_id() == 'clang'
   fuzz_flags = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
   fuzzed_sources = []
   foreach folder, names : {
-    'core/os': ['proc'],
-    'memory': ['announcements', 'headroom', 'shared_memory'],
+    'core/os': ['proc', 'process_id'],
+    'memory': ['announcements', 'file_handle', 'file_server', 'headroom', 'shared_memory'],
     'data': ['atomicity', 'cursor', 'kernels', 'layout', 'run'],
     'transport/server': ['decoder', 'server'],
     'transport/stream': ['lane', 'natives', 'outbox', 'results', 'stream'],

@@ -22,7 +22,7 @@ TEST(SharedMemory, IsPrivateAndSparseUntilReserved) {
   EXPECT_EQ(committed(file), 0U);
   reserve(file, 2 * mebibyte, 4 * mebibyte);
   EXPECT_EQ(committed(file), 4 * mebibyte);
-  discard(file, 2 * mebibyte, 2 * mebibyte);
+  discard({Mapping{file, 2 * mebibyte, 2 * mebibyte}.data(), 2 * mebibyte});
   EXPECT_EQ(committed(file), 2 * mebibyte);
 }
 

@@ -36,7 +36,7 @@ Bytes message_for(Note note) {
 class Inbox : public testing::Test {
 protected:
   void write_for_ever(std::uint32_t id) {
-    shm::RingWriter writer{ring, getpid()};
+    shm::RingWriter writer{ring};
     for (std::uint32_t number = 0;; ++number) {
       for (const Bytes message = message_for({id, number}); !writer.try_write(message);) {
         std::this_thread::yield();
@@ -65,7 +65,7 @@ protected:
   Mapping memory{create_shared_file("test", sizeof(Ring)), 0, sizeof(Ring)};
   Ring& ring = *reinterpret_cast<Ring*>(memory.data());
   shm::RingReader reader{ring};
-  shm::RingWriter own_writer{ring, getpid()};
+  shm::RingWriter own_writer{ring};
   std::map<std::uint32_t, std::uint32_t> counts;
 };
 
@@ -82,12 +82,15 @@ TEST_F(Inbox, WritersThatAreKilledAtRandomNeverBlockOrSpoilTheOthers) {
 
 TEST_F(Inbox, ALockIsTakenFromTheDeadButNotFromTheStopped) {
   for (const bool stamped : {false, true}) {
-    const Child holder{[](const Line& parent) { parent.hear(); }};
+    const Child holder{[](const Line& parent) {
+      parent.tell(ByteWriter{}.value(own_process()).take());
+      parent.hear();
+    }};
     if (const std::uint64_t tail = ring.tail; stamped) {
       ASSERT_TRUE(own_writer.try_write(message_for({1, 0})));
       ring.tail = tail;
     }
-    ring.lock_holder = holder.pid();
+    ring.lock_holder = ByteReader{holder.line.hear()}.value<ProcessId>();
     const Bytes message = message_for({0, counts[0]});
     holder.stop();
     for (int attempt = 0; attempt < 1000; ++attempt) {

@@ -1,3 +1,4 @@
 library_sources += files(
   'proc.cpp',
+  'process_id.cpp',
 )

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <charconv>
 #include <csignal>
+#include <cstdio>
 
 namespace farside {
 
@@ -47,16 +48,26 @@ std::optional<std::uint64_t> leading_number(std::string_view text) noexcept {
   return number;
 }
 
-Life life_of(std::int32_t pid) {
+Life life_of(std::int32_t pid) noexcept {
   // Positions in proc(5)'s stat, counted from the end of the command's name, which may hold spaces.
   constexpr std::size_t state = 0;
   constexpr std::size_t flags = 6;
   constexpr std::size_t threads = 17;
   constexpr std::uint64_t exiting_flag = 4; // the kernel's PF_EXITING
 
-  const std::string stat = read_text("/proc/" + std::to_string(pid) + "/stat");
-  const auto fields = split(std::string_view{stat}.substr(stat.rfind(')') + 1), ' ');
-  if (fields.size() <= threads) {
+  // Without the heap, since waits that cannot fail ask this.
+  std::array<char, 512> buffer{};
+  (void)std::snprintf(buffer.data(), buffer.size(), "/proc/%d/stat", pid);
+  const Descriptor file{::open(buffer.data(), O_RDONLY | O_CLOEXEC)};
+  const ssize_t got = file ? ::read(file.get(), buffer.data(), buffer.size()) : 0;
+  std::string_view rest{buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(got, 0))};
+  rest.remove_prefix(std::min(rest.rfind(')') + 2, rest.size()));
+  std::array<std::string_view, threads + 1> fields;
+  for (std::string_view& field : fields) {
+    field = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(field.size() + 1, rest.size()));
+  }
+  if (fields[threads].empty()) {
     return ::kill(pid, 0) != 0 && errno == ESRCH ? Life::ended : Life::running;
   }
   if (fields[state] == "X" || (fields[state] == "Z" && fields[threads] == "1")) {

@@ -24,6 +24,7 @@ enum class Life : std::uint8_t {
   ending,  ///< its descriptors are out of reach, but a thread may still be executing
   ended,   ///< it executes nothing more, though its parent may not have reaped it yet
 };
-Life life_of(std::int32_t pid);
+/// `pid` is one of the namespace that /proc shows.
+Life life_of(std::int32_t pid) noexcept;
 
 } // namespace farside

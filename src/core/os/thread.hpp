@@ -27,6 +27,9 @@ template <class Work> std::thread start_thread(const char* name, Work work) {
     }};
   } catch (const std::system_error& error) {
     failure = error.code();
+  } catch (...) {
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    throw;
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (failure) {

@@ -3,12 +3,15 @@
 #include <farside/error.hpp>
 #include <farside/memory.hpp>
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <mutex>
+#include <new>
+#include <vector>
 
 namespace farside::mpi {
 
@@ -19,6 +22,17 @@ namespace farside::mpi {
 /// with malloc.
 class BufferCache {
 public:
+  BufferCache() {
+    spare_.reserve(most_bytes / least_bytes);
+    // A forked child must find the lock free. These handlers are younger than those of
+    // allocate_memory, so a fork takes the two locks in the same order as `allocate` does.
+    [[maybe_unused]] static const bool handles_forks = [] {
+      const auto unlock = [] { mutex_.unlock(); };
+      return pthread_atfork([] { mutex_.lock(); }, unlock, unlock) == 0 ? true
+                                                                        : throw std::bad_alloc{};
+    }();
+  }
+
   void* allocate(std::size_t bytes, std::size_t alignment) {
     if (bytes < least_bytes) {
       return allocate_memory(bytes, alignment);
@@ -42,7 +56,12 @@ public:
       }
     }
     if (buffer.bytes <= most_bytes) {
-      lent_.emplace(buffer.base, buffer.bytes);
+      try {
+        lent_.emplace(buffer.base, buffer.bytes);
+      } catch (...) {
+        free_memory(buffer.base);
+        throw;
+      }
     }
     return buffer.base;
   }
@@ -51,7 +70,7 @@ public:
     const std::lock_guard lock{mutex_};
     if (const auto lent = lent_.extract(base)) {
       keep_at_most(most_bytes - lent.mapped());
-      spare_.push_front({base, lent.mapped()});
+      spare_.insert(spare_.begin(), {base, lent.mapped()});
       spare_bytes_ += lent.mapped();
     } else if (std::any_of(spare_.begin(), spare_.end(),
                            [base](const Buffer& spare) { return spare.base == base; })) {
@@ -77,9 +96,9 @@ private:
     }
   }
 
-  std::mutex mutex_;
+  static inline std::mutex mutex_;
   std::map<void*, std::size_t> lent_;
-  std::deque<Buffer> spare_; ///< the last freed first
+  std::vector<Buffer> spare_; ///< the last freed first; never past its capacity
   std::size_t spare_bytes_ = 0;
 };
 

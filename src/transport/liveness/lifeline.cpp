@@ -50,7 +50,8 @@ void LifelineWatcher::tick() {
 }
 
 bool LifelineWatcher::try_open(std::uint64_t peer, const FileHandle& lifeline) try {
-  Descriptor read_end = open_handle(lifeline, O_RDONLY);
+  // A stopped peer in a container must not hold up the watch on all the others.
+  Descriptor read_end = open_handle(lifeline, O_RDONLY | O_NONBLOCK);
   if (is_scarce(read_end)) {
     return false;
   }

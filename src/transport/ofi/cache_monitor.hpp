@@ -38,6 +38,11 @@ public:
   /// libfabric refuses if the MPI has given it a monitor, or runs one already. Then that one
   /// serves farside too, and no hook changes.
   void become_the_default() noexcept {
+    // This has libfabric read its variables now, which would otherwise undo the import.
+    fi_param* parameters = nullptr;
+    if (int count = 0; fi_getparams(&parameters, &count) == 0) {
+      fi_freeparams(parameters);
+    }
     struct fid* cache = nullptr;
     if (fi_open(FI_VERSION(1, 14), "mr_cache", nullptr, 0, 0, &cache, nullptr) == 0) {
       fi_import_fid(cache, &fid, 0);

@@ -1,6 +1,7 @@
 #include "transport/shm/backend.hpp"
 
 #include "core/text.hpp"
+#include "memory/file_server.hpp"
 #include "memory/shared_memory.hpp"
 #include "transport/shm/cma.hpp"
 #include "transport/shm/doorbell.hpp"
@@ -45,13 +46,14 @@ private:
 
 struct ShmEndpoint final : Endpoint {
   explicit ShmEndpoint(const Address& peer)
-      : address{peer}, inbox{open_handle(peer.inbox, O_RDWR), 0, sizeof(Ring)}, writer{
-                                                                                    ring_in(inbox),
-                                                                                    ::getpid()} {}
+      : address{peer}, inbox{open_handle(peer.inbox, O_RDWR), 0, sizeof(Ring)}, writer{ring_in(
+                                                                                    inbox)} {}
 
   Address address;
   Mapping inbox;
   RingWriter writer;
+  /// In another PID namespace its number would name some other process, or this one.
+  std::optional<std::int32_t> pid = pid_for_calls(address.inbox.owner);
   std::optional<bool> attachable; ///< asked once, for the first key
 };
 
@@ -67,19 +69,20 @@ private:
 };
 
 struct ShmKey final : RemoteKey {
-  explicit ShmKey(Region registered) noexcept : region{registered} {}
+  ShmKey(std::int32_t owner, Region registered) noexcept : pid{owner}, region{registered} {}
+  std::int32_t pid;
   Region region;
 };
 
 /// The kernel would copy anywhere in the target, so the bounds are checked once more.
 ForeignAddress locate(RemoteMemory memory, std::size_t bytes) {
-  const Region& region = static_cast<ShmKey&>(memory.key).region;
+  const auto& key = static_cast<ShmKey&>(memory.key);
+  const Region& region = key.region;
   if (memory.offset > region.bytes || bytes > region.bytes - memory.offset) {
     fail(ErrorCode::out_of_range, bytes, " bytes at offset ", memory.offset, " lie outside the ",
          region.bytes, " that are registered");
   }
-  return {static_cast<ShmEndpoint&>(memory.endpoint).address.inbox.pid,
-          region.address + memory.offset};
+  return {key.pid, region.address + memory.offset};
 }
 
 class ShmChannel final : public Channel {
@@ -97,10 +100,13 @@ public:
   std::unique_ptr<RemoteKey> unpack_key(Endpoint& endpoint, ByteSpan key) override {
     const auto region = ByteReader{key}.value<Region>();
     auto& peer = static_cast<ShmEndpoint&>(endpoint);
-    if (!peer.attachable) {
-      peer.attachable = cma_ && may_attach({peer.address.inbox.pid, region.address});
+    if (!cma_ || !peer.pid) {
+      return nullptr;
     }
-    return *peer.attachable ? std::make_unique<ShmKey>(region) : nullptr;
+    if (!peer.attachable) {
+      peer.attachable = may_attach({*peer.pid, region.address});
+    }
+    return *peer.attachable ? std::make_unique<ShmKey>(*peer.pid, region) : nullptr;
   }
 
   std::unique_ptr<Buffer> make_buffer() override {
@@ -181,6 +187,7 @@ public:
   [[nodiscard]] std::size_t atomic_limit(AtomicKind /*kind*/) const override { return 0; }
 
 private:
+  FileServer file_server_;
   Traits traits_;
   bool cma_;
 };

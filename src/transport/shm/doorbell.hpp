@@ -1,6 +1,8 @@
 #pragma once
 
 // How a writer wakes a sleeping reader: a byte in a pipe, which the writer opens through /proc.
+// Where it cannot, the reader's FileServer writes the byte, so that a stopped reader holds nobody
+// up.
 
 #include "core/os/pipe.hpp"
 #include "memory/shared_memory.hpp"
@@ -12,7 +14,7 @@ namespace farside::transport::shm {
 
 class Doorbell {
 public:
-  [[nodiscard]] FileHandle handle() const { return handle_of(pipe_.read_end); }
+  [[nodiscard]] FileHandle handle() const { return handle_of(pipe_.write_end); }
   /// Readable once somebody has rung.
   [[nodiscard]] int descriptor() const noexcept { return pipe_.read_end.get(); }
   void reset() noexcept;
@@ -34,7 +36,8 @@ private:
     FileHandle doorbell;
     Descriptor pipe;
   };
-  const Descriptor& open(const FileHandle& doorbell);
+  /// Null if /proc does not give it.
+  const Descriptor* open(const FileHandle& doorbell) noexcept;
 
   std::array<Open, 8> recent_;
   std::size_t oldest_ = 0;

@@ -1,8 +1,8 @@
 #include "transport/shm/ring.hpp"
 
-#include "core/os/proc.hpp"
 #include "core/os/random.hpp"
 #include "core/text.hpp"
+#include "memory/file_handle.hpp"
 
 #include <cstring>
 
@@ -42,19 +42,19 @@ bool RingWriter::try_write(ByteSpan message) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     ring_.tail = end;
   }
-  ring_.lock_holder.store(0, std::memory_order_release);
+  ring_.lock_holder.store(ProcessId::none, std::memory_order_release);
   return room;
 }
 
 bool RingWriter::try_lock() {
-  std::int32_t holder = 0;
-  return ring_.lock_holder.compare_exchange_strong(holder, pid_, std::memory_order_acquire) ||
+  ProcessId holder = ProcessId::none;
+  return ring_.lock_holder.compare_exchange_strong(holder, self_, std::memory_order_acquire) ||
          (++refusals_ % refusals_between_checks == 0 && take_over_from(holder));
 }
 
-bool RingWriter::take_over_from(std::int32_t holder) {
-  if (holder == pid_ || life_of(holder) != Life::ended ||
-      !ring_.lock_holder.compare_exchange_strong(holder, pid_, std::memory_order_acquire)) {
+bool RingWriter::take_over_from(ProcessId holder) {
+  if (!has_ended(holder) ||
+      !ring_.lock_holder.compare_exchange_strong(holder, self_, std::memory_order_acquire)) {
     return false;
   }
   // The dead writer's record is either stamped, and then whole, or will be written over.

@@ -10,6 +10,7 @@
 
 #include "core/align.hpp"
 #include "core/bytes.hpp"
+#include "core/os/process_id.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -49,7 +50,7 @@ struct Ring {
   }
 
   // Only writers touch this line. The lock guards the two positions.
-  alignas(spacing) std::atomic<std::int32_t> lock_holder; ///< a pid, or 0
+  alignas(spacing) std::atomic<ProcessId> lock_holder;
   std::uint64_t tail;
   std::uint64_t known_head;
 
@@ -65,7 +66,7 @@ struct Ring {
 
 class RingWriter {
 public:
-  RingWriter(Ring& ring, std::int32_t own_pid) noexcept : ring_{ring}, pid_{own_pid} {}
+  explicit RingWriter(Ring& ring) noexcept : ring_{ring} {}
 
   /// False if the ring is full or another writer is at work. At most `Ring::max_message` bytes.
   bool try_write(ByteSpan message);
@@ -82,11 +83,11 @@ public:
 
 private:
   bool try_lock();
-  bool take_over_from(std::int32_t holder);
+  bool take_over_from(ProcessId holder);
   bool has_room_until(std::uint64_t end) noexcept;
 
   Ring& ring_;
-  std::int32_t pid_;
+  ProcessId self_ = own_process();
   unsigned refusals_ = 0;
 };
 
