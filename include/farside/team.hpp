@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <new>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -42,7 +43,14 @@ public:
   template <class T> [[nodiscard]] std::vector<T> allgather(const T& value) const {
     static_assert(std::is_trivially_copyable_v<T> && !std::is_same_v<T, bool>,
                   "farside: allgather needs a trivially copyable type other than bool");
-    std::vector<T> all(static_cast<std::size_t>(size()), value);
+    std::vector<T> all = [&] {
+      try {
+        return std::vector<T>(static_cast<std::size_t>(size()), value);
+      } catch (const std::bad_alloc&) {
+        agree("allocating the result of allgather", [] { throw; }); // meets the others' call
+        throw;
+      }
+    }();
     allgather_bytes(std::as_bytes(std::span{&value, 1}), std::as_writable_bytes(std::span{all}));
     return all;
   }

@@ -1,5 +1,7 @@
 #include "bootstrap/mpi.hpp"
 
+#include "core/text.hpp"
+
 #include <array>
 #include <climits>
 
@@ -75,37 +77,26 @@ Place place_in(MPI_Comm communicator) {
   return place;
 }
 
-std::vector<Bytes> allgather(MPI_Comm communicator, ByteSpan mine,
-                             const std::function<void()>& idle) {
-  const auto ranks = static_cast<std::size_t>(place_in(communicator).size);
-  const int size = static_cast<int>(mine.size());
-  std::vector<int> sizes(ranks);
+Bootstrap::Numbers MpiBootstrap::largest(Numbers mine) {
+  Numbers all{};
   MPI_Request request = MPI_REQUEST_NULL;
-  check(PMPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, communicator, &request),
+  check(PMPI_Iallreduce(mine.data(), all.data(), static_cast<int>(all.size()), MPI_INT64_T, MPI_MAX,
+                        communicator_, &request),
+        "MPI_Iallreduce");
+  await(request, idle_);
+  return all;
+}
+
+void MpiBootstrap::gather(std::span<std::byte> slots) {
+  if (slots.size() > INT_MAX) {
+    fail(ErrorCode::limit_exceeded, "the addresses of ", place_.size, " ranks exceed 2 GiB");
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, slots.data(),
+                        static_cast<int>(slots.size()) / place_.size, MPI_BYTE, communicator_,
+                        &request),
         "MPI_Iallgather");
-  await(request, idle);
-
-  std::vector<int> offsets;
-  int total = 0;
-  for (const int each : sizes) {
-    offsets.push_back(total);
-    if (__builtin_add_overflow(total, each, &total)) {
-      fail(ErrorCode::limit_exceeded, "the addresses of ", ranks, " ranks exceed 2 GiB");
-    }
-  }
-  Bytes joined(static_cast<std::size_t>(total));
-  check(PMPI_Iallgatherv(mine.data(), size, MPI_BYTE, joined.data(), sizes.data(), offsets.data(),
-                         MPI_BYTE, communicator, &request),
-        "MPI_Iallgatherv");
-  await(request, idle);
-
-  std::vector<Bytes> records;
-  records.reserve(ranks);
-  for (std::size_t rank = 0; rank < ranks; ++rank) {
-    const auto first = joined.begin() + offsets[rank];
-    records.emplace_back(first, first + sizes[rank]);
-  }
-  return records;
+  await(request, idle_);
 }
 
 } // namespace farside::bootstrap

@@ -2,12 +2,11 @@
 
 // All that the native library asks of MPI.
 
-#include "core/bytes.hpp"
+#include "bootstrap/bootstrap.hpp"
 
 #include <mpi.h>
 
 #include <functional>
-#include <vector>
 
 namespace farside::bootstrap {
 
@@ -15,15 +14,25 @@ namespace farside::bootstrap {
 bool start_mpi(int& argc, char**& argv);
 void finish_mpi();
 
-struct Place {
-  int rank;
-  int size;
-};
 /// Throws unless MPI is running and `communicator` is an intracommunicator.
 Place place_in(MPI_Comm communicator);
 
-/// Every rank's record. It calls `idle` while it waits, so that farside serves others meanwhile.
-std::vector<Bytes> allgather(MPI_Comm communicator, ByteSpan mine,
-                             const std::function<void()>& idle);
+class MpiBootstrap final : public Bootstrap {
+public:
+  /// Throws as `place_in` does. It calls `idle` while it waits, so that farside serves others
+  /// meanwhile. That must not throw, since MPI is at work on the caller's memory.
+  MpiBootstrap(MPI_Comm communicator, std::function<void()> idle)
+      : communicator_{communicator}, place_{place_in(communicator)}, idle_{std::move(idle)} {}
+
+  [[nodiscard]] Place place() const override { return place_; }
+  [[nodiscard]] Place place_in_job() const override { return place_in(MPI_COMM_WORLD); }
+  Numbers largest(Numbers mine) override;
+  void gather(std::span<std::byte> slots) override;
+
+private:
+  MPI_Comm communicator_;
+  Place place_;
+  std::function<void()> idle_;
+};
 
 } // namespace farside::bootstrap

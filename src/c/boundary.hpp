@@ -66,7 +66,7 @@ farside_status deliver_handle(Handle** handle, const char* name, Make make) {
   return guarded([&] {
     auto object = make();
     Handle*& checked = *required(handle, name);
-    checked = new Handle{std::move(object)};
+    checked = persist([&] { return new Handle{std::move(object)}; }); // the others have theirs
   });
 }
 

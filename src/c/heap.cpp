@@ -66,8 +66,9 @@ void* farside_global_ptr_mapped(farside_global_ptr pointer, const farside_window
 farside_status farside_heap_create(const farside_team* team, size_t bytes,
                                    const farside_window_options* options, farside_heap** heap) {
   return deliver_handle(heap, "heap", [&] {
-    return new farside_window{
-        RawWindow::allocate(team_of(team), bytes, window_options(options, heap, "heap"))};
+    RawWindow made =
+        RawWindow::allocate(team_of(team), bytes, window_options(options, heap, "heap"));
+    return persist([&] { return new farside_window{std::move(made)}; });
   });
 }
 

@@ -25,6 +25,7 @@ std::string_view name_of(Step step) noexcept {
   case Step::map_segment: return "mapping the segment";
   case Step::registration: return "registering the segment";
   case Step::key_exchange: return "exchanging keys";
+  case Step::share: return "opening the shared memory of other ranks";
   }
   return "an unknown step";
 }

@@ -24,6 +24,8 @@ enum class Step : std::uint8_t {
   map_segment,
   registration,
   key_exchange,
+  // a team again. An injected failure here makes one other rank's memory impossible to open.
+  share,
 };
 
 /// "registering the segment", and so on: how an agreed error names the step.

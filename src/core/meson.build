@@ -1,5 +1,6 @@
 library_sources += files(
   'faults.cpp',
+  'idle_threads.cpp',
   'stats.cpp',
   'version.cpp',
 )

@@ -1,25 +1,34 @@
 #include "team/agreement.hpp"
 
 #include <new>
+#include <tuple>
 
 namespace farside::sync {
 
-void Agreement::record_current_exception(std::string_view step) noexcept {
-  ErrorCode code = ErrorCode::system;
-  std::string cause = "an exception of unknown type";
+Error out_of_memory_on(int rank, std::string_view task) noexcept try {
+  return blame(rank, ErrorCode::out_of_memory, task, " failed on rank ", rank, ": ",
+               out_of_memory_error.what());
+} catch (const std::bad_alloc&) {
+  return out_of_memory_error;
+}
+
+void Agreement::record_current_exception(std::string_view step) noexcept try {
+  const auto record = [&](ErrorCode code, const char* cause) {
+    failure_ = blame(rank_, code, task_, " failed on rank ", rank_, " (", step, "): ", cause);
+  };
   try {
     throw;
   } catch (const Error& error) {
-    code = error.code();
-    cause = error.what();
+    record(error.code(), error.what());
   } catch (const std::bad_alloc&) {
-    code = ErrorCode::out_of_memory;
-    cause = "the process is out of memory";
+    record(ErrorCode::out_of_memory, out_of_memory_error.what());
   } catch (const std::exception& error) {
-    cause = error.what();
-  } catch (...) { // the default cause says it
+    record(ErrorCode::system, error.what());
+  } catch (...) {
+    record(ErrorCode::system, "an exception of unknown type");
   }
-  failure_ = Error{code, text(task_, " failed on rank ", rank_, " (", step, "): ", cause), rank_};
+} catch (const std::bad_alloc&) {
+  failure_ = out_of_memory_error;
 }
 
 void Agreement::adopt(const Error& failure) {
@@ -53,7 +62,7 @@ std::vector<Bytes> Agreement::exchange(const Allgather& allgather, ByteSpan mine
     if (in.value<bool>()) {
       const auto code = in.value<ErrorCode>();
       const int rank = in.value<int>();
-      adopt({code, in.string(), rank});
+      adopt(blame(rank, code, in.string()));
     } else {
       record.erase(record.begin(), record.end() - std::ssize(in.bytes()));
     }

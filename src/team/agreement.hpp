@@ -15,13 +15,19 @@ namespace farside::sync {
 
 using Allgather = std::function<std::vector<Bytes>(ByteSpan)>;
 
+/// "`task` failed on rank 2: the process is out of memory", or just the last words if even that
+/// finds no memory.
+Error out_of_memory_on(int rank, std::string_view task) noexcept;
+
 /// Agree, then act. A collective call runs its local steps through `attempt`, which never throws,
 /// and makes the same exchanges whatever failed. After `conclude`, every rank has either got
 /// everyone's record or thrown the same error: that of the lowest rank that failed.
 class Agreement {
 public:
   /// `task` starts the error's sentence: "creating a window".
-  Agreement(std::string_view task, int rank) noexcept : task_{task}, rank_{rank} {}
+  Agreement(std::string_view task, int rank) noexcept : task_{task}, rank_{rank} {
+    Shortage::prepare();
+  }
 
   /// Runs `work`, unless a failure is known already.
   template <class Work> void attempt(std::string_view step, Work&& work) noexcept {

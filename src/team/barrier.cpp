@@ -1,73 +1,141 @@
 #include "team/barrier.hpp"
 
+#include "team/standstill.hpp"
+
 #include <algorithm>
 
 namespace farside::sync {
 
-void Barrier::pass(const char* call) {
+static_assert(std::atomic<Deed>::is_always_lock_free);
+
+void Barrier::pass(const char* call, Deed::Kind kind) {
   const Roster& roster = courier_.roster();
+  if (mismatch_) [[unlikely]] {
+    fail_for(mismatch_, call);
+  }
   ++passes_;
-  courier_.engine().show_order_with_server();
-  int lost = words_.broken_by.load(std::memory_order_relaxed) - 1;
-  if (lost == no_rank) {
-    words_.arrivals.fetch_add(1);
-    lost = roster.leads() || !roster.spans_nodes()
-               ? await(words_.arrivals, passes_ * roster.node_ranks.size(), call)
-               : await(words_.released, passes_, call);
+  std::optional<Parting> parts;
+  if (kind != Deed::Kind::none && !courier_.engine().has_resigned()) [[unlikely]] {
+    parts.emplace(courier_, call);
+    Deed nobody{};
+    words_.first_parting.compare_exchange_strong(nobody, {kind, roster.rank});
+    words_.last_pass = passes_;
+    ++words_.partings;
   }
-  if (roster.leads() && roster.spans_nodes()) {
-    lost = between_nodes(lost, call);
-    if (lost == no_rank) {
-      words_.released.store(passes_, std::memory_order_release);
+  Parting* const parting = parts ? &*parts : nullptr;
+
+  or_resign(courier_.engine(), [&] {
+    courier_.engine().show_order_with_server();
+    Deed breach = words_.broken_by.load(std::memory_order_relaxed);
+    if (!breach) {
+      // The others may not know yet that this rank has left, and must not count it.
+      breach = courier_.engine().has_resigned() ? Deed{Deed::Kind::is_lost, roster.rank}
+                                                : within_node(call, parting);
     }
-  }
-  courier_.engine().show_order_with_server();
-  if (lost != no_rank) {
-    std::int32_t unbroken = 0;
-    words_.broken_by.compare_exchange_strong(unbroken, lost + 1);
-    throw roster.loss_of(lost, courier_.describe(call) + " failed");
-  }
+    if (roster.leads() && roster.spans_nodes()) {
+      breach = between_nodes(breach, call, parting);
+      if (!breach) {
+        words_.released.store(passes_, std::memory_order_release);
+      }
+    }
+    courier_.engine().show_order_with_server();
+    if (breach) [[unlikely]] {
+      fail_for(breach, call);
+    }
+  });
 }
 
-int Barrier::await(const std::atomic<std::uint64_t>& word, std::uint64_t value, const char* call) {
+Deed Barrier::parting_in_this_pass() const noexcept {
+  return words_.last_pass.load(std::memory_order_acquire) == passes_ ? words_.first_parting.load()
+                                                                     : Deed{};
+}
+
+Deed Barrier::within_node(const char* call, Parting* parting) {
+  const Roster& roster = courier_.roster();
+  const std::size_t ranks = roster.node_ranks.size();
+  words_.arrivals.fetch_add(1);
+  if (!roster.leads() && roster.spans_nodes()) {
+    return await(words_.released, passes_, call, parting);
+  }
+  if (const Deed breach = await(words_.arrivals, passes_ * ranks, call, parting)) {
+    return breach;
+  }
+  return parting != nullptr && words_.partings == ranks ? Deed{} : parting_in_this_pass();
+}
+
+Deed Barrier::await(const std::atomic<std::uint64_t>& word, std::uint64_t value, const char* call,
+                    Parting* parting) {
   const Roster& roster = courier_.roster();
   const auto reached = [&] { return word.load(std::memory_order_acquire) >= value; };
   for (transport::Wait wait = courier_.wait(); !reached();) {
     if (wait.is_slow()) {
+      // A mismatch is told without waiting for all, since some may never come.
+      Deed breach = words_.broken_by;
+      if (!breach && parting == nullptr) {
+        breach = parting_in_this_pass();
+      }
       const auto gone = std::find_if(roster.node_ranks.begin(), roster.node_ranks.end(),
                                      [&](int rank) { return roster.peer(rank).is_lost(); });
-      const int known = words_.broken_by.load() - 1;
-      if (courier_.gives_up(wait, known != no_rank || gone != roster.node_ranks.end()) &&
-          !reached()) {
-        return known != no_rank ? known : *gone;
+      if (!breach && gone != roster.node_ranks.end()) {
+        breach = {Deed::Kind::is_lost, *gone};
+      }
+      if (courier_.gives_up(wait, static_cast<bool>(breach), parting) && !reached()) {
+        return breach;
       }
     }
-    wait.step([&] {
-      const std::uint64_t all = passes_ * roster.node_ranks.size();
-      const std::uint64_t missing = all - std::min(all, words_.arrivals.load());
-      return missing == 0 ? text(courier_.describe(call), " waits for other nodes")
-                          : text(courier_.describe(call), " waits for ", missing,
-                                 " of its node's ranks ", list_ranks(roster.node_ranks));
+    persist([&] {
+      wait.step([&] {
+        const std::uint64_t all = passes_ * roster.node_ranks.size();
+        const std::uint64_t missing = all - std::min(all, words_.arrivals.load());
+        return missing == 0 ? text(courier_.describe(call), " waits for other nodes")
+                            : text(courier_.describe(call), " waits for ", missing,
+                                   " of its node's ranks ", list_ranks(roster.node_ranks));
+      });
     });
   }
-  return no_rank;
+  return {};
 }
 
-int Barrier::between_nodes(int lost, const char* call) {
+Deed Barrier::between_nodes(Deed breach, const char* call, Parting* parting) {
   const Roster& roster = courier_.roster();
   const std::size_t count = roster.leaders.size();
   const auto own = static_cast<std::size_t>(roster.nodes[static_cast<std::size_t>(roster.rank)]);
-  // A leader that knows of a loss still plays every round, to pass the news on.
+  Tally tally{{}, parting != nullptr ? words_.first_parting.load() : Deed{}, parting == nullptr};
+  if (breach.kind == Deed::Kind::is_lost) {
+    tally.loss = breach;
+  } else if (breach) {
+    tally = {{}, breach, 1};
+  }
+  // A leader that knows of a breach still plays every round, to pass the news on. The usual
+  // tally goes as an empty letter.
   for (std::size_t distance = 1; distance < count; distance *= 2) {
     courier_.send(roster.leaders[(own + distance) % count], Tag::barrier,
-                  lost == no_rank ? ByteSpan{} : std::as_bytes(std::span{&lost, 1}));
+                  tally.loss || tally.parting ? std::as_bytes(std::span{&tally, 1}) : ByteSpan{});
     const int from = roster.leaders[(own + count - distance) % count];
-    const std::optional<Bytes> letter = courier_.receive(from, Tag::barrier, call);
-    if (lost == no_rank && (!letter || !letter->empty())) {
-      lost = letter ? ByteReader{*letter}.value<int>() : from;
+    const std::optional<Bytes> letter = courier_.receive(from, Tag::barrier, call, {}, parting);
+    const Tally heard = !letter           ? Tally{{Deed::Kind::is_lost, from}, {}, 0}
+                        : letter->empty() ? Tally{{}, {}, 1}
+                                          : ByteReader{*letter}.value<Tally>();
+    tally.loss = tally.loss ? tally.loss : heard.loss;
+    if (heard.parting && (!tally.parting || heard.parting.rank < tally.parting.rank)) {
+      tally.parting = heard.parting;
     }
+    tally.some_stay |= heard.some_stay;
   }
-  return lost;
+  return tally.breach();
+}
+
+void Barrier::fail_for(Deed breach, const char* call) {
+  Deed unbroken{};
+  words_.broken_by.compare_exchange_strong(unbroken, breach);
+  const std::string what = text(courier_.describe(call), " failed");
+  if (breach.kind == Deed::Kind::is_lost) {
+    throw courier_.roster().loss_of(breach.rank, what);
+  }
+  mismatch_ = breach;
+  throw blame(breach.rank, ErrorCode::synchronization, what, ": rank ", breach.rank, " called ",
+              breach.kind == Deed::Kind::frees ? "free" : "shutdown", " where another called ",
+              usual_call_, "; did it return early?");
 }
 
 } // namespace farside::sync

@@ -4,36 +4,78 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 namespace farside::sync {
+
+/// Something that one rank does, and that the others in a barrier have to know. All zeros for none.
+struct alignas(8) Deed {
+  enum class Kind : std::int32_t { none, is_lost, frees, shuts_down };
+
+  Kind kind;
+  std::int32_t rank;
+
+  explicit operator bool() const noexcept { return kind != Kind::none; }
+};
 
 /// In a node's shared memory. All zeros at first.
 struct alignas(64) BarrierWords {
   std::atomic<std::uint64_t> arrivals;
+  /// A rank that comes for the last time says so before it arrives: at which pass, and how.
+  std::atomic<std::uint64_t> last_pass;
+  std::atomic<std::uint64_t> partings;
+  std::atomic<Deed> first_parting;
   /// The barriers that the node's leader has seen through with the other nodes.
   alignas(64) std::atomic<std::uint64_t> released;
-  /// One more than a rank that is lost. From then on nobody arrives, or a later barrier's
+  /// A loss, or a parting that met another call. From then on nobody arrives, or a later barrier's
   /// arrivals would pass for the missing one.
-  std::atomic<std::int32_t> broken_by;
+  std::atomic<Deed> broken_by;
 };
 
 /// Through shared memory within a node, then in log steps between the nodes' leaders.
 class Barrier {
 public:
-  Barrier(const Courier& courier, BarrierWords& words) noexcept
-      : courier_{courier}, words_{words} {}
+  /// `usual_call` names the call that passes it without parting.
+  Barrier(const Courier& courier, BarrierWords& words, const char* usual_call = "fence") noexcept
+      : courier_{courier}, words_{words}, usual_call_{usual_call} {}
 
-  /// Throws `peer_failed` for a lost rank, as does every later call.
-  void pass(const char* call);
+  /// The calls "free" and "shutdown" come once and last, and pair only with each other. Throws
+  /// `synchronization` if one meets another call, and `peer_failed` for a lost rank. So does every
+  /// later call.
+  void pass(const char* call) {
+    const std::string_view name = call;
+    pass(call, name == "free"       ? Deed::Kind::frees
+               : name == "shutdown" ? Deed::Kind::shuts_down
+                                    : Deed::Kind::none);
+  }
 
 private:
-  /// These return the rank that is lost, or `no_rank`.
-  int await(const std::atomic<std::uint64_t>& word, std::uint64_t value, const char* call);
-  int between_nodes(int lost, const char* call);
+  /// What the ranks heard from so far are doing.
+  struct Tally {
+    Deed loss;
+    Deed parting;
+    std::int64_t some_stay; ///< wide enough to leave no padding to send
+
+    [[nodiscard]] Deed breach() const noexcept {
+      return parting && some_stay != 0 ? parting : loss;
+    }
+  };
+
+  void pass(const char* call, Deed::Kind kind);
+  /// These return what breaks the barrier, if anything does. `parting` is null in the usual call.
+  Deed within_node(const char* call, Parting* parting);
+  Deed await(const std::atomic<std::uint64_t>& word, std::uint64_t value, const char* call,
+             Parting* parting);
+  Deed between_nodes(Deed breach, const char* call, Parting* parting);
+  [[nodiscard]] Deed parting_in_this_pass() const noexcept;
+  [[noreturn]] void fail_for(Deed breach, const char* call);
 
   const Courier& courier_;
   BarrierWords& words_;
+  const char* usual_call_;
   std::uint64_t passes_ = 0;
+  Deed mismatch_{}; ///< after one, the other nodes send no more letters
 };
 
 } // namespace farside::sync

@@ -1,5 +1,7 @@
 #include "team/courier.hpp"
 
+#include "team/standstill.hpp"
+
 #include <algorithm>
 
 namespace farside::sync {
@@ -14,25 +16,40 @@ void see_off(transport::Engine& engine, transport::Worker& worker, Stream& strea
        lock.lock()) {
     lock.unlock();
     wait.depend_on(stream.peer());
-    wait.step([] { return std::string{"a message waits for a rank that makes no progress"}; });
+    persist([&] {
+      wait.step([] { return text("a message waits for a rank that makes no progress"); });
+    });
   }
 }
 
-Stream& Courier::send_locked(int rank, Tag tag, ByteSpan letter) const {
-  transport::Peer& peer = roster_.peer(rank);
-  Stream& stream = engine_.stream(engine_.first_worker(), peer, peer.via());
+transport::Peer* find_peer(transport::Engine& engine, std::uint64_t id) {
+  bool known = false;
+  transport::Peer& peer = engine.meet(id, [&](transport::Peer& found) { known = found.id != 0; });
+  return known ? &peer : nullptr;
+}
+
+Stream& post_letter(transport::Engine& engine, transport::Peer& peer, std::uint64_t group,
+                    std::uint64_t tag, ByteSpan letter) {
+  Stream& stream =
+      *persist([&] { return &engine.stream(engine.first_worker(), peer, peer.via()); });
   if (stream.failure() == nullptr) {
-    stream.append_letter(group_, static_cast<std::uint64_t>(tag), letter);
+    stream.append_letter(group, tag, letter);
     stream.send();
   }
   return stream;
 }
 
+Stream& Courier::send_locked(int rank, Tag tag, ByteSpan letter) const {
+  return post_letter(engine_, roster_.peer(rank), group_, static_cast<std::uint64_t>(tag), letter);
+}
+
 void Courier::send(int rank, Tag tag, ByteSpan letter) const {
-  transport::Worker& worker = engine_.first_worker();
-  std::unique_lock lock{worker.lock};
-  Stream& stream = send_locked(rank, tag, letter);
-  see_off(engine_, worker, stream, std::move(lock));
+  or_resign(engine_, [&] {
+    transport::Worker& worker = engine_.first_worker();
+    std::unique_lock lock{worker.lock};
+    Stream& stream = send_locked(rank, tag, letter);
+    see_off(engine_, worker, stream, std::move(lock));
+  });
 }
 
 std::optional<Bytes> Courier::try_receive(int rank, Tag tag) const {
@@ -42,28 +59,40 @@ std::optional<Bytes> Courier::try_receive(int rank, Tag tag) const {
 }
 
 std::optional<Bytes> Courier::receive(int rank, Tag tag, const char* call,
-                                      const std::function<std::string()>& awaited) const {
+                                      const std::function<std::string()>& awaited,
+                                      Parting* parting) const {
   transport::Peer& peer = roster_.peer(rank);
-  for (Wait waiting = wait();;) {
-    if (auto letter = try_receive(rank, tag); letter || gives_up(waiting, peer.is_lost())) {
-      return letter;
+  const auto explain = [&] {
+    return text(describe(call), " waits for ", awaited ? awaited() : text("rank ", rank));
+  };
+  return or_resign(engine_, [&] {
+    for (Wait waiting = wait();; persist([&] { waiting.step(explain); })) {
+      if (auto letter = try_receive(rank, tag);
+          letter || gives_up(waiting, peer.is_lost(), parting)) {
+        return letter;
+      }
+      waiting.depend_on(peer);
     }
-    waiting.depend_on(peer);
-    waiting.step([&] {
-      return text(describe(call), " waits for ", awaited ? awaited() : text("rank ", rank));
-    });
-  }
+  });
 }
 
 std::string Courier::describe(const char* call) const {
-  return text(call, " on ", subject_.title(), " at rank ", roster_.rank);
+  return text(call, " on ", persist([this] { return subject_.title(); }), " at rank ",
+              roster_.rank);
 }
 
-bool Courier::gives_up(Wait& wait, bool trouble) const {
+void Courier::attend(const Wait& wait) const { pass_probe_on(*this, wait, false); }
+
+bool Courier::gives_up(Wait& wait, bool trouble, Parting* parting) const {
   if (!wait.is_slow()) {
     return false;
   }
-  const std::optional<Error> interruption = subject_.interruption();
+  if (parting != nullptr) {
+    parting->check(wait);
+  } else {
+    attend(wait);
+  }
+  const std::optional<Error> interruption = persist([this] { return subject_.interruption(); });
   if (!wait.gives_up(trouble || interruption)) {
     return false;
   }
@@ -75,6 +104,11 @@ bool Courier::gives_up(Wait& wait, bool trouble) const {
 
 std::vector<Bytes> Courier::allgather(Tag tag, std::span<const int> ranks, ByteSpan mine,
                                       const char* call) const {
+  return or_resign(engine_, [&] { return gather_in_rounds(tag, ranks, mine, call); });
+}
+
+std::vector<Bytes> Courier::gather_in_rounds(Tag tag, std::span<const int> ranks, ByteSpan mine,
+                                             const char* call) const {
   const std::size_t count = ranks.empty() ? roster_.peers.size() : ranks.size();
   const auto own = static_cast<std::size_t>(
       ranks.empty() ? roster_.rank
@@ -87,8 +121,8 @@ std::vector<Bytes> Courier::allgather(Tag tag, std::span<const int> ranks, ByteS
   // Bruck's algorithm: `records[i]` is of the member i places after the caller, and each round
   // doubles them. News of a lost rank travels in their place.
   std::vector<Bytes> records;
-  records.reserve(count);
-  records.emplace_back(mine.begin(), mine.end());
+  persist([&] { records.reserve(count); });
+  records.push_back(copy_bytes(mine));
   std::int32_t lost = no_rank;
   for (std::size_t distance = 1; distance < count; distance *= 2) {
     const std::size_t share = std::min(distance, count - distance);

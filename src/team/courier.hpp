@@ -1,6 +1,7 @@
 #pragma once
 
 #include "team/roster.hpp"
+#include "team/subject.hpp"
 #include "transport/progress/wait.hpp"
 
 #include <cstdint>
@@ -21,21 +22,23 @@ enum class Tag : std::uint64_t {
   post,
   complete,
   goodbye,
+  probe,
   grant
 };
 
-/// A team or a window: what ranks exchange letters about.
-class Subject {
-public:
-  /// For errors and stall reports: "window 'bins'".
-  [[nodiscard]] virtual std::string title() const = 0;
-  /// What ends every wait on it, once something does.
-  [[nodiscard]] virtual std::optional<Error> interruption() const { return std::nullopt; }
+class Parting;
 
-protected:
-  Subject() = default;
-  ~Subject() = default;
-};
+/// Runs a part of a collective call that this rank owes the others, and in which every allocation
+/// persists. If memory stays exhausted all the same, the rank leaves the job and throws
+/// `out_of_memory`, so that the others get `peer_failed` instead of waiting for ever.
+template <class Work> decltype(auto) or_resign(transport::Engine& engine, Work&& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    engine.resign();
+    throw Error{out_of_memory_error};
+  }
+}
 
 /// Carries a subject's letters, on the default context and in order with its batches.
 class Courier {
@@ -46,6 +49,7 @@ public:
 
   [[nodiscard]] transport::Engine& engine() const noexcept { return engine_; }
   [[nodiscard]] const Roster& roster() const noexcept { return roster_; }
+  [[nodiscard]] std::uint64_t group() const noexcept { return group_; }
   [[nodiscard]] transport::Wait wait() const noexcept { return {engine_, engine_.first_worker()}; }
 
   /// The letter arrives even if the program never calls again. One to a lost rank is dropped.
@@ -56,14 +60,18 @@ public:
   [[nodiscard]] std::optional<Bytes> try_receive(int rank, Tag tag) const;
   /// Nothing if the rank is lost. Throws the subject's interruption.
   /// For a stall report, `awaited` can say more than the rank.
-  [[nodiscard]] std::optional<Bytes>
-  receive(int rank, Tag tag, const char* call,
-          const std::function<std::string()>& awaited = {}) const;
+  [[nodiscard]] std::optional<Bytes> receive(int rank, Tag tag, const char* call,
+                                             const std::function<std::string()>& awaited = {},
+                                             Parting* parting = nullptr) const;
 
   /// "fence on window 'bins' at rank 2".
   [[nodiscard]] std::string describe(const char* call) const;
   /// Whether `wait` must end for `trouble`. Throws the subject's interruption, if that ends it.
-  bool gives_up(transport::Wait& wait, bool trouble) const;
+  /// It also attends, or has `parting` check.
+  bool gives_up(transport::Wait& wait, bool trouble, Parting* parting = nullptr) const;
+  /// For each round of a wait for another rank's program, so that a rank that has returned early
+  /// can find that nobody is at work any more. See standstill.hpp.
+  void attend(const transport::Wait& wait) const;
 
   /// The records of `ranks`, which include the caller, or of the whole team if there are none,
   /// in log steps. Throws `peer_failed` after it has played its part, so that nobody hangs.
@@ -71,11 +79,21 @@ public:
                                              const char* call) const;
 
 private:
+  std::vector<Bytes> gather_in_rounds(Tag tag, std::span<const int> ranks, ByteSpan mine,
+                                      const char* call) const;
+
   transport::Engine& engine_;
   const Roster& roster_;
   std::uint64_t group_;
   const Subject& subject_;
 };
+
+/// Null unless this process has been in a team with that one.
+transport::Peer* find_peer(transport::Engine& engine, std::uint64_t id);
+
+/// Under the first worker's lock, from code that will poll again.
+transport::Stream& post_letter(transport::Engine& engine, transport::Peer& peer,
+                               std::uint64_t group, std::uint64_t tag, ByteSpan letter);
 
 /// Returns once what `stream` has sent will arrive without the program's further help.
 void see_off(transport::Engine& engine, transport::Worker& worker, transport::Stream& stream,

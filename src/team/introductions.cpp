@@ -22,7 +22,7 @@ const char* name_of(Transport which) noexcept { return which == Transport::ofi ?
 
 } // namespace
 
-Card Introductions::own_card(Position position) {
+Card Introductions::own_card(const bootstrap::Bootstrap& bootstrap) {
   engine_.start(tick_);
   const Settings& settings = engine_.settings();
   const std::hash<std::string> hash;
@@ -32,19 +32,29 @@ Card Introductions::own_card(Position position) {
   }
 
   Card card;
-  card.fixed = {engine_.identity(), bootstrap::this_host(), engine_.identity().id, hash(values),
+  card.fixed = {engine_.identity(), bootstrap.host(), engine_.identity().id, hash(values),
                 announcement_file()};
   if (settings.shm) {
-    card.fixed.node = hash(text(card.fixed.host.host, " ",
-                                pretend_node(settings, position.world_rank, position.world_size)));
+    const auto [rank, size] = bootstrap.place_in_job();
+    card.fixed.node = hash(text(card.fixed.host.host, " ", pretend_node(settings, rank, size)));
   }
   card.shm_address = engine_.first_worker().lane(Via::shm)->address();
   card.local_watch = engine_.watchdog().local_card();
   return card;
 }
 
-Roster Introductions::meet(Position position, const Allgather& allgather) {
-  Agreement agreement{making_a_team, position.rank};
+std::shared_ptr<detail::TeamState>
+Introductions::make_team(const bootstrap::Bootstrap& bootstrap, const Allgather& allgather,
+                         detail::TeamState::KeepAlive keep_alive) {
+  auto team = std::make_shared<detail::TeamState>(std::move(keep_alive), engine_,
+                                                  meet(bootstrap, allgather));
+  team->set_up(allgather);
+  return team;
+}
+
+Roster Introductions::meet(const bootstrap::Bootstrap& bootstrap, const Allgather& allgather) {
+  const int rank = bootstrap.place().rank;
+  Agreement agreement{making_a_team, rank};
   agreement.attempt(Step::settings, [&] {
     if (bad_settings_) {
       throw Error{*bad_settings_};
@@ -56,7 +66,7 @@ Roster Introductions::meet(Position position, const Allgather& allgather) {
     }
   });
   Card own;
-  agreement.attempt(Step::start, [&] { own = own_card(position); });
+  agreement.attempt(Step::start, [&] { own = own_card(bootstrap); });
 
   std::vector<Card> cards;
   for (const Bytes& record : agreement.conclude(
@@ -65,18 +75,22 @@ Roster Introductions::meet(Position position, const Allgather& allgather) {
     ByteReader in{record};
     cards.push_back({in.value<Card::Fixed>(), in.copy(), in.copy(), {}, {}});
   }
-  compare_settings(cards, position.rank, allgather);
+  compare_settings(cards, rank, allgather);
+  sharing_.check(cards, rank, allgather);
+  own = cards[static_cast<std::size_t>(rank)];
   if (std::any_of(cards.begin(), cards.end(),
                   [&](const Card& card) { return card.fixed.node != own.fixed.node; })) {
-    network_.start(cards, position.rank, allgather);
+    network_.start(cards, rank, allgather);
   }
 
   std::vector<transport::Peer*> peers;
+  std::vector<std::uint64_t> nodes;
   cpu_set_t cores = own.fixed.host.cores;
   int rivals = 0;
   agreement.attempt(Step::connect, [&] {
     for (const Card& card : cards) {
       peers.push_back(&enrol(card, own));
+      nodes.push_back(card.fixed.node);
       if (card.fixed.host.machine == own.fixed.host.machine) {
         CPU_OR(&cores, &cores, &card.fixed.host.cores);
         ++rivals;
@@ -87,7 +101,7 @@ Roster Introductions::meet(Position position, const Allgather& allgather) {
   if (rivals > CPU_COUNT(&cores)) {
     engine_.note_crowding();
   }
-  return {std::move(peers), position.rank};
+  return {std::move(peers), rank, nodes};
 }
 
 void Introductions::compare_settings(const std::vector<Card>& cards, int rank,
@@ -134,7 +148,6 @@ transport::Peer& Introductions::enrol(const Card& card, const Card& own) {
         known.shm_address = card.shm_address;
       }
       known.watch_card = known.same_host ? card.local_watch : card.remote_watch;
-      known.node = card.fixed.node;
       known.token = card.fixed.identity.token;
       known.id = card.fixed.identity.id;
     }
@@ -142,6 +155,11 @@ transport::Peer& Introductions::enrol(const Card& card, const Card& own) {
       known.network_address = card.network_address;
     }
   });
+  if (peer.same_node != (card.fixed.node == own.fixed.node)) {
+    fail(ErrorCode::unsupported,
+         "an earlier team found otherwise whether it shares memory with one "
+         "of the ranks. Set FARSIDE_SHM=0");
+  }
   if (peer.same_node) {
     // The direct path never waits, so these are watched from the start. Their inboxes are mapped
     // now, while a failure can still be agreed.

@@ -4,7 +4,10 @@ library_sources += files(
   'courier.cpp',
   'introductions.cpp',
   'network_start.cpp',
+  'rendezvous.cpp',
   'roster.cpp',
+  'sharing.cpp',
+  'standstill.cpp',
   'team.cpp',
   'team_state.cpp',
 )

@@ -5,6 +5,7 @@
 #include <farside/error.hpp>
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,8 +13,9 @@ namespace farside::sync {
 
 /// Who is in a team, and on which node. Nodes count in the order of their lowest ranks.
 struct Roster {
-  /// `as_one_node` is for members that are all on this host.
-  Roster(std::vector<transport::Peer*> members, int own_rank, bool as_one_node = false);
+  /// Members with equal `node_ids` share a node, which needs them to be on one host.
+  Roster(std::vector<transport::Peer*> members, int own_rank,
+         std::span<const std::uint64_t> node_ids);
 
   [[nodiscard]] int size() const noexcept { return static_cast<int>(peers.size()); }
   [[nodiscard]] bool has(int some) const noexcept { return some >= 0 && some < size(); }

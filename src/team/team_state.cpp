@@ -3,12 +3,15 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace farside::detail {
 
-TeamState::TeamState(std::shared_ptr<Process> process, transport::Engine& engine,
-                     sync::Roster roster, const sync::Allgather& allgather)
-    : process_{std::move(process)}, engine_{engine}, roster_{std::move(roster)} {
+TeamState::TeamState(KeepAlive keep_alive, transport::Engine& engine, sync::Roster roster)
+    : keep_alive_{std::move(keep_alive)}, engine_{engine}, roster_{std::move(roster)},
+      subject_{text("a team of ", roster_.size())} {}
+
+void TeamState::set_up(const sync::Allgather& allgather) {
   struct Offer {
     std::uint64_t id;
     FileHandle file;
@@ -39,11 +42,9 @@ TeamState::TeamState(std::shared_ptr<Process> process, transport::Engine& engine
   agreement.conclude(allgather);
 
   id_ = offer_of(0).id;
-  courier_.emplace(engine_, roster_, id_, *this);
-  barrier_.emplace(*courier_, *reinterpret_cast<sync::BarrierWords*>(words_.data()));
+  courier_.emplace(engine_, roster_, id_, subject_);
+  barrier_.emplace(*courier_, *reinterpret_cast<sync::BarrierWords*>(words_.data()), "barrier");
 }
-
-std::string TeamState::title() const { return text("a team of ", roster_.size()); }
 
 void TeamState::check_running() const {
   if (engine_.is_stopped()) {
@@ -70,13 +71,31 @@ void TeamState::barrier(const char* call) {
   barrier_->pass(call);
 }
 
+std::shared_ptr<TeamState> TeamState::part(std::span<const int> ranks, bool as_one_node) const {
+  std::vector<transport::Peer*> peers;
+  std::vector<std::uint64_t> nodes;
+  for (const int rank : ranks) {
+    peers.push_back(&roster_.peer(rank));
+    nodes.push_back(
+        as_one_node ? 0
+                    : static_cast<std::uint64_t>(roster_.nodes[static_cast<std::size_t>(rank)]));
+  }
+  const auto own = std::find(ranks.begin(), ranks.end(), roster_.rank) - ranks.begin();
+  return std::make_shared<TeamState>(keep_alive_, engine_,
+                                     sync::Roster{std::move(peers), static_cast<int>(own), nodes});
+}
+
 std::shared_ptr<TeamState> TeamState::as_one_node() {
   if (!one_node_ && roster_.spans_nodes() &&
       std::all_of(roster_.peers.begin(), roster_.peers.end(),
                   [](const transport::Peer* peer) { return peer->same_host; })) {
-    one_node_ = std::make_shared<TeamState>(process_, engine_,
-                                            sync::Roster{roster_.peers, roster_.rank, true},
-                                            among_all("creating a window"));
+    const std::shared_ptr<TeamState> made = persist([this] {
+      std::vector<int> ranks(roster_.peers.size());
+      std::iota(ranks.begin(), ranks.end(), 0);
+      return part(ranks, true);
+    });
+    made->set_up(among_all("creating a window"));
+    one_node_ = made;
     for (transport::Peer* peer : roster_.peers) {
       engine_.watch(*peer); // the direct path never waits
     }
@@ -91,30 +110,28 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
   };
   const sync::Allgather allgather = among_all("split");
   const std::vector<Bytes> choices = allgather(ByteWriter{}.value(Choice{color, key}).take());
-  std::vector<std::pair<int, int>> members; // key and rank here
+  const auto choice_of = [&](int rank) {
+    return ByteReader{choices[static_cast<std::size_t>(rank)]}.value<Choice>();
+  };
+  std::vector<int> ranks;
+  persist([&] { ranks.reserve(choices.size()); });
   for (int rank = 0; rank < roster_.size(); ++rank) {
-    const auto choice = ByteReader{choices[static_cast<std::size_t>(rank)]}.value<Choice>();
-    if (choice.color == color) {
-      members.emplace_back(choice.key, rank);
+    if (choice_of(rank).color == color) {
+      ranks.push_back(rank);
     }
   }
-  std::sort(members.begin(), members.end());
-
-  std::vector<transport::Peer*> peers;
-  std::vector<int> ranks;
-  for (const auto& member : members) {
-    ranks.push_back(member.second);
-    peers.push_back(&roster_.peer(member.second));
-  }
-  const auto own = std::find(ranks.begin(), ranks.end(), roster_.rank) - ranks.begin();
+  std::sort(ranks.begin(), ranks.end(), [&](int one, int other) {
+    return std::pair{choice_of(one).key, one} < std::pair{choice_of(other).key, other};
+  });
 
   // Each new team sets itself up alone, but all of them succeed or fail together.
-  std::shared_ptr<TeamState> made;
+  std::shared_ptr<TeamState> made = persist([&] { return part(ranks, false); });
+  const int own = made->roster().rank;
   std::optional<Error> failure;
   try {
-    made = std::make_shared<TeamState>(
-        process_, engine_, sync::Roster{std::move(peers), static_cast<int>(own)},
-        [&](ByteSpan mine) { return courier_->allgather(sync::Tag::split, ranks, mine, "split"); });
+    made->set_up([this, &ranks](ByteSpan mine) {
+      return courier_->allgather(sync::Tag::split, ranks, mine, "split");
+    });
   } catch (const Error& error) {
     failure = error;
   }
@@ -125,7 +142,7 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
     }
   });
   agreement.conclude(allgather);
-  if (!made) {
+  if (failure) {
     throw Error{*failure};
   }
   return made;

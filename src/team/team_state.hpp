@@ -12,23 +12,25 @@
 
 namespace farside::detail {
 
-class Process;
-
-class TeamState final : public sync::Subject {
+class TeamState {
 public:
-  /// Collective through `allgather`, which spans exactly the roster. `process` owns `engine`.
-  TeamState(std::shared_ptr<Process> process, transport::Engine& engine, sync::Roster roster,
-            const sync::Allgather& allgather);
+  /// Keeps the engine alive. The team does not look into it.
+  using KeepAlive = std::shared_ptr<void>;
+
+  /// Local. The team is of no use until it is set up.
+  TeamState(KeepAlive keep_alive, transport::Engine& engine, sync::Roster roster);
   TeamState(const TeamState&) = delete;
   TeamState& operator=(const TeamState&) = delete;
   ~TeamState() = default;
 
-  [[nodiscard]] const std::shared_ptr<Process>& process() const noexcept { return process_; }
+  /// Collective through `allgather`, which spans exactly the roster.
+  void set_up(const sync::Allgather& allgather);
+
+  [[nodiscard]] const KeepAlive& keep_alive() const noexcept { return keep_alive_; }
   [[nodiscard]] transport::Engine& engine() const noexcept { return engine_; }
   [[nodiscard]] const sync::Roster& roster() const noexcept { return roster_; }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] sync::Spare& spare() noexcept { return spare_; }
-  [[nodiscard]] std::string title() const override;
 
   /// The team's own collectives. They throw once the runtime has shut down.
   [[nodiscard]] sync::Allgather among_all(const char* call) const;
@@ -44,10 +46,13 @@ public:
 
 private:
   void check_running() const;
+  /// Local. Of the ranks here that are listed, in that order.
+  [[nodiscard]] std::shared_ptr<TeamState> part(std::span<const int> ranks, bool as_one_node) const;
 
-  std::shared_ptr<Process> process_;
+  KeepAlive keep_alive_;
   transport::Engine& engine_;
   sync::Roster roster_;
+  sync::Subject subject_;
   std::uint64_t id_ = 0;
   std::uint64_t serial_ = 0;
   Mapping words_;

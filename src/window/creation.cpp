@@ -20,9 +20,22 @@ struct Terms {
   std::uint64_t bytes;
   std::uint64_t unit;
   std::uint64_t signals;
-  std::uint64_t flavor;
+  std::uint32_t flavor;
+  std::uint32_t favors_lock_all;
   std::uint64_t nic; ///< what it has declared and its NIC can do; 0 for nothing
 };
+
+/// What a rank asks for that must be as on rank 0, and is not. Empty if there is nothing.
+std::string difference(const Terms& terms, const Terms& first) {
+  if (terms.flavor != first.flavor) {
+    return "another flavor of window than rank 0";
+  }
+  if (terms.signals != first.signals) {
+    return text(terms.signals, " signal slots, and rank 0 for ", first.signals);
+  }
+  return terms.favors_lock_all != first.favors_lock_all ? "another favors_lock_all than rank 0"
+                                                        : "";
+}
 
 std::uint64_t encode(const NicAtomics& nic) noexcept {
   return (nic.types.to_ullong() << op_count | nic.ops.to_ullong()) << 1 |
@@ -78,14 +91,16 @@ public:
     ByteWriter out;
     agreement_.attempt(Step::key_exchange, [&] {
       out.value(Terms{memory_.size(), options_.unit, options_.signals,
-                      static_cast<std::uint64_t>(flavor_), nic_can_do_it() ? encode(nic_) : 0});
+                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all,
+                      nic_can_do_it() ? encode(nic_) : 0});
       out.bytes(window_->service().key(Via::network)).bytes(window_->service().key(Via::shm));
     });
-    learn(agreement_.conclude(team_->among_all(task), out.take()));
+    const std::vector<Bytes> terms = agreement_.conclude(team_->among_all(task), out.take());
+    persist([&] { learn(terms); });
     if (plan_->reuses_file()) {
       team_->spare().forget(spare.window);
     }
-    team_->process()->remember(window_);
+    process_of(*team_).remember(window_);
     return window_;
   }
 
@@ -105,7 +120,8 @@ private:
       fail(ErrorCode::limit_exceeded, options_.signals, " signal slots exceed the limit of ",
            max_signals);
     }
-    if (flavor_ == Flavor::created && memory_.data() == nullptr && !memory_.empty()) {
+    if (flavor_ == Flavor::created && memory_.data() == nullptr && !memory_.empty() &&
+        !options_.absolute) {
       fail(ErrorCode::invalid_argument, "the base of ", memory_.size(), " bytes is a null pointer");
     }
     if (flavor_ == Flavor::shared && roster_.spans_nodes()) {
@@ -147,10 +163,10 @@ private:
   }
 
   [[nodiscard]] Wish wish() const {
-    const auto place =
-        flavor_ == Flavor::created && !memory_.empty() && memory_.size() <= max_segment_bytes
-            ? find_in_arena(memory_.data(), memory_.size())
-            : std::nullopt;
+    const auto place = flavor_ == Flavor::created && memory_.data() != nullptr &&
+                               !memory_.empty() && memory_.size() <= max_segment_bytes
+                           ? find_in_arena(memory_.data(), memory_.size())
+                           : std::nullopt;
     return {memory_.size(),
             options_.alignment,
             options_.signals,
@@ -236,14 +252,9 @@ private:
     for (int rank = 0; rank < roster_.size(); ++rank) {
       ByteReader in{records[static_cast<std::size_t>(rank)]};
       const auto terms = in.value<Terms>();
-      if (terms.flavor != first.flavor || terms.signals != first.signals) {
-        throw Error{
-            ErrorCode::invalid_argument,
-            text(task, " failed on rank ", rank, " (", name_of(Step::arguments), "): it asks for ",
-                 terms.flavor != first.flavor
-                     ? "another flavor of window than rank 0"
-                     : text(terms.signals, " signal slots, and rank 0 for ", first.signals)),
-            rank};
+      if (const std::string wish = difference(terms, first); !wish.empty()) {
+        throw blame(rank, ErrorCode::invalid_argument, task, " failed on rank ", rank, " (",
+                    name_of(Step::arguments), "): it asks for ", wish);
       }
       nic = nic && terms.nic == first.nic;
       sizes.push_back(terms.bytes);
@@ -282,9 +293,12 @@ private:
 std::shared_ptr<WindowState> create_window(const std::shared_ptr<TeamState>& team, Flavor flavor,
                                            void* base, std::size_t bytes,
                                            const WindowOptions& options) {
-  const auto host = flavor == Flavor::shared && options.whole_host ? team->as_one_node() : nullptr;
-  return Creation{host ? host : team, flavor, {static_cast<std::byte*>(base), bytes}, options}
-      .run();
+  return sync::or_resign(team->engine(), [&] {
+    const auto host =
+        flavor == Flavor::shared && options.whole_host ? team->as_one_node() : nullptr;
+    return Creation{host ? host : team, flavor, {static_cast<std::byte*>(base), bytes}, options}
+        .run();
+  });
 }
 
 } // namespace farside::detail

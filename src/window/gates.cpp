@@ -41,6 +41,7 @@ std::vector<Port*> Gates::other_ports() {
   std::vector<Port*> ports;
   if (has_others_) {
     const std::scoped_lock lock{mutex_};
+    persist([&] { ports.reserve(others_.size()); });
     for (const auto& other : others_) {
       ports.push_back(other.get());
     }

@@ -3,6 +3,8 @@
 #include "core/align.hpp"
 #include "core/text.hpp"
 #include "memory/range_allocator.hpp"
+#include "team/access.hpp"
+#include "team/team_state.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -131,11 +133,24 @@ namespace {
 
 using HeapKind = detail::HeapState::Kind;
 
+template <class Work> decltype(auto) owed_to(const Team& team, Work work) {
+  return sync::or_resign(detail::Access::state(team)->engine(), work);
+}
+
+/// `Team::agree`, with no allocation before it has begun.
+template <class Work> void agree_on(const Team& team, std::string_view step, const Work& work) {
+  team.agree(step, std::cref(work));
+}
+
 std::unique_ptr<detail::HeapState> state_on(const RawWindow& window) {
   if (window.flavor() == Flavor::dynamic) {
     fail(ErrorCode::invalid_argument, "a heap needs a window with a segment, not a dynamic one");
   }
-  return std::make_unique<detail::HeapState>(window.local(), window.team().rank());
+  // The other ranks have their heaps by now.
+  return owed_to(window.team(), [&] {
+    return persist(
+        [&] { return std::make_unique<detail::HeapState>(window.local(), window.team().rank()); });
+  });
 }
 
 } // namespace
@@ -180,7 +195,7 @@ GlobalPtr<std::byte> Heap::allocate_symmetric_bytes(std::size_t bytes,
   GlobalPtr<std::byte> memory;
   try {
     // The memory is zeroed within the step, so before any other rank can write to it.
-    team().agree("allocating symmetric memory", [&] {
+    agree_on(team(), "allocating symmetric memory", [&] {
       if (request != first) {
         fail(ErrorCode::invalid_argument, "it asks for ", bytes, " bytes aligned to ", alignment,
              ", but rank 0 for ", first[0], " aligned to ", first[1]);
@@ -189,7 +204,7 @@ GlobalPtr<std::byte> Heap::allocate_symmetric_bytes(std::size_t bytes,
     });
   } catch (...) {
     if (memory) {
-      state.deallocate(HeapKind::symmetric, memory.address().offset);
+      owed_to(team(), [&] { state.deallocate(HeapKind::symmetric, memory.address().offset); });
     }
     throw;
   }
@@ -201,7 +216,7 @@ void Heap::deallocate_symmetric_at(Address address) const {
   fence();
   const std::int64_t offset = address.rank == no_rank ? -1 : std::int64_t(address.offset);
   const std::int64_t first = team().allgather(offset).front();
-  team().agree("deallocating symmetric memory", [&] {
+  agree_on(team(), "deallocating symmetric memory", [&] {
     if (offset != first) {
       fail(ErrorCode::invalid_argument, "it gives offset ", offset, ", but rank 0 gives ", first);
     }
@@ -210,7 +225,7 @@ void Heap::deallocate_symmetric_at(Address address) const {
     }
   });
   if (offset >= 0) {
-    state.deallocate(HeapKind::symmetric, address.offset);
+    owed_to(team(), [&] { state.deallocate(HeapKind::symmetric, address.offset); });
   }
 }
 

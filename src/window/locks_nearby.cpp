@@ -92,6 +92,7 @@ void Locks::enter(const Segment& segment, int rank, LockKind kind) const {
     }
     if (wait.is_slow()) {
       window_.check_usable();
+      window_.courier().attend(wait);
       word.suspected = true;
       judge_holders(window_, segment);
       if (word.poisoned_by == 0) {

@@ -125,7 +125,7 @@ void Port::flush_all(Completion completion, const char* call) {
   std::pmr::vector<std::pair<Target*, Mark>> goals{&stack};
 
   Guard guard{worker_.lock};
-  goals.reserve(dirty_.size());
+  persist([&] { goals.reserve(dirty_.size()); });
   for (Target* const dirty : dirty_) { // all leave before we wait for any
     if (completion == Completion::remote) {
       dirty->stream->ask_for_reply();

@@ -2,6 +2,7 @@
 
 #include "bootstrap/mpi.hpp"
 #include "core/settings/environment.hpp"
+#include "team/rendezvous.hpp"
 #include "window/window_state.hpp"
 
 #include <algorithm>
@@ -17,63 +18,75 @@ struct Registry {
 };
 
 Registry& registry() {
-  static auto* const instance = new Registry; // a Runtime may be static itself
+  static auto* const instance = persist([] { return new Registry; }); // a Runtime may be static
   return *instance;
 }
 
 } // namespace
 
-std::shared_ptr<Process> Process::join(const Settings& settings) {
+std::shared_ptr<Process> Process::join(const Settings& settings) try {
   Registry& shared = registry();
   const std::scoped_lock lock{shared.mutex};
   if (!shared.running) {
     // Throwing here would leave the other ranks waiting, so the first team reports it.
-    Settings effective;
-    std::optional<Error> problem;
-    try {
-      effective = with_environment(settings);
-    } catch (const Error& error) {
-      problem = error;
-    }
-    shared.running = std::make_shared<Process>(effective, std::move(problem));
+    persist([&] {
+      Settings effective;
+      std::optional<Error> problem;
+      try {
+        effective = with_environment(settings);
+      } catch (const Error& error) {
+        problem = error;
+      }
+      shared.running = std::make_shared<Process>(effective, std::move(problem));
+    });
   }
   ++shared.handles;
   return shared.running;
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 Process::Process(const Settings& settings, std::optional<Error> bad_settings)
     : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {}
 
-std::shared_ptr<TeamState> Process::make_team(MPI_Comm communicator) {
-  const bootstrap::Place place = bootstrap::place_in(communicator);
-  const bootstrap::Place world = bootstrap::place_in(MPI_COMM_WORLD);
-  if (world_rank_.exchange(world.rank) == no_rank && place.rank == 0) {
-    for (const std::string& warning : unknown_variable_warnings()) {
-      warn(warning);
+std::shared_ptr<TeamState> Process::make_team(Process* process, MPI_Comm communicator) {
+  Backoff backoff; // whether cores are short is not known yet
+  const auto idle = [process, &backoff] {
+    if (process != nullptr) {
+      FirstError{}.run([process] { process->engine_.progress(process->engine_.first_worker()); });
     }
-  }
-  const sync::Allgather allgather = [&](ByteSpan mine) {
-    Backoff backoff; // whether cores are short is not known yet
-    return bootstrap::allgather(communicator, mine, [&] {
-      engine_.progress(engine_.first_worker());
-      backoff.pause();
-    });
+    backoff.pause();
   };
-  return std::make_shared<TeamState>(
-      shared_from_this(), engine_,
-      introductions_.meet({place.rank, world.rank, world.size}, allgather), allgather);
+  bootstrap::MpiBootstrap mpi{communicator, std::cref(idle)};
+  sync::Rendezvous rendezvous{mpi};
+  std::shared_ptr<TeamState> team;
+  rendezvous.run([&] {
+    if (process == nullptr) {
+      throw std::bad_alloc{};
+    }
+    if (process->world_rank_.exchange(mpi.place_in_job().rank) == no_rank &&
+        mpi.place().rank == 0) {
+      for (const std::string& warning : unknown_variable_warnings()) {
+        warn(warning);
+      }
+    }
+    team = process->introductions_.make_team(
+        mpi, [&rendezvous](ByteSpan mine) { return rendezvous.allgather(mine); },
+        process->shared_from_this());
+  });
+  return team;
 }
 
 void Process::remember(const std::shared_ptr<WindowState>& window) {
   const std::scoped_lock lock{mutex_};
-  windows_.emplace(window->id(), window);
+  persist([&] { windows_.emplace(window->id(), window); });
   ++windows_made_;
 }
 
 void Process::forget(WindowState& window, bool keep) noexcept {
   const std::scoped_lock lock{mutex_};
   if (auto entry = windows_.extract(window.id()); entry && keep) {
-    kept_.push_back(std::move(entry.mapped()));
+    kept_.insert(std::move(entry));
   }
 }
 
@@ -97,7 +110,7 @@ void Process::leave(TeamState* world, bool unwinding) {
 
   FirstError errors;
   if (is_last) {
-    errors.run([&] { end_windows(unwinding); });
+    errors.run([&] { sync::or_resign(engine_, [&] { end_windows(unwinding); }); });
   }
   if (world != nullptr && !unwinding) {
     errors.run([&] { world->barrier("shutdown"); });
@@ -119,6 +132,7 @@ void Process::end_windows(bool unwinding) {
   std::vector<std::shared_ptr<WindowState>> left;
   {
     const std::scoped_lock lock{mutex_};
+    persist([&] { left.reserve(windows_.size()); });
     std::transform(windows_.rbegin(), windows_.rend(), std::back_inserter(left),
                    [](const auto& entry) { return entry.second; });
   }
@@ -131,11 +145,11 @@ void Process::end_windows(bool unwinding) {
   if (!left.empty()) {
     warn(text("rank ", world_rank_.load(), " shuts down with ", left.size(),
               left.size() == 1 ? " window" : " windows", " not freed, such as ",
-              left.front()->title()));
+              persist([&] { return left.front()->title(); })));
   }
   // A rank that waits for one of these locks would never come to the first barrier.
   for (const auto& window : left) {
-    window->release_locks("shutdown");
+    persist([&] { window->release_locks("shutdown"); });
   }
   FirstError errors;
   for (const auto& window : left) {
@@ -155,19 +169,23 @@ void Process::end_windows(bool unwinding) {
 void Process::stop() noexcept {
   engine_.drain();
   engine_.stop_threads();
-  for (const auto& window : kept_) {
+  for (const auto& [id, window] : kept_) {
     window->service().withdraw();
   }
   kept_.clear();
   if (engine_.settings().stats) {
-    if (world_rank_ == no_rank) {
-      FirstError{}.run([&] { world_rank_ = bootstrap::place_in(MPI_COMM_WORLD).rank; });
-    }
-    const std::string line = text("farside: rank=", world_rank_.load(), " network=", network(), " ",
-                                  to_string(stats()), "\n");
-    (void)std::fputs(line.c_str(), stderr);
+    FirstError{}.run([this] { persist([this] { print_stats(); }); });
   }
   engine_.stop();
+}
+
+void Process::print_stats() {
+  if (world_rank_ == no_rank) {
+    FirstError{}.run([&] { world_rank_ = bootstrap::place_in(MPI_COMM_WORLD).rank; });
+  }
+  const std::string line = text("farside: rank=", world_rank_.load(), " network=", network(), " ",
+                                to_string(stats()), "\n");
+  (void)std::fputs(line.c_str(), stderr);
 }
 
 Stats Process::stats() {

@@ -23,7 +23,8 @@ class WindowState;
 /// requests that outlive that keep only its shell.
 class Process : public std::enable_shared_from_this<Process> {
 public:
-  /// The running one, or a new one. Each call is matched by `leave`.
+  /// The running one, or a new one. Each call is matched by `leave`, unless it returns null for
+  /// lack of memory.
   static std::shared_ptr<Process> join(const Settings& settings);
   /// Waits for the ranks of `world`, if given. The last to leave also closes the windows that
   /// remain, and shuts down. While `unwinding` it waits for no rank's program.
@@ -35,7 +36,8 @@ public:
   void own_mpi() noexcept { owns_mpi_ = true; }
   /// For each handle that will give `leave` a world.
   void count_world() noexcept { ++worlds_; }
-  std::shared_ptr<TeamState> make_team(MPI_Comm communicator);
+  /// Collective. `process` is null if there was no memory for one, which all ranks then hear.
+  static std::shared_ptr<TeamState> make_team(Process* process, MPI_Comm communicator);
 
   void remember(const std::shared_ptr<WindowState>& window);
   /// With `keep`, it stays exposed until shutdown.
@@ -57,10 +59,11 @@ private:
   void tick();
   void end_windows(bool unwinding);
   void stop() noexcept;
+  void print_stats();
 
   std::mutex mutex_; ///< of the windows
   std::map<std::uint64_t, std::shared_ptr<WindowState>> windows_;
-  std::vector<std::shared_ptr<WindowState>> kept_;
+  decltype(windows_) kept_;
   std::uint64_t windows_made_ = 0;
   unsigned losses_seen_ = 0;
 
@@ -74,6 +77,11 @@ private:
   transport::Engine engine_;
   sync::Introductions introductions_;
 };
+
+/// For a team that a Process has made.
+inline Process& process_of(const TeamState& team) noexcept {
+  return *static_cast<Process*>(team.keep_alive().get());
+}
 
 /// A context's hold on a worker.
 class ContextLease {

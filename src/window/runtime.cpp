@@ -11,28 +11,45 @@ namespace farside {
 
 using detail::Access;
 
+namespace {
+
+Team make_world(detail::Process* process, MPI_Comm communicator) {
+  Team world = Access::wrap<Team>(detail::Process::make_team(process, communicator));
+  process->count_world();
+  return world;
+}
+
+} // namespace
+
 Runtime::Runtime(const Settings& settings)
     : process_{detail::Process::join(settings)}, exceptions_at_start_{std::uncaught_exceptions()} {}
 
 Runtime::Runtime(int& argc, char**& argv, const Settings& settings) : Runtime{settings} {
+  bool starts_mpi = false;
   try {
-    if (bootstrap::start_mpi(argc, argv)) {
+    starts_mpi = bootstrap::start_mpi(argc, argv);
+    if (starts_mpi && process_) {
       process_->own_mpi();
     }
-    world_ = team(MPI_COMM_WORLD);
-    process_->count_world();
+    world_ = make_world(process_.get(), MPI_COMM_WORLD);
   } catch (const Error&) {
-    FirstError{}.run([this] { shutdown(); }); // all ranks have failed, so MPI can end in order
+    // All ranks have failed, so MPI can end in order.
+    FirstError{}.run([&] { starts_mpi && !process_ ? bootstrap::finish_mpi() : shutdown(); });
     throw;
   }
 }
 
 Runtime::Runtime(MPI_Comm world, const Settings& settings) : Runtime{settings} {
-  world_ = team(world);
-  process_->count_world();
+  world_ = make_world(process_.get(), world);
 }
 
-Runtime Runtime::local(const Settings& settings) { return Runtime{settings}; }
+Runtime Runtime::local(const Settings& settings) {
+  Runtime runtime{settings};
+  if (!runtime.process_) {
+    throw Error{out_of_memory_error};
+  }
+  return runtime;
+}
 
 Runtime::Runtime(Runtime&& other) noexcept
     : process_{std::move(other.process_)}, world_{std::exchange(other.world_, std::nullopt)},
@@ -70,7 +87,7 @@ Team Runtime::world() const {
 }
 
 Team Runtime::team(MPI_Comm communicator) const {
-  return Access::wrap<Team>(process().make_team(communicator));
+  return Access::wrap<Team>(detail::Process::make_team(&process(), communicator));
 }
 
 Context Runtime::context() const {

@@ -98,6 +98,7 @@ bool WindowState::await_quiet() {
 bool WindowState::await_survivors() {
   // A barrier cannot wait for the living alone, so each of them tells every other.
   std::vector<int> missing;
+  persist([&] { missing.reserve(roster().peers.size()); });
   for (int rank = 0; rank < roster().size(); ++rank) {
     if (rank != roster().rank) {
       courier_.send(rank, sync::Tag::goodbye);

@@ -6,7 +6,7 @@ namespace farside::detail {
 
 WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
                          const WindowOptions& options)
-    : team_{std::move(team)}, process_{*team_->process()}, id_{segments.file.window},
+    : team_{std::move(team)}, process_{process_of(*team_)}, id_{segments.file.window},
       segments_{std::move(segments)}, own_{*segments_.find(team_->roster().rank)},
       ordered_{options.ordered}, counting_{team_->engine().settings().stats},
       revoked_by_{&segments_.header->revoked_by}, name_{options.name},

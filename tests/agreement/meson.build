@@ -1,1 +1,33 @@
 # Collective calls end alike on all ranks, whatever fails on one.
+test('thread-ranks', executable('thread_ranks_test', 'thread_ranks_test.cpp',
+    dependencies: [internals_dep, gtest_main_dep], override_options: quick_to_compile),
+  suite: 'unit', timeout: 120)
+
+agreement_test = executable('agreement_test', 'early_return_test.cpp', 'sharing_test.cpp',
+  kwargs: rank_program)
+test('early-main', find_program('early_main.sh'), suite: 'ranks', kwargs: rank_run,
+  args: [launch.full_path(), executable('early_main', 'early_main.cpp', dependencies: farside_dep)])
+# It replaces operator new, as the cost test does.
+if has_cost_test
+  shortage_test = executable('shortage_test', 'shortage_test.cpp', kwargs: rank_program)
+endif
+
+foreach name : main_paths
+  path = paths[name]
+  # Each early return takes two seconds to find.
+  runs += [['early-' + name, path, name in ['shm', 'ofi-nodes'] ? 'ranks' : 'large',
+    [agreement_test, '--gtest_filter=EarlyReturn.*:Parting.*']]]
+  if name.endswith('-native')
+    runs += [['unshared-' + name.split('-')[0], path, 'ranks',
+      ['FARSIDE_SHM=1', agreement_test, '--gtest_filter=*FallsBack*']]]
+    runs += [['unshared-' + name, path, 'ranks', [agreement_test, '--gtest_filter=*WithoutShm']]]
+  endif
+  if has_cost_test
+    runs += [
+      ['shortages-' + name, path, name.endswith('-native') ? 'large' : 'ranks',
+        [shortage_test, '--gtest_filter=Shortages.*']],
+      ['restarts-' + name, path, name == 'shm' ? 'ranks' : 'large',
+        [shortage_test, '--gtest_filter=Restarts.*']],
+    ]
+  endif
+endforeach

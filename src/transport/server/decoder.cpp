@@ -299,8 +299,8 @@ private:
       admits(true);
       return true;
     }
-    const std::optional<Bytes> answer =
-        window_->answer(load_word<wire::Call>(payload.data()), lane_.via());
+    const std::optional<Bytes> answer = persist(
+        [&] { return window_->answer(load_word<wire::Call>(payload.data()), lane_.via()); });
     if (answer) {
       std::copy(answer->begin(), answer->end(),
                 reply_.add({.bytes = static_cast<std::uint32_t>(answer->size())}));

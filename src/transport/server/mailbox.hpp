@@ -20,6 +20,9 @@ public:
     friend auto operator<=>(const Label&, const Label&) = default; // NOLINT(modernize-use-nullptr)
   };
 
+  /// The group of letters that any wait may take. Their tag is the group that they are about.
+  static constexpr std::uint64_t anybody = 0;
+
   void deliver(const Label& label, Bytes letter) {
     persist([&] { return letters_.emplace(label, Bytes{}); })->second = std::move(letter);
   }
@@ -32,17 +35,22 @@ public:
     return std::move(letters_.extract(oldest).mapped());
   }
 
-  /// The label of some letter with that group and tag, from any sender.
-  [[nodiscard]] std::optional<Label> find(std::uint64_t group, std::uint64_t tag) const {
+  std::optional<Bytes> take_any(std::uint64_t group, std::uint64_t tag) {
     const auto first = letters_.lower_bound({group, tag, 0});
-    return first != letters_.end() && first->first.group == group && first->first.tag == tag
-               ? std::optional{first->first}
-               : std::nullopt;
+    return first == letters_.end() ? std::nullopt : take({group, tag, first->first.sender});
+  }
+
+  [[nodiscard]] std::optional<Label> find_for_anybody() const {
+    return letters_.empty() || letters_.begin()->first.group != anybody
+               ? std::nullopt
+               : std::optional{letters_.begin()->first};
   }
 
   void discard(std::uint64_t group) {
     letters_.erase(letters_.lower_bound({group, 0, 0}),
                    letters_.upper_bound({group, UINT64_MAX, UINT64_MAX}));
+    letters_.erase(letters_.lower_bound({anybody, group, 0}),
+                   letters_.upper_bound({anybody, group, UINT64_MAX}));
   }
 
 private:

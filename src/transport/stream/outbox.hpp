@@ -49,7 +49,7 @@ struct Route {
 /// It never blocks. Its users bound what they give it.
 class Outbox {
 public:
-  explicit Outbox(Channel& channel) noexcept : channel_{channel} {}
+  explicit Outbox(Channel& channel) : channel_{channel} {}
 
   Route& route(ByteSpan address);
   Endpoint& endpoint(Route& route);

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/text.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace farside::sync {
+
+/// What a wait needs to know of the team or window that it is about. Thread-safe.
+class Subject {
+public:
+  Subject() = default;
+  explicit Subject(std::string title) noexcept : title_{std::move(title)} {}
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  virtual ~Subject() = default;
+
+  /// For errors and stall reports: "window 'bins'".
+  [[nodiscard]] virtual std::string title() const {
+    const std::scoped_lock lock{title_mutex_};
+    return title_;
+  }
+  void retitle(std::string title) {
+    const std::scoped_lock lock{title_mutex_};
+    title_ = std::move(title);
+  }
+
+  /// `word` is 0, or one more than the rank that has revoked the subject.
+  void watch_revocation(const std::atomic<std::int32_t>& word) noexcept { revocation_ = &word; }
+  /// What ends every wait on it, once something does.
+  [[nodiscard]] virtual std::optional<Error> interruption() const {
+    const std::atomic<std::int32_t>* const word = revocation_;
+    const int rank = word != nullptr ? *word - 1 : no_rank;
+    if (rank == no_rank) {
+      return std::nullopt;
+    }
+    return blame(rank, ErrorCode::revoked, title(), " was revoked by rank ", rank);
+  }
+
+private:
+  mutable std::mutex title_mutex_; ///< no other lock is taken under it
+  std::string title_;
+  std::atomic<const std::atomic<std::int32_t>*> revocation_ = nullptr;
+};
+
+} // namespace farside::sync
