@@ -56,7 +56,9 @@ WindowOptions farside::c::window_options(const farside_window_options* given, co
     required(result, result_name);
     return given != nullptr ? read_options(given) : WindowOptions{};
   } catch (...) {
-    return {.precondition = [error = std::current_exception()] { std::rethrow_exception(error); }};
+    return persist([error = std::current_exception()] {
+      return WindowOptions{.precondition = [error] { std::rethrow_exception(error); }};
+    });
   }
 }
 

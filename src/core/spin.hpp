@@ -47,6 +47,8 @@ public:
            !held_.exchange(true, std::memory_order_acquire);
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
+  /// By some thread. For assertions.
+  [[nodiscard]] bool is_held() const noexcept { return held_.load(std::memory_order_relaxed); }
 
 private:
   [[gnu::noinline]] void wait() noexcept {
