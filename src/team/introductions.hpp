@@ -14,7 +14,7 @@
 namespace farside::sync {
 
 /// Turns the processes of a bootstrap into a team: checks that their settings agree, finds who
-/// shares a node, and starts a network back end if they need one. Nothing connects yet.
+/// shares a node, and starts a network back end if they need one.
 class Introductions {
 public:
   /// `bad_settings` is reported, agreed, each time. `tick` is for `Engine::start`.

@@ -1,11 +1,37 @@
 #include "team/team_state.hpp"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 #include <algorithm>
+#include <bit>
+#include <cerrno>
 #include <numeric>
 
 namespace farside::detail {
+namespace {
+
+constexpr std::string_view connecting = "connecting between nodes";
+
+/// A back end that finds no descriptor for a connection can only give the peer up for good. So
+/// this looks beforehand, when a failure can still be agreed.
+void check_descriptors_for(const sync::Roster& roster) {
+  if (!roster.spans_nodes()) {
+    return;
+  }
+  // Each round of an allgather or a barrier has two partners, and both ends may dial at once.
+  const std::size_t rounds =
+      std::bit_width(roster.peers.size() - 1) + std::bit_width(roster.leaders.size() - 1);
+  std::vector<Descriptor> trials(4 * rounds);
+  for (Descriptor& trial : trials) {
+    if (!(trial = Descriptor{::eventfd(0, EFD_CLOEXEC)})) {
+      fail(ErrorCode::system, "it needs ", trials.size(), " free descriptors: ", errno_text(errno),
+           "; see ulimit -n");
+    }
+  }
+}
+
+} // namespace
 
 TeamState::TeamState(KeepAlive keep_alive, transport::Engine& engine, sync::Roster roster)
     : keep_alive_{std::move(keep_alive)}, engine_{engine}, roster_{std::move(roster)},
@@ -39,11 +65,17 @@ void TeamState::set_up(const sync::Allgather& allgather) {
     }
     words_ = Mapping{file, 0, sizeof(sync::BarrierWords)};
   });
+  agreement.attempt(connecting, [&] { check_descriptors_for(roster_); });
   agreement.conclude(allgather);
 
   id_ = offer_of(0).id;
   courier_.emplace(engine_, roster_, id_, subject_);
   barrier_.emplace(*courier_, *reinterpret_cast<sync::BarrierWords*>(words_.data()), "barrier");
+  if (roster_.spans_nodes()) {
+    // This makes the connections of all later collectives, which therefore need no descriptor.
+    (void)among_all("making a team")({});
+    barrier("making a team");
+  }
 }
 
 void TeamState::check_running() const {
@@ -109,7 +141,10 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
     int key;
   };
   const sync::Allgather allgather = among_all("split");
-  const std::vector<Bytes> choices = allgather(ByteWriter{}.value(Choice{color, key}).take());
+  sync::Agreement agreement{"splitting a team", roster_.rank};
+  agreement.attempt(connecting, [&] { check_descriptors_for(roster_); });
+  const std::vector<Bytes> choices =
+      agreement.conclude(allgather, ByteWriter{}.value(Choice{color, key}).take());
   const auto choice_of = [&](int rank) {
     return ByteReader{choices[static_cast<std::size_t>(rank)]}.value<Choice>();
   };
@@ -135,7 +170,6 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
   } catch (const Error& error) {
     failure = error;
   }
-  sync::Agreement agreement{"splitting a team", roster_.rank};
   agreement.attempt("setting up its new team", [&] {
     if (failure && (failure->rank() == own || failure->code() == ErrorCode::peer_failed)) {
       throw Error{*failure};

@@ -58,8 +58,11 @@ struct Scene {
   void write_to_next() {
     context = runtime->context();
     const Word word = 1;
-    window.put(&word, sizeof word, {next_rank(), 0});
-    window.on(*context).put(&word, sizeof word, {next_rank(), 8});
+    for (const RawView& view : {window.on(*context), RawView{window}}) {
+      view.put(&word, sizeof word, {next_rank(), 0});
+      view.flush(next_rank()); // a put's connection is no part of the collective call
+      view.put(&word, sizeof word, {next_rank(), 8});
+    }
   }
   void clear() {
     heap = {};
