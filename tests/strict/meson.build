@@ -4,8 +4,9 @@ if not ofi_dep.found()
   subdir_done()
 endif
 
-network_modules += shared_module('strict-fi', 'endpoint.cpp', 'provider.cpp', 'queue.cpp', 'region.cpp',
-  dependencies: ofi_dep,
+network_modules += shared_module('strict-fi',
+  'cache.cpp', 'endpoint.cpp', 'provider.cpp', 'queue.cpp', 'region.cpp',
+  dependencies: [ofi_dep, threads_dep],
   gnu_symbol_visibility: 'inlineshidden')
 
 test('strict-provider', executable('strict_test', 'strict_test.cpp', dependencies: [gtest_main_dep, ofi_dep]),

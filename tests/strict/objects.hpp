@@ -4,6 +4,8 @@
 // the demands of hardware and takes every liberty that the manual allows. A breach of the rules
 // ends the process with a line that starts with "strict provider: ".
 
+#include "cache.hpp"
+
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
@@ -116,6 +118,7 @@ struct Domain : fid_domain, Node {
   Inner<fid_domain> inner;
   bool chooses_keys = false;
   std::set<const void*> enabled_regions;
+  Cache cache;
   std::atomic<bool> entered = false;
 };
 

@@ -122,6 +122,9 @@ int open_region(fid* handle, const void* start, std::size_t size, std::uint64_t 
   region->key = FI_KEY_NOTAVAIL;
   region->depend_on(domain);
   const bool is_local = (access & (FI_READ | FI_WRITE)) != 0;
+  if (is_local) {
+    domain.cache.look_up(first, size);
+  }
   *region->pages = {first, size, access, nullptr, is_local && Marks::add(first) ? getpid() : 0,
                     false};
   *out = region;

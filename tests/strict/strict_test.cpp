@@ -1,5 +1,6 @@
 // The strict provider catches what it is there to catch. Each test breaks one rule on purpose.
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
@@ -8,6 +9,7 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -45,6 +47,7 @@ protected:
   static constexpr std::size_t half = 65536;
 
   void SetUp() override {
+    GTEST_FLAG_SET(death_test_style, "threadsafe"); // the provider's cache has a thread
     ASSERT_NE(info, nullptr);
     fi_av_attr av_attributes{};
     fi_cq_attr cq_attributes{};
@@ -151,6 +154,32 @@ TEST_F(Strict, CatchesAStaleRegion) {
   };
   EXPECT_DEATH(write_from_new_pages(), "stale");
   EXPECT_DEATH((munmap(memory, half), registered(memory, 2 * half, FI_WRITE)), "not all mapped");
+}
+
+TEST_F(Strict, CatchesPagesThatChangeBehindItsCache) {
+  char* const shared = memory + half;
+  const int file = memfd_create("test", MFD_CLOEXEC);
+  ASSERT_EQ(ftruncate(file, half), 0);
+  const auto map_file = [&] {
+    ASSERT_EQ(mmap(shared, half, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0), shared);
+  };
+  const auto punch = [&] { fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, half); };
+  auto use = [this, shared, round = 0]() mutable {
+    std::memset(shared, ++round, half);
+    registered(shared, half, FI_WRITE);
+    EXPECT_EQ(fi_close(&regions.back()->fid), 0);
+    regions.pop_back();
+  };
+  map_file();
+  use();
+  use();
+  ASSERT_EQ(madvise(shared, half, MADV_REMOVE), 0);
+  use();
+  punch();
+  map_file();
+  use();
+  EXPECT_DEATH((punch(), use()), "cached registration is stale");
+  close(file);
 }
 
 TEST_F(Strict, CatchesAContextThatIsMissingReusedOrTooSmall) {
