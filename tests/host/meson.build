@@ -12,3 +12,12 @@ test('watchdog', host_test, args: '--gtest_filter=Watchdog.*', suite: ['unit', '
   timeout: 120)
 test('watchdog-hosts', host_test, args: '--gtest_filter=WatchdogHosts.*', suite: 'hosts',
   timeout: 120)
+
+# A sanitizer has an operator new of its own.
+if get_option('b_sanitize') == 'none'
+  test('host-shortage', executable('host-shortage-test', 'shortage_test.cpp',
+      include_directories: tests_include,
+      dependencies: [internals_dep, gtest_main_dep],
+      override_options: ['optimization=0']),
+    suite: 'unit', timeout: 120)
+endif

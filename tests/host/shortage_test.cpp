@@ -1,0 +1,111 @@
+// Each heap allocation of the memory layer fails in turn.
+
+#include "processes.hpp"
+
+#include "memory/arena.hpp"
+#include "memory/file_server.hpp"
+
+#include <farside/memory.hpp>
+
+#include <fcntl.h>
+
+#include <cstdlib>
+#include <new>
+
+namespace {
+thread_local long allocations_until_failure = -1;
+} // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  void* const memory = allocations_until_failure-- == 0 ? nullptr : std::malloc(bytes);
+  return memory != nullptr ? memory : throw std::bad_alloc{};
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
+  std::free(memory);
+}
+
+namespace farside::test {
+namespace {
+
+/// Runs `work` in one new process after another, with a later allocation failing each time, until
+/// none does. `check` follows each run that has thrown.
+void fail_each_allocation(const std::function<void()>& work, const std::function<void()>& check) {
+  int thrown = 0;
+  for (long index = 0, left = -1; left < 0; ++index) {
+    Child child{[&](const Line& parent) {
+      bool threw = false;
+      allocations_until_failure = index;
+      try {
+        work();
+      } catch (const std::bad_alloc&) {
+        threw = true;
+      }
+      const std::array<long, 2> outcome{std::exchange(allocations_until_failure, -1), threw};
+      parent.tell(ByteWriter{}.value(outcome).take());
+      if (threw) {
+        check();
+      }
+    }};
+    const auto outcome = ByteReader{child.line.hear()}.value<std::array<long, 2>>();
+    left = outcome[0];
+    thrown += outcome[1] != 0 ? 1 : 0;
+    ASSERT_TRUE(child.succeeds()) << "allocation " << index;
+  }
+  EXPECT_GT(thrown, 0);
+}
+
+TEST(Shortage, LeavesNoArenaHalfMade) {
+  const auto descriptors = open_descriptors();
+  fail_each_allocation([] { (void)allocate_memory(mebibyte); },
+                       [&] {
+                         EXPECT_EQ(open_descriptors(), descriptors + 1); // the line to the parent
+                         EXPECT_EQ(find_in_arena(allocate_memory(1), 1).value().offset, 0U);
+                       });
+}
+
+TEST(Shortage, LeavesNoChunkHalfMade) {
+  void* first = nullptr;
+  fail_each_allocation(
+      [&first] {
+        const long failing = std::exchange(allocations_until_failure, -1);
+        first = allocate_memory(1);
+        allocations_until_failure = failing;
+        (void)allocate_memory(33 * mebibyte);
+      },
+      [&first] {
+        const Descriptor file = open_handle(find_in_arena(first, 1).value().file, O_RDWR);
+        EXPECT_LT(committed(file), mebibyte);
+        EXPECT_EQ(find_in_arena(allocate_memory(33 * mebibyte), 1).value().offset, 32 * mebibyte);
+      });
+}
+
+TEST(Shortage, CannotStopAFree) {
+  in_child([] {
+    std::array<void*, 9> all{};
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      all[index] = allocate_memory(std::size_t{1} << 3 * index);
+    }
+    allocations_until_failure = 0;
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      free_memory(all[2 * index % all.size()]);
+    }
+    EXPECT_EQ(std::exchange(allocations_until_failure, -1), 0);
+  });
+}
+
+TEST(Shortage, LeavesNoServerHalfStartedAndNoSignalBlocked) {
+  const auto descriptors = open_descriptors();
+  fail_each_allocation([] { const FileServer server; },
+                       [&] {
+                         EXPECT_EQ(open_descriptors(), descriptors + 1);
+                         sigset_t blocked;
+                         pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
+                         EXPECT_EQ(sigismember(&blocked, SIGTERM), 0);
+                         const FileServer server;
+                         EXPECT_FALSE(FileServer::has_stopped(own_process()));
+                       });
+}
+
+} // namespace
+} // namespace farside::test
