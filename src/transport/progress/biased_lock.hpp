@@ -28,6 +28,8 @@ public:
     return taken;
   }
   void unlock() noexcept { spin_.unlock(); }
+  /// By some thread. For assertions.
+  [[nodiscard]] bool is_held() const noexcept { return spin_.is_held(); }
 
   /// Runs `step` as if under the lock, if this thread is the favourite. It must be short, and do
   /// no atomic on a window. False if it did not run, or returned false.
