@@ -3,17 +3,44 @@
 #include "support/fixture.hpp"
 
 #include <atomic>
-#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <string>
 #include <thread>
 
 namespace farside::test {
 namespace {
 
-std::chrono::nanoseconds cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
-}
+/// What the kernel tells of one of this process's threads.
+class ThreadWatch {
+public:
+  explicit ThreadWatch(const std::string& name) {
+    for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
+      if (field(task.path() / "status", "Name:") == name) {
+        status_ = task.path() / "status";
+      }
+    }
+    EXPECT_FALSE(status_.empty()) << name;
+  }
+
+  /// Each time that it went to sleep, and so each that it woke.
+  [[nodiscard]] long sleeps() const {
+    return std::stol(field(status_, "voluntary_ctxt_switches:"));
+  }
+  [[nodiscard]] bool is_asleep() const { return field(status_, "State:") == "S"; }
+
+private:
+  static std::string field(const std::filesystem::path& status, const std::string& name) {
+    std::ifstream words{status};
+    std::string word;
+    while (words >> word && word != name) {
+    }
+    words >> word;
+    return word;
+  }
+
+  std::filesystem::path status_;
+};
 
 FARSIDE_SUITE_ON_EVERY_MEMORY(PassiveTargets);
 
@@ -39,16 +66,33 @@ TEST_P(PassiveTargets, AreServedWhileTheyComputeOrSitInMpi) {
   EXPECT_EQ(copy_of(window.mine().first(count)), source);
 }
 
-TEST(ProgressThread, UsesUnderOnePercentOfACoreWhenIdle) {
+TEST(ProgressThread, SeldomWakesWhenIdle) {
   const Exposed window{Memory::user, 1};
   EXPECT_TRUE(runtime().has_progress_thread());
   window.fetch(sum, 1, {next_rank(), 0});
   window.fence();
   mpi_barrier();
-  std::this_thread::sleep_for(100ms); // it may poll a little before it sleeps
-  const auto before = cpu_time();
-  std::this_thread::sleep_for(500ms);
-  EXPECT_LT((cpu_time() - before) / 1us, 5000);
+  std::this_thread::sleep_for(400ms); // until pings have confirmed the fence's messages
+
+  // Without a wait object the progress thread naps, for longer and longer.
+  const bool naps = expected_network() == "ofi:sockets" || expected_network() == "ofi:strict";
+  const ThreadWatch server{"farside-serve"};
+  const ThreadWatch watchdog{"farside-watch"};
+  const auto start = std::chrono::steady_clock::now();
+  const long server_before = server.sleeps();
+  const long watchdog_before = watchdog.sleeps();
+  constexpr int looks = 20;
+  int asleep = 0; // a thread that spins never wakes either
+  for (int look = 0; look < looks; ++look) {
+    std::this_thread::sleep_for(23ms);
+    asleep += server.is_asleep() && watchdog.is_asleep() ? 1 : 0;
+  }
+  const long server_wakes = server.sleeps() - server_before;
+  const long watchdog_wakes = watchdog.sleeps() - watchdog_before;
+  const auto time = std::chrono::steady_clock::now() - start;
+  EXPECT_LE(server_wakes, 10 + time / (naps ? 1ms : 50ms));
+  EXPECT_LE(watchdog_wakes, 10 + time / 50ms);
+  EXPECT_GT(asleep, looks / 4);
   mpi_barrier(); // or the first rank to free the window gives the others' threads work
 }
 
