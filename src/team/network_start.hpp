@@ -5,11 +5,13 @@
 #include "transport/progress/engine.hpp"
 
 #include <mutex>
+#include <string>
 #include <vector>
 
 namespace farside::sync {
 
-/// Starts the one network back end that all ranks of a team can use.
+/// Starts the one network back end that all ranks of a team can use, on an interface on which they
+/// reach each other.
 class NetworkStart {
 public:
   explicit NetworkStart(transport::Engine& engine) noexcept : engine_{engine} {}
@@ -19,6 +21,9 @@ public:
 
 private:
   void try_network(Transport which, std::vector<Card>& cards, int rank, const Allgather& allgather);
+  /// Opens the back end again on `interface`, unless the user has named one, another team has the
+  /// back end, or it cannot start there.
+  bool move_to(Transport which, const std::string& interface);
 
   transport::Engine& engine_;
   std::mutex mutex_;

@@ -142,6 +142,9 @@ public:
   /// False if there is work already, so that the caller must poll instead of sleeping.
   virtual bool arm() = 0;
 
+  /// Called about twice a second, for upkeep that no event announces. True if a poll must follow.
+  virtual bool tend() { return false; }
+
   /// The peer is dead, and the endpoint will not be used again. Cancels what it can; Waiters may
   /// be told later or never.
   virtual void abandon(Endpoint& endpoint) noexcept = 0;

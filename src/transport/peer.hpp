@@ -2,6 +2,7 @@
 
 #include "core/bytes.hpp"
 #include "memory/announcements.hpp"
+#include "transport/liveness/note.hpp"
 
 #include <atomic>
 #include <cstdint>
@@ -29,6 +30,11 @@ public:
   Bytes watch_card;
   std::optional<Neighbor> neighbor; ///< on the same host
 
+  // These change, and the watchdog's thread keeps them.
+  std::atomic<Presence> presence = Presence::unknown;
+  std::atomic<bool> is_awaited = false; ///< since its last tick
+  bool is_mourned = false;              ///< all workers know that it is lost
+
   [[nodiscard]] Via via() const noexcept { return same_node ? Via::shm : Via::network; }
 
   [[nodiscard]] bool is_lost() const noexcept { return lost_.load(std::memory_order_acquire); }
@@ -44,6 +50,7 @@ public:
 
   /// True the first time.
   bool start_watching() noexcept { return !watched_.exchange(true); }
+  void stop_watching() noexcept { watched_ = false; }
 
 private:
   std::atomic<bool> lost_ = false;

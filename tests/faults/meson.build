@@ -18,3 +18,48 @@ foreach name, path : paths
       args: [launch.full_path(), path['args'], mortal, '--gtest_filter=*IsEveryRank'])
   endif
 endforeach
+
+network_test = executable('network_test', 'network_test.cpp', kwargs: rank_program)
+network_backends = {}
+foreach name, path : {'rxm': 'ofi-native', 'net': 'net', 'ucx': 'ucx-native'}
+  if path in paths
+    settings = []
+    foreach argument : paths[path]['args']
+      if argument.startswith('TEST_NETWORK') or argument.startswith('FARSIDE_TRANSPORT') or argument.startswith('FARSIDE_OFI')
+        settings += argument
+      endif
+    endforeach
+    network_backends += {name: settings}
+  endif
+endforeach
+
+# Most of these must outlast a timeout. So each runs on the back ends that it names, and on the
+# others only in the suite `large`.
+foreach name, row : {
+  # name              hosts ranks  filter                            back ends       settings
+  'reset-put':        [2,  2,  'Reset.ThatSwallowsAPut*',            ['net', 'ucx'], []],
+  'reset-signal':     [2,  2,  'Reset.ThatSwallowsASignal*',         ['rxm'],        []],
+  'reset-reply':      [2,  2,  'Reset.ThatSwallowsAReply*',          ['net', 'ucx'], []],
+  'reset-always':     [2,  2,  'Reset.OfEveryNewConnection*',        [],             []],
+  'reset-watchdog':   [2,  2,  'TwoHosts.*',                         ['ucx'],        []],
+  'firewall-drop':    [2,  2,  'Firewall.*/drop',                    ['ucx'],        []],
+  'firewall-reject':  [2,  2,  'Firewall.*/reject',                  ['net'],        []],
+  'outage':           [2,  2,  'Outage.ThatEndsJustInTime*',         [],             []],
+  'outage-shutdown':  [2,  2,  'Outage.AtShutdown*',                 ['net'],        []],
+  'outage-contact':   [8,  8,  'FirstContact.*',                     [],             []],
+  'deaths-flush':     [2,  8,  'ManyDeaths.FailAFlush*',             ['ucx'],        []],
+  'deaths-in-turn':   [5,  5,  'ManyDeaths.FailWaitsInTurn*',        ['net'],        []],
+  'silent-senders':   [19, 19, 'SilentPeers.InTheMiddle*',           ['net'],        []],
+  'silent-targets':   [8,  8,  'SilentPeers.WithTransfers*',         ['rxm'],        ['FARSIDE_TRANSFER=native']],
+  'target-no-fd':     [8,  8,  'NoDescriptor.*/Target',              ['net'],        []],
+  'origin-no-fd':     [8,  8,  'NoDescriptor.*/Origin',              [],             []],
+  'interfaces':       [2,  2,  'Interfaces.AreChosen*',              ['net', 'ucx'], []],
+  'no-interface':     [2,  2,  'Interfaces.That*',                   ['net'],        []],
+}
+  foreach backend, settings : network_backends
+    place = ['-n', row[1].to_string(), '--hosts', row[0].to_string()]
+    runs += [[name + '-' + backend, {'args': place + settings + row[4]},
+              backend in row[3] ? 'faults' : 'large',
+              [network_test, '--mortal', '--gtest_filter=' + row[2]]]]
+  endforeach
+endforeach

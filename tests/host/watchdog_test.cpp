@@ -49,7 +49,7 @@ public:
   void expect_no_loss_for(std::chrono::milliseconds time) {
     const std::size_t before = losses();
     EXPECT_TRUE(
-        eventually([&, end = ticks_ + time / Watchdog::tick_period] { return ticks_ > end; }));
+        eventually([&, end = ticks_ + time / transport::tick_period] { return ticks_ > end; }));
     EXPECT_EQ(losses(), before);
   }
 

@@ -75,26 +75,36 @@ std::uint16_t SocketAddress::port() const noexcept {
   return ntohs(any_.sa_family == AF_INET ? ipv4_.sin_port : ipv6_.sin6_port);
 }
 
-std::vector<IpAddress> own_addresses(const std::string& interface) {
+std::vector<std::pair<std::string, IpAddress>> own_interfaces() {
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0) {
     fail(ErrorCode::system, "cannot list the network interfaces: ", errno_text(errno));
   }
   const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> owner{first, ::freeifaddrs};
-  std::vector<IpAddress> addresses;
+  std::vector<std::pair<std::string, IpAddress>> found;
   std::set<std::string_view> with_ipv4;
   for (const sa_family_t family : std::array<sa_family_t, 2>{AF_INET, AF_INET6}) {
     for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
       const auto address = usable_address(*entry, family);
-      if (!address || (!interface.empty() && interface != entry->ifa_name)) {
+      if (!address) {
         continue;
       }
       if (family == AF_INET) {
         with_ipv4.insert(entry->ifa_name);
       }
       if (family == AF_INET || !with_ipv4.contains(entry->ifa_name)) {
-        addresses.push_back(*address);
+        found.emplace_back(entry->ifa_name, *address);
       }
+    }
+  }
+  return found;
+}
+
+std::vector<IpAddress> own_addresses(const std::string& interface) {
+  std::vector<IpAddress> addresses;
+  for (const auto& [name, address] : own_interfaces()) {
+    if (interface.empty() || interface == name) {
+      addresses.push_back(address);
     }
   }
   return addresses;
@@ -102,7 +112,7 @@ std::vector<IpAddress> own_addresses(const std::string& interface) {
 
 Bytes Card::pack() const {
   ByteWriter writer;
-  writer.string(network_stack).value(token).value(port);
+  writer.string(network_stack).value(token).value(port).value(note_port);
   for (const IpAddress& address : addresses) {
     writer.value(address);
   }
@@ -111,31 +121,38 @@ Bytes Card::pack() const {
 
 Card Card::unpack(ByteSpan packed) {
   ByteReader reader{packed};
-  Card card{reader.string(), reader.value<std::uint64_t>(), reader.value<std::uint16_t>(), {}};
+  Card card{reader.string(),
+            reader.value<std::uint64_t>(),
+            reader.value<std::uint16_t>(),
+            reader.value<std::uint16_t>(),
+            {}};
   while (!reader.empty()) {
     card.addresses.push_back(reader.value<IpAddress>());
   }
   return card;
 }
 
-std::string own_network_stack() {
+Site Site::here() {
+  std::vector<IpAddress> addresses = own_addresses();
   struct stat status {};
   (void)::stat("/proc/thread-self/ns/net", &status);
-  return text(read_text("/proc/sys/kernel/random/boot_id"), status.st_ino);
+  return {text(read_text("/proc/sys/kernel/random/boot_id"), status.st_ino), std::move(addresses)};
 }
 
-std::vector<IpAddress> routes_to(const Card& card) {
+bool Site::is_led_back_by(const IpAddress& address) const noexcept {
+  return address.is_loopback() ||
+         std::find(addresses.begin(), addresses.end(), address) != addresses.end();
+}
+
+std::vector<IpAddress> routes_to(const Card& card, const Site& here) {
   std::vector<IpAddress> routes = card.addresses;
-  if (card.network_stack == own_network_stack()) {
+  if (card.network_stack == here.network_stack) {
     std::partition(routes.begin(), routes.end(),
                    [](const IpAddress& address) { return address.is_loopback(); });
     routes.resize(std::min<std::size_t>(routes.size(), 1));
     return routes;
   }
-  const std::vector<IpAddress> own = own_addresses();
-  std::erase_if(routes, [&own](const IpAddress& address) {
-    return address.is_loopback() || std::find(own.begin(), own.end(), address) != own.end();
-  });
+  std::erase_if(routes, [&](const IpAddress& address) { return here.is_led_back_by(address); });
   return routes;
 }
 

@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace farside::transport::watchdog {
@@ -42,24 +43,34 @@ private:
   };
 };
 
-/// Of the interfaces that are up, or only of `interface` if that is not empty. An interface's IPv6
+/// The name and address of each interface that is up, once for each address. An interface's IPv6
 /// addresses count only if it has no IPv4 address, and link-local ones never.
+std::vector<std::pair<std::string, IpAddress>> own_interfaces();
+/// Their addresses, or only those of `interface` if that is not empty.
 std::vector<IpAddress> own_addresses(const std::string& interface = {});
 
 struct Card {
   std::string network_stack; ///< equal for processes that share their addresses
   std::uint64_t token = 0;
   std::uint16_t port = 0;
+  std::uint16_t note_port = 0; ///< for datagrams
   std::vector<IpAddress> addresses;
 
   [[nodiscard]] Bytes pack() const;
   static Card unpack(ByteSpan packed);
 };
 
-std::string own_network_stack();
+/// Where this process is. Finding that out takes descriptors.
+struct Site {
+  static Site here();
+  /// Whether another host's `address` would lead back here, as that of a container bridge does.
+  [[nodiscard]] bool is_led_back_by(const IpAddress& address) const noexcept;
 
-/// The addresses of `card` that may lead from here to its owner. One that this host has too, as
-/// hosts with a container bridge do, would lead back here.
-std::vector<IpAddress> routes_to(const Card& card);
+  std::string network_stack;
+  std::vector<IpAddress> addresses;
+};
+
+/// The addresses of `card` that may lead from here to its owner.
+std::vector<IpAddress> routes_to(const Card& card, const Site& here = Site::here());
 
 } // namespace farside::transport::watchdog

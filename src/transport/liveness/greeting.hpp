@@ -23,7 +23,8 @@ inline void send_word(int socket, std::uint64_t word) noexcept {
 
 class IncomingWord {
 public:
-  /// Takes what has arrived. Returns 0, or why the connection is over: ECONNRESET if it closed.
+  /// Takes what has arrived. Returns 0, or why the connection is over: ESHUTDOWN if the other side
+  /// has closed it.
   int receive(int socket) noexcept {
     std::byte surplus{};
     const ssize_t got = complete() ? ::recv(socket, &surplus, 1, 0)
@@ -32,7 +33,7 @@ public:
       return errno == EAGAIN ? 0 : errno;
     }
     if (got == 0 || complete()) {
-      return ECONNRESET;
+      return ESHUTDOWN;
     }
     filled_ += static_cast<std::size_t>(got);
     return 0;

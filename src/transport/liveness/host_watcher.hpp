@@ -16,7 +16,9 @@ namespace farside::transport::watchdog {
 /// Watches peers on other hosts, each over all its routes.
 class HostWatcher {
 public:
-  using Lost = std::function<void(std::uint64_t peer, const std::string& cause)>;
+  enum class Evidence : std::uint8_t { ended, refusal, silence };
+  /// The peer is no longer watched once this returns.
+  using Lost = std::function<void(std::uint64_t peer, const std::string& cause, Evidence)>;
 
   HostWatcher(Poller& poller, std::chrono::milliseconds timeout, Lost lost)
       : poller_{poller}, timeout_{timeout}, lost_{std::move(lost)} {}

@@ -15,16 +15,34 @@ namespace {
 /// A real watcher that is pushed out by more than these calls again.
 constexpr std::size_t most_strangers = 16;
 
+OwnDescriptor bound_socket(const IpAddress& bound, int type) {
+  OwnDescriptor socket =
+      adopt(::socket(bound.family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "a socket");
+  if (const int off = 0; bound.family == AF_INET6) {
+    ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  }
+  // While this process is stopped its watchers wait in the backlog, so ask for the longest.
+  const SocketAddress address{bound, 0};
+  if (::bind(socket.get(), address.get(), address.size()) != 0 ||
+      (type == SOCK_STREAM && ::listen(socket.get(), std::numeric_limits<int>::max()) != 0)) {
+    const int number = errno;
+    fail(ErrorCode::system, "cannot listen on ", bound.to_string(),
+         " for the ranks that watch this one: ", errno_text(number));
+  }
+  return socket;
+}
+
 } // namespace
 
 ListeningSocket ListeningSocket::open(const std::string& interface) {
-  Card card{own_network_stack(), random_word(), 0, {}};
+  Site site = Site::here();
+  Card card{site.network_stack, random_word(), 0, 0, {}};
   if (!interface.empty()) {
     card.addresses = own_addresses(interface);
   }
   IpAddress bound;
   if (card.addresses.empty()) {
-    card.addresses = own_addresses();
+    card.addresses = site.addresses;
     if (std::any_of(card.addresses.begin(), card.addresses.end(),
                     [](const IpAddress& address) { return address.family == AF_INET6; })) {
       bound.family = AF_INET6;
@@ -34,21 +52,11 @@ ListeningSocket ListeningSocket::open(const std::string& interface) {
     bound = card.addresses.front();
   }
 
-  OwnDescriptor socket =
-      adopt(::socket(bound.family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "a socket");
-  if (const int off = 0; bound.family == AF_INET6) {
-    ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-  }
-  // While this process is stopped its watchers wait in the backlog, so ask for the longest.
-  const SocketAddress address{bound, 0};
-  if (::bind(socket.get(), address.get(), address.size()) != 0 ||
-      ::listen(socket.get(), std::numeric_limits<int>::max()) != 0) {
-    const int number = errno;
-    fail(ErrorCode::system, "cannot listen on ", bound.to_string(),
-         " for the ranks that watch this one: ", errno_text(number));
-  }
+  OwnDescriptor socket = bound_socket(bound, SOCK_STREAM);
+  OwnDescriptor note_socket = bound_socket(bound, SOCK_DGRAM);
   card.port = SocketAddress{socket.get()}.port();
-  return {std::move(socket), std::move(card)};
+  card.note_port = SocketAddress{note_socket.get()}.port();
+  return {std::move(socket), std::move(note_socket), std::move(card), std::move(site)};
 }
 
 Listener::Visitor::Visitor(Poller& poller, OwnDescriptor socket, std::function<void()> ready)

@@ -19,7 +19,9 @@ struct ListeningSocket {
   static ListeningSocket open(const std::string& interface);
 
   OwnDescriptor socket;
+  OwnDescriptor note_socket; ///< for the Intercom
   Card card;
+  Site site;
 };
 
 class Listener {

@@ -87,7 +87,9 @@ void Route::on_ready() {
     state_ = State::greeting;
   } else if (answer_.complete() && answer_.value() == welcome(token_)) {
     state_ = State::confirmed;
+    unanswered_ = {};
   } else if (answer_.complete()) {
+    was_refused_ = true;
     give_up("another program answers");
   }
   if (!source_) {
@@ -98,10 +100,13 @@ void Route::on_ready() {
 void Route::on_error(int number) {
   source_.reset();
   last_error_ = number;
-  const bool closed = number == ECONNRESET || number == EPIPE;
-  if (closed && state_ == State::confirmed) {
+  // A process that ends closes the connection. A reset may as well be the work of a firewall.
+  const bool closed =
+      number == ESHUTDOWN || number == ECONNRESET || number == ECONNABORTED || number == EPIPE;
+  was_refused_ = number == ECONNREFUSED;
+  if (number == ESHUTDOWN && state_ == State::confirmed) {
     state_ = State::peer_ended;
-  } else if (number == ECONNREFUSED || (!closed && state_ != State::connecting && timeout_ > 0ms)) {
+  } else if (was_refused_ || (!closed && state_ != State::connecting && timeout_ > 0ms)) {
     give_up(errno_text(number));
   } else {
     // Perhaps there is no route yet, or the listener took us for a stranger. If it has just ended,

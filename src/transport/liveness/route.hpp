@@ -36,6 +36,7 @@ public:
   [[nodiscard]] State state() const noexcept { return state_; }
   /// Why it is broken, as in "10.0.0.2 port 4711: Connection refused".
   [[nodiscard]] const std::string& failure() const noexcept { return failure_; }
+  [[nodiscard]] bool was_refused() const noexcept { return was_refused_; }
 
 private:
   void call();
@@ -53,6 +54,7 @@ private:
   State state_ = State::waiting;
   bool has_called_ = false; ///< false while there is no descriptor: silence then proves nothing
   std::chrono::milliseconds unanswered_{0};
+  bool was_refused_ = false; ///< the failure is an answer, and no silence
   int last_error_ = ETIMEDOUT;
   std::string failure_;
   IncomingWord answer_;

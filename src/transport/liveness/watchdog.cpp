@@ -3,6 +3,7 @@
 #include "core/os/thread.hpp"
 #include "core/text.hpp"
 #include "transport/liveness/host_watcher.hpp"
+#include "transport/liveness/intercom.hpp"
 #include "transport/liveness/lifeline.hpp"
 #include "transport/liveness/listener.hpp"
 #include "transport/stream/tracker.hpp"
@@ -27,17 +28,19 @@ class Watchdog::State {
 public:
   State(std::chrono::milliseconds timeout, Callbacks callbacks)
       : callbacks_{std::move(callbacks)}, hosts_{poller_, timeout,
-                                                 [this](std::uint64_t peer,
-                                                        const std::string& cause) {
-                                                   report(peer, cause);
-                                                 }},
+                                                 std::bind_front(&State::report_remote, this)},
         thread_{start_thread("farside-watch", [this] { run(); })} {}
   State(const State&) = delete;
   State(State&&) = delete;
   State& operator=(const State&) = delete;
   State& operator=(State&&) = delete;
 
-  ~State() {
+  ~State() { stop(); }
+
+  void stop() noexcept {
+    if (!thread_.joinable()) {
+      return;
+    }
     if (errand_bell_.fd() < 0) {
       thread_.detach(); // in a forked child, which has no such thread
       return;
@@ -57,6 +60,10 @@ public:
       leave([this, listening] {
         if (listening->socket.get() >= 0) { // or a first attempt has lost it
           listener_.emplace(poller_, *listening);
+        }
+        if (listening->note_socket.get() >= 0) {
+          intercom_.emplace(poller_, std::move(listening->note_socket), listening->card.token,
+                            listening->site, callbacks_.hear);
         }
       });
       remote_card_ = std::move(card);
@@ -85,6 +92,12 @@ public:
         note_failure(message, "the death of a rank may go unnoticed: ", error.what());
         warn(message);
       }
+    }
+  }
+
+  void send(ByteSpan card, const Note& note) {
+    if (intercom_ && !card.empty()) {
+      intercom_->send(Card::unpack(card), note);
     }
   }
 
@@ -175,6 +188,16 @@ private:
     }
   }
 
+  void report_remote(std::uint64_t peer, const std::string& cause, HostWatcher::Evidence evidence) {
+    if (evidence == HostWatcher::Evidence::ended || !callbacks_.unreachable) {
+      report(peer, cause);
+      return;
+    }
+    callbacks_.unreachable(peer, cause, evidence == HostWatcher::Evidence::refusal);
+    const std::scoped_lock lock{mutex_};
+    watched_.erase(peer);
+  }
+
   const Callbacks callbacks_;
   Lifeline lifeline_;
   std::atomic_flag warned_;
@@ -194,6 +217,7 @@ private:
   LifelineWatcher lifelines_{poller_, [this](std::uint64_t peer) { report(peer, "has ended"); }};
   HostWatcher hosts_;
   std::optional<Listener> listener_;
+  std::optional<Intercom> intercom_;
   std::atomic<bool> resigned_ = false;
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
@@ -215,6 +239,10 @@ void Watchdog::watch_local(std::uint64_t peer, ByteSpan card) noexcept {
 void Watchdog::watch_remote(std::uint64_t peer, ByteSpan card) noexcept {
   state_->attempt([&] { state_->watch_remote(peer, card); });
 }
+
+void Watchdog::stop() noexcept { state_->stop(); }
+
+void Watchdog::send(ByteSpan card, const Note& note) { state_->send(card, note); }
 
 void Watchdog::resign() noexcept { state_->resign(); }
 

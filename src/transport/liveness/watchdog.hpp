@@ -1,11 +1,13 @@
 #pragma once
 
 #include "core/bytes.hpp"
+#include "transport/liveness/note.hpp"
 
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace farside::transport {
@@ -24,8 +26,13 @@ public:
     std::function<void(std::uint64_t peer, const std::string& cause)> lost;
     /// About every `tick_period`.
     std::function<void()> tick;
+    /// If set, it takes the place of `lost` where no route to a peer on another host is left, which
+    /// does not prove its end. The peer may then be watched again.
+    std::function<void(std::uint64_t peer, const std::string& cause, bool refused)> unreachable =
+        {};
+    /// Returns the reply, if there is one.
+    std::function<std::optional<Note>(const Note&)> hear = {};
   };
-  static constexpr std::chrono::milliseconds tick_period{100};
 
   /// `timeout` is `Settings::peer_timeout`. TCP probes in whole seconds, so the least is 2 s.
   Watchdog(std::chrono::milliseconds timeout, Callbacks callbacks);
@@ -34,6 +41,9 @@ public:
   Watchdog& operator=(const Watchdog&) = delete;
   Watchdog& operator=(Watchdog&&) = delete;
   ~Watchdog();
+
+  /// Ends the thread, as destruction does. Not thread-safe.
+  void stop() noexcept;
 
   /// What a process of this host needs to watch this one.
   [[nodiscard]] Bytes local_card() const;
@@ -44,6 +54,9 @@ public:
   /// Start watching `peer`, unless that has been done. Neither waits nor throws.
   void watch_local(std::uint64_t peer, ByteSpan card) noexcept;
   void watch_remote(std::uint64_t peer, ByteSpan card) noexcept;
+
+  /// From a callback only. `card` is another process's `remote_card`.
+  void send(ByteSpan card, const Note& note);
 
   /// Within a tick, this process looks ended to all that watch it, now or later.
   void resign() noexcept;

@@ -10,7 +10,7 @@
 namespace farside::transport::ofi {
 namespace {
 
-/// When all are full, the provider holds further messages back.
+/// To start with. When all are full, the provider holds further messages back.
 constexpr std::size_t receive_count = 16;
 
 /// Given with each post, because the net provider ignores an endpoint's default.
@@ -44,6 +44,9 @@ Post outcome(ssize_t result, const char* call, Operations::Lease& operation) {
   if (result == -FI_EAGAIN) {
     return Post::retry;
   }
+  if (result == -EMFILE) {
+    fail(ErrorCode::transport, call, " found no free descriptor for a connection; see ulimit -n");
+  }
   check(result, call);
   [[maybe_unused]] Operation* const now_the_providers = operation.release();
   return Post::posted;
@@ -62,14 +65,31 @@ OfiChannel::OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> por
                        std::size_t max_message)
     : domain_{std::move(domain)}, port_{std::move(port)},
       send_flags_{send_flags(port_->domain().provider())}, messages_{*port_, max_message},
-      operations_{*port_},
-      receives_(std::min(receive_count, port_->domain().provider().info().rx_attr->size)) {
+      operations_{*port_} {
   // The first poll posts them, so that nothing is in flight should this constructor throw.
-  for (Receive& receive : receives_) {
+  add_receives(std::min(receive_count, port_->domain().provider().info().rx_attr->size));
+}
+
+void OfiChannel::add_receives(std::size_t count) {
+  unposted_.reserve(receives_.size() + count);
+  for (; count > 0; --count) {
+    Block& block = messages_.take();
+    Receive& receive = receives_.emplace_back();
     receive.is_receive = true;
-    receive.block = &messages_.take();
+    receive.block = &block;
     unposted_.push_back(&receive);
   }
+}
+
+// Over sockets a message takes a receive as soon as its first bytes arrive, so a peer that falls
+// silent in the middle of one holds that receive for good, and nothing tells of it. Receives are
+// taken in order. If the newest can no longer be cancelled, all are held, and `poll` adds more.
+bool OfiChannel::tend() {
+  if (!port_->domain().provider().is_hardware() && newest_ != nullptr && !is_testing_newest_) {
+    is_testing_newest_ = true;
+    (void)fi_cancel(&port_->receiver()->fid, static_cast<Context*>(newest_));
+  }
+  return is_testing_newest_;
 }
 
 std::unique_ptr<Endpoint> OfiChannel::connect(ByteSpan address) {
@@ -167,6 +187,8 @@ void OfiChannel::post_receives() {
     }
     check(result, "fi_recv");
     unposted_.pop_back();
+    newest_ = receive;
+    is_testing_newest_ = false;
   }
 }
 
@@ -176,6 +198,10 @@ bool OfiChannel::poll(Receiver& receiver) {
   std::array<fi_cq_msg_entry, receive_count> entries;
   const ssize_t count = fi_cq_read(port_->queue(), entries.data(), entries.size());
   if (count == -FI_EAGAIN) {
+    if (is_testing_newest_ && unposted_.empty()) [[unlikely]] {
+      add_receives(receives_.size());
+      return true;
+    }
     return false;
   }
   if (count == -FI_EAVAIL) {
@@ -218,7 +244,9 @@ void OfiChannel::report_failure() {
 
 bool OfiChannel::arm() {
   post_receives();
-  return unposted_.empty() && port_->arm();
+  // If the provider has no room for some, the next message makes it.
+  return unposted_.size() < receives_.size() && !(is_testing_newest_ && unposted_.empty()) &&
+         port_->arm();
 }
 
 void OfiChannel::abandon(Endpoint& endpoint) noexcept { operations_.abandon(peer_of(endpoint)); }

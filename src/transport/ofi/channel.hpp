@@ -4,6 +4,7 @@
 
 #include <rdma/fi_rma.h>
 
+#include <deque>
 #include <vector>
 
 namespace farside::transport::ofi {
@@ -34,6 +35,7 @@ public:
   [[nodiscard]] int wait_descriptor() const noexcept override { return port_->wait_descriptor(); }
   bool arm() override;
 
+  bool tend() override;
   void abandon(Endpoint& endpoint) noexcept override;
   void close() noexcept override;
 
@@ -43,6 +45,7 @@ private:
   };
 
   Post transfer(RemoteMemory at, Operands operands, Waiter& waiter);
+  void add_receives(std::size_t count);
   void post_receives();
   void report_failure();
   template <class Done> void drain_until(Done done) noexcept;
@@ -52,8 +55,10 @@ private:
   std::uint64_t send_flags_;
   BlockPool messages_;
   Operations operations_;
-  std::vector<Receive> receives_;
-  std::vector<Receive*> unposted_;
+  std::deque<Receive> receives_;
+  std::vector<Receive*> unposted_; ///< has room for all
+  Receive* newest_ = nullptr;      ///< the one posted last
+  bool is_testing_newest_ = false;
 };
 
 } // namespace farside::transport::ofi

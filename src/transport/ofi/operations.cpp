@@ -11,8 +11,7 @@ constexpr std::size_t most_registered = 16;
 } // namespace
 
 Operations::Operations(Port& port)
-    : port_{port}, share_{std::max<std::size_t>(port.domain().provider().info().tx_attr->size / 4,
-                                                1)},
+    : port_{port}, share_{std::max<std::size_t>(port.domain().provider().transmit_depth() / 4, 1)},
       bounces_{port, bounce_bytes} {}
 
 Operations::Lease Operations::start(Peer& peer, Waiter& waiter) {

@@ -77,7 +77,7 @@ int Port::try_open_queue(Sleep sleep) {
   const fi_info& info = domain_.provider().info();
   fi_cq_attr attributes{};
   attributes.format = FI_CQ_FORMAT_MSG;
-  attributes.size = info.tx_attr->size + info.rx_attr->size;
+  attributes.size = domain_.provider().transmit_depth() + info.rx_attr->size;
   attributes.wait_obj = sleep == Sleep::never ? FI_WAIT_NONE : FI_WAIT_FD;
   if (sleep == Sleep::wait_set) {
     fi_wait_attr set_attributes{FI_WAIT_FD, 0};

@@ -51,8 +51,16 @@ Provider::Provider(const fi_info& info) : info_{copy_of(&info)}, interface_{inte
   // Each post names its own completion level. As a default, delivery completion would make
   // ofi_rxm ask for an acknowledgement of every message.
   info_->tx_attr->op_flags = 0;
-  info_->tx_attr->size = std::min(info_->tx_attr->size, queue_depth);
+  // Over sockets, what is sent to a silent peer keeps its place in the queue for good. Places cost
+  // nothing there until they are used.
+  if (is_hardware()) {
+    info_->tx_attr->size = transmit_depth();
+  }
   info_->rx_attr->size = std::min(info_->rx_attr->size, queue_depth);
+}
+
+std::size_t Provider::transmit_depth() const noexcept {
+  return std::min(info_->tx_attr->size, queue_depth);
 }
 
 bool Provider::is_on(const std::string& nic) const {

@@ -35,6 +35,8 @@ public:
   [[nodiscard]] bool is_hardware() const { return software_rank() == 0; }
   [[nodiscard]] bool is_rxm() const { return name().ends_with(";ofi_rxm"); }
   [[nodiscard]] Sleep sleep() const;
+  /// How many operations the back end plans to have in flight.
+  [[nodiscard]] std::size_t transmit_depth() const noexcept;
 
   [[nodiscard]] bool has_rma() const noexcept { return (info_->caps & FI_RMA) != 0; }
   [[nodiscard]] bool has_atomics() const noexcept { return (info_->caps & FI_ATOMIC) != 0; }

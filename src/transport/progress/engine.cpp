@@ -10,8 +10,18 @@
 namespace farside::transport {
 namespace {
 
-/// A peer that has not taken our last messages by then is not polling, so it waits for none.
-constexpr std::chrono::seconds drain_limit{5};
+/// A peer that can be reached, and has not taken our last messages by then, is not polling. So it
+/// waits for none of them, and may itself be waiting for this process to go on.
+constexpr std::chrono::seconds idle_peer_limit{5};
+/// For the acknowledgement of a peer that lives behind a firewall which refuses connections.
+constexpr std::chrono::milliseconds refusing_peer_limit{100};
+
+/// Whether `peer` may be waiting for messages that have been on their way for `elapsed`.
+bool may_need_more(const Peer& peer, Wait::Clock::duration elapsed) noexcept {
+  const Presence presence = peer.same_host ? Presence::idle : peer.presence.load();
+  return !(presence == Presence::idle && elapsed > idle_peer_limit) &&
+         !(presence == Presence::refusing && elapsed > refusing_peer_limit);
+}
 
 void add(Traffic& total, const Traffic& more) noexcept {
   total.operations += more.operations;
@@ -21,9 +31,9 @@ void add(Traffic& total, const Traffic& more) noexcept {
 } // namespace
 
 Engine::Engine(Settings settings)
-    : settings_{std::move(settings)}, identity_{random_id(), random_id()}, crowded_{
-                                                                               settings_.yield ==
-                                                                               Switch::on} {}
+    : settings_{std::move(settings)}, identity_{random_id(), random_id()},
+      crowded_{settings_.yield == Switch::on}, inquiries_{settings_.peer_timeout,
+                                                          inquiry_actions()} {}
 
 void Engine::start(const std::function<void()>& tick) {
   const std::scoped_lock lock{first_.lock};
@@ -33,23 +43,12 @@ void Engine::start(const std::function<void()>& tick) {
     first_.lane(Via::shm) = std::make_unique<Lane>(*backends_[0], Via::shm, identity_, &server_);
   }
   if (!watchdog_) {
-    const auto lost = [this, tick](std::uint64_t id, const std::string& cause) {
-      lose(id, cause);
-      tick();
-    };
-    const auto each_tick = [this, tick] {
-      if (server_.is_starved()) {
-        resign();
-      }
-      tick();
-    };
-    watchdog_ = std::make_unique<Watchdog>(
-        settings_.peer_timeout, Watchdog::Callbacks{enable_announcements, lost, each_tick});
+    start_watchdog(tick);
   }
 }
 
-void Engine::open_network(Transport which) {
-  auto network = transport::open_network(which, settings_);
+void Engine::open_network(Transport which, const Settings& settings) {
+  auto network = transport::open_network(which, settings);
   auto lane = std::make_unique<Lane>(*network, Via::network, identity_, &server_);
   const std::scoped_lock lock{first_.lock};
   backends_[1] = std::move(network);
@@ -76,23 +75,27 @@ void Engine::start_progress_thread() {
 
 void Engine::drain() noexcept try {
   // Closing a connection can discard what the peer has not read, so wait until it says that it
-  // has, or has closed itself. A message in shared memory has arrived once it is sent.
+  // has, or is lost. A message in shared memory has arrived once it is sent.
   Wait wait{*this, first_};
-  for (bool drained = false; !drained && wait.elapsed() < drain_limit;
-       persist([&] { wait.step(); })) {
+  const auto is_drained = [&] {
     const std::scoped_lock lock{first_.lock};
-    drained = true;
+    bool drained = true;
     first_.for_each_lane([&](Lane& lane) {
       lane.for_each_stream([&](Stream& stream) {
         if (lane.via() == Via::network && stream.failure() == nullptr &&
-            !stream.has_reached(stream.mark(), Completion::remote)) {
+            !stream.has_reached(stream.mark(), Completion::remote) &&
+            may_need_more(stream.peer(), wait.elapsed())) {
           stream.ask_for_reply();
           watch(stream.peer());
           drained = false;
         }
       });
-      drained &= lane.outbox().is_idle();
+      drained &= lane.outbox().is_idle() || wait.elapsed() > idle_peer_limit;
     });
+    return drained;
+  };
+  while (!persist(is_drained)) {
+    persist([&] { wait.step(); });
   }
 } catch (const std::exception& error) {
   std::string message;
@@ -111,7 +114,10 @@ void Engine::stop_threads() noexcept {
 void Engine::stop() noexcept {
   stopped_ = true;
   stop_threads();
-  watchdog_.reset();
+  if (watchdog_) {
+    watchdog_->stop(); // first, because its thread uses the pointer
+    watchdog_.reset();
+  }
   std::size_t count = 1;
   while (worker(count) != nullptr) {
     ++count;
@@ -140,8 +146,7 @@ Stats Engine::stats() {
       add(total.*path, worker.stats.*path);
     }
     worker.for_each_lane([&](Lane& lane) {
-      (lane.via() == Via::shm ? total.shm_messages : total.network_messages) +=
-          lane.outbox().sent();
+      (lane.via() == Via::shm ? total.shm_messages : total.network_messages) += lane.sent();
       total.dropped_messages += lane.dropped();
     });
   });
@@ -153,51 +158,6 @@ Peer& Engine::meet(std::uint64_t id, const std::function<void(Peer&)>& fill) {
   Peer& peer = peers_[id];
   fill(peer);
   return peer;
-}
-
-void Engine::watch(Peer& peer) noexcept {
-  if (peer.id == identity_.id || !peer.start_watching()) {
-    return;
-  }
-  if (peer.same_host) {
-    watchdog_->watch_local(peer.id, peer.watch_card);
-  } else {
-    watchdog_->watch_remote(peer.id, peer.watch_card);
-  }
-}
-
-void Engine::lose(std::uint64_t id, const std::string& cause) {
-  meet(id, [&](Peer& peer) { peer.lose(cause); });
-  raise_alarms();
-  const std::scoped_lock lock{first_.lock};
-  server_.abandon(id);
-}
-
-void Engine::resign() noexcept {
-  if (resigned_.exchange(true)) {
-    return;
-  }
-  server_.starve();
-  if (watchdog_) {
-    watchdog_->resign();
-  }
-  {
-    const std::scoped_lock lock{mutex_};
-    for (auto& [id, peer] : peers_) {
-      if (id != identity_.id) {
-        peer.lose("is cut off"); // short enough to need no memory
-      }
-    }
-  }
-  raise_alarms();
-}
-
-void Engine::raise_alarms() noexcept {
-  ++losses_;
-  for_each_worker([this](Worker& worker) {
-    worker.for_each_lane([](Lane& lane) { lane.raise_alarm(); });
-    hand_over(worker);
-  });
 }
 
 Worker* Engine::worker(std::size_t number) noexcept {

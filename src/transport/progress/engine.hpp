@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/sanitizer.hpp"
+#include "transport/liveness/inquiries.hpp"
 #include "transport/liveness/watchdog.hpp"
 #include "transport/peer.hpp"
 #include "transport/progress/progress_thread.hpp"
@@ -16,6 +17,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 namespace farside::transport {
@@ -33,12 +35,12 @@ public:
   /// when it has lost a peer. Does nothing the second time.
   void start(const std::function<void()>& tick);
   /// Loads a network back end. There is at most one.
-  void open_network(Transport which);
+  void open_network(Transport which, const Settings& settings);
   /// Undoes that, before any peer has learnt the address.
   void close_network() noexcept;
   /// If the settings allow one and none runs yet.
   void start_progress_thread();
-  /// Waits, but not for long, until what was sent has arrived.
+  /// Waits until what was sent has arrived, or its receiver is lost or waits for none of it.
   void drain() noexcept;
   void stop_threads() noexcept;
   /// No window is exposed any more.
@@ -64,13 +66,13 @@ public:
 
   /// Finds or adds a peer, and lets `fill` set the fields that it lacks.
   Peer& meet(std::uint64_t id, const std::function<void(Peer&)>& fill);
-  /// From now on its death is noticed.
+  /// From now on its death is noticed. A slow wait calls this again and again.
   void watch(Peer& peer) noexcept;
   /// This process leaves the job, though it lives on: to all others it has ended, and they are lost
   /// to it. Allocates nothing. The caller holds no lock.
   void resign() noexcept;
   [[nodiscard]] bool has_resigned() const noexcept { return resigned_; }
-  /// How many peers the watchdog has reported.
+  /// Grows when peers are lost.
   [[nodiscard]] unsigned losses() const noexcept { return losses_; }
 
   [[nodiscard]] Worker& first_worker() noexcept { return first_; }
@@ -113,7 +115,18 @@ private:
   };
 
   bool poll(Worker& worker, bool by_program);
-  void lose(std::uint64_t id, const std::string& cause);
+  Inquiries::Actions inquiry_actions();
+  void start_watchdog(const std::function<void()>& tick);
+  Peer* find(std::uint64_t id) noexcept;
+
+  // On the watchdog's thread
+  void tell(const Peer& peer, Note::Kind kind);
+  std::optional<Note> hear(const Note& note);
+  void check_streams();
+  void check(Worker& worker, Stream& stream);
+  /// Has all that depends on `peer` fail, here and there.
+  void lose(Peer& peer, const std::string& cause);
+
   void raise_alarms() noexcept;
   /// By its number, which is 0 for the first. Null past the last.
   Worker* worker(std::size_t number) noexcept;
@@ -136,6 +149,12 @@ private:
   std::unordered_map<std::uint64_t, Peer> peers_;
   std::deque<Extra> extras_;
   IdleHook idle_hook_;
+
+  Inquiries inquiries_;
+  // These three belong to the watchdog's thread.
+  unsigned ticks_ = 0;
+  bool is_serving_ = false;
+  bool needs_pongs_ = false;
 
   std::array<std::unique_ptr<Backend>, 2> backends_;
   Server server_;

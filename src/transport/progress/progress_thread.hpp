@@ -35,6 +35,8 @@ public:
       wake();
     }
   }
+  /// Whether it would wake for a message.
+  [[nodiscard]] bool is_asleep() const noexcept { return asleep_; }
 
 private:
   static constexpr unsigned polls_per_reading = 32;

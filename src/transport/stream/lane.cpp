@@ -6,12 +6,22 @@
 #include <farside/detail/direct.hpp>
 
 #include <algorithm>
+#include <cstring>
+#include <new>
 
 namespace farside::transport {
 namespace {
 
 /// Each holds a buffer. With more targets than this, batches get shorter instead.
 constexpr std::size_t max_open_batches = 128;
+
+// Flags of wire::Header. A ping holds its sender's token and address; a pong is a header alone.
+constexpr std::uint16_t is_ping = 4;
+constexpr std::uint16_t is_pong = 8;
+/// In the place of a stream's id.
+constexpr std::uint64_t hail_id = 0;
+/// Pings and pongs hold buffers too, and more would tell nothing new.
+constexpr std::size_t crowded_route = 12;
 
 } // namespace
 
@@ -57,6 +67,7 @@ void Lane::send_open_batches() {
 }
 
 bool Lane::poll() {
+  polled_ = true;
   bool happened = channel_->poll(*this);
   if (outbox_.has_backlog()) {
     happened |= outbox_.pump();
@@ -68,12 +79,63 @@ bool Lane::poll() {
   return happened;
 }
 
+Checkup::Standing Lane::standing(const Stream& stream) noexcept {
+  return {stream.sent_, stream.asked_, stream.applied_, stream.natives_.posted(),
+          stream.natives_.retired()};
+}
+
+void Lane::ping(Stream& stream) { send_ping(stream.route(), stream.peer().token, stream.id_); }
+
+void Lane::hail(ByteSpan address, std::uint64_t token) {
+  send_ping(outbox_.route(address), token, hail_id);
+}
+
+void Lane::send_ping(Route& route, std::uint64_t token, std::uint64_t stream) {
+  if (route.unfinished >= crowded_route) {
+    return;
+  }
+  Parcel& parcel = outbox_.take();
+  new (parcel.data()) wire::Header{token, stream, 0, is_ping, 0};
+  std::byte* const body = parcel.data() + sizeof(wire::Header);
+  std::memcpy(body, &identity_.token, sizeof identity_.token);
+  const std::byte* const end =
+      std::copy(address_.begin(), address_.end(), body + sizeof identity_.token);
+  ++pings_and_pongs_;
+  outbox_.send(route, parcel, static_cast<std::size_t>(end - parcel.data()));
+}
+
+bool Lane::receive_ping_or_pong(const wire::Header& header, ByteSpan body) {
+  if (header.flags == is_pong) {
+    if (const auto found = streams_.find(header.stream); found != streams_.end()) {
+      checkup(found->second).note_pong(found->second.sent_, header.applied);
+      return true;
+    }
+    hails_answered_ += header.stream == hail_id ? 1 : 0;
+    return header.stream == hail_id;
+  }
+  if (header.flags != is_ping || body.size() <= sizeof(std::uint64_t) || server_ == nullptr ||
+      server_->is_starved()) {
+    return false;
+  }
+  Route& route = outbox_.route(body.subspan(sizeof(std::uint64_t)));
+  if (route.unfinished < crowded_route) {
+    Parcel& parcel = outbox_.take();
+    new (parcel.data()) wire::Header{detail::load_word<std::uint64_t>(body.data()), header.stream,
+                                     0, is_pong, server_->applied(header.stream)};
+    ++pings_and_pongs_;
+    outbox_.enqueue(route, parcel, sizeof header);
+  }
+  return true;
+}
+
 void Lane::receive(ByteSpan message) noexcept try {
   bool accepted = false;
   if (message.size() >= sizeof(wire::Header) && message.size() <= max_message()) {
     const auto header = detail::load_word<wire::Header>(message.data());
     if (header.token == identity_.token) {
-      if ((header.flags & wire::Header::is_reply) == 0) {
+      if ((header.flags & (is_ping | is_pong)) != 0) [[unlikely]] {
+        accepted = receive_ping_or_pong(header, message.subspan(sizeof header));
+      } else if ((header.flags & wire::Header::is_reply) == 0) {
         accepted = server_ != nullptr && server_->receive(*this, header, message);
       } else if (const auto found = streams_.find(header.stream); found != streams_.end()) {
         accepted = found->second.receive(header, message);

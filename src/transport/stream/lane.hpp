@@ -1,12 +1,15 @@
 #pragma once
 
 #include "transport/backend.hpp"
+#include "transport/liveness/checkup.hpp"
 #include "transport/stream/outbox.hpp"
+#include "transport/stream/record_pool.hpp"
 #include "transport/stream/stream.hpp"
 
 #include <memory>
 #include <memory_resource>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace farside::transport {
@@ -36,6 +39,8 @@ public:
   /// For the records of operations in flight, so that a steady state allocates nothing.
   [[nodiscard]] std::pmr::memory_resource& pool() noexcept { return pool_; }
   [[nodiscard]] std::uint64_t dropped() const noexcept { return dropped_; }
+  /// Messages, apart from pings and pongs.
+  [[nodiscard]] std::uint64_t sent() const noexcept { return outbox_.sent() - pings_and_pongs_; }
 
   Stream& stream(Peer& peer);
   template <class Visit> void for_each_stream(Visit visit) {
@@ -51,26 +56,44 @@ public:
   void raise_alarm() noexcept { alarm_ = true; }
   [[nodiscard]] bool has_alarm() const noexcept { return alarm_; }
 
+  /// Whether it has been polled since the last call.
+  bool take_polled() noexcept { return std::exchange(polled_, false); }
+
+  Checkup& checkup(const Stream& stream) { return checkups_[stream.id_]; }
+  [[nodiscard]] static Checkup::Standing standing(const Stream& stream) noexcept;
+  /// Asks the target how far it has got, out of the stream's order. The checkup gets the pong.
+  void ping(Stream& stream);
+  /// The same for a process that is no peer yet, and so has no stream.
+  void hail(ByteSpan address, std::uint64_t token);
+  /// How many of those have been answered.
+  [[nodiscard]] std::uint64_t hails_answered() const noexcept { return hails_answered_; }
+
   void receive(ByteSpan message) noexcept override;
 
 private:
   friend class Stream;
   void list_open(Stream& stream);
+  void send_ping(Route& route, std::uint64_t token, std::uint64_t stream);
+  bool receive_ping_or_pong(const wire::Header& header, ByteSpan body);
 
   const Traits& traits_;
   Via via_;
   Identity identity_;
   Server* server_;
-  std::pmr::unsynchronized_pool_resource pool_;
+  RecordPool pool_;
   std::unique_ptr<Channel> channel_;
   Bytes address_;
   Outbox outbox_;
   /// A stream's id is its peer's id plus this, which tells it from other lanes' streams there.
   std::uint64_t salt_;
   std::unordered_map<std::uint64_t, Stream> streams_;
+  std::unordered_map<std::uint64_t, Checkup> checkups_; ///< by the stream's id
   std::vector<Stream*> open_;
+  std::uint64_t pings_and_pongs_ = 0;
+  std::uint64_t hails_answered_ = 0;
   std::uint64_t dropped_ = 0;
   bool alarm_ = false;
+  bool polled_ = false;
 };
 
 /// From the kernel's generator, and never 0.

@@ -1,5 +1,6 @@
 #include "transport/ucx/link.hpp"
 
+#include "transport/descriptors.hpp"
 #include "transport/ucx/handles.hpp"
 
 #include <utility>
@@ -30,8 +31,11 @@ ucp_ep_h Link::open(ucp_err_handling_mode_t mode) {
   };
   params.err_handler.arg = this;
   ucp_ep_h endpoint = nullptr;
-  check(ucp_ep_create(worker_, &params, &endpoint),
-        "reach another rank (does FARSIDE_INTERFACE or UCX_NET_DEVICES name a network of both?)");
+  if (const ucs_status_t status = ucp_ep_create(worker_, &params, &endpoint); status != UCS_OK) {
+    check(status, lacks_descriptors() ? "connect with no free descriptor (see ulimit -n)"
+                                      : "reach another rank (does FARSIDE_INTERFACE or "
+                                        "UCX_NET_DEVICES name a network of both?)");
+  }
   return endpoint;
 }
 
