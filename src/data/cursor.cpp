@@ -1,5 +1,7 @@
 #include "data/cursor.hpp"
 
+#include "core/invariant.hpp"
+
 #include <algorithm>
 
 namespace farside {
@@ -13,14 +15,22 @@ Run recut(const Run& run, std::uint64_t length) noexcept {
   return {run.offset, length, run.length / length, static_cast<std::int64_t>(length)};
 }
 
+/// Only the sum of all the offsets on the way to a block is known to fit.
+void add_wrapping(std::int64_t& sum, std::int64_t offset) noexcept {
+  (void)__builtin_add_overflow(sum, offset, &sum);
+}
+
 } // namespace
 
 void Cursor::next_run() noexcept {
-  if (++run_index_ == data_->runs.size()) {
+  if (++run_index_ == leaf_->runs.size()) {
     run_index_ = 0;
-    // An odometer. Bytes remain, so some dimension does not wrap.
+    // An odometer. If every dimension wraps, the bytes that remain are another leaf's.
     for (std::size_t d = 0;; ++d) {
-      const Dimension& dimension = data_->dimensions[d];
+      if (d == leaf_->dimensions.size()) [[unlikely]] {
+        return next_leaf();
+      }
+      const Dimension& dimension = leaf_->dimensions[d];
       if (++indices_[d] < dimension.count) {
         origin_ += dimension.stride;
         break;
@@ -29,7 +39,46 @@ void Cursor::next_run() noexcept {
       origin_ -= static_cast<std::int64_t>(dimension.count - 1) * dimension.stride;
     }
   }
-  run_ = data_->runs[run_index_];
+  run_ = leaf_->runs[run_index_];
+  run_.offset += origin_;
+}
+
+void Cursor::next_leaf() noexcept {
+  if (part_ == last_part_ || part_[1].data->depth != 0) {
+    return find_leaf();
+  }
+  (void)__builtin_sub_overflow(origin_, part_->offset, &origin_);
+  ++part_;
+  add_wrapping(origin_, part_->offset);
+  enter(*part_->data);
+}
+
+// Descends from the root by the number of bytes taken, so a cursor needs no stack.
+void Cursor::find_leaf() noexcept {
+  using Part = detail::LayoutData::Part;
+  const detail::LayoutData* node = root_;
+  std::int64_t taken = node->size - static_cast<std::int64_t>(remaining_);
+  for (origin_ = 0; node->depth != 0; node = part_->data.get()) {
+    last_part_ = &node->parts.back();
+    auto copy = static_cast<std::size_t>(taken / last_part_->end);
+    taken %= last_part_->end;
+    for (const Dimension& dimension : node->dimensions) {
+      add_wrapping(origin_, static_cast<std::int64_t>(copy % dimension.count) * dimension.stride);
+      copy /= dimension.count;
+    }
+    part_ = std::partition_point(node->parts.data(), last_part_,
+                                 [taken](const Part& part) { return part.end <= taken; });
+    taken -= part_->end - part_->data->size;
+    add_wrapping(origin_, part_->offset);
+  }
+  FARSIDE_ASSERT(taken == 0);
+  enter(*node);
+}
+
+void Cursor::enter(const detail::LayoutData& leaf) noexcept {
+  leaf_ = &leaf;
+  std::fill_n(indices_.begin(), leaf.dimensions.size(), 0);
+  run_ = leaf.runs.front();
   run_.offset += origin_;
 }
 

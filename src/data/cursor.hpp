@@ -18,13 +18,12 @@ public:
   /// Over `layout`, or over `bytes` contiguous bytes if that is null.
   Cursor(const Layout* layout, std::size_t bytes) noexcept
       : run_{.length = layout != nullptr ? 0 : bytes}, remaining_{run_.length},
-        data_{layout != nullptr ? detail::LayoutData::of(*layout) : nullptr} {
-    if (data_ != nullptr) {
-      run_ = data_->runs.front();
-      remaining_ = static_cast<std::size_t>(data_->size);
-      std::fill_n(indices_.begin(), data_->dimensions.size(), 0);
+        leaf_{layout != nullptr ? detail::LayoutData::of(*layout) : nullptr} {
+    if (leaf_ != nullptr) {
+      start();
     }
   }
+  explicit Cursor(const detail::LayoutData& data) noexcept : leaf_{&data} { start(); }
 
   [[nodiscard]] std::size_t remaining() const noexcept { return remaining_; }
 
@@ -66,15 +65,32 @@ public:
   void unpack(const std::byte* packed, std::byte* base, std::size_t bytes) noexcept;
 
 private:
+  void start() noexcept {
+    remaining_ = static_cast<std::size_t>(leaf_->size);
+    if (leaf_->depth != 0) [[unlikely]] {
+      root_ = leaf_;
+      return find_leaf();
+    }
+    run_ = leaf_->runs.front();
+    std::fill_n(indices_.begin(), leaf_->dimensions.size(), 0);
+  }
   void next_run() noexcept;
+  void next_leaf() noexcept;
+  void find_leaf() noexcept;
+  void enter(const detail::LayoutData& leaf) noexcept;
 
   Run run_;                  ///< the blocks of the current run that are not yet finished
   std::uint64_t inside_ = 0; ///< bytes already taken from the first of them
   std::size_t remaining_;
-  const detail::LayoutData* data_;
+  const detail::LayoutData* leaf_;
   std::size_t run_index_ = 0;
   std::int64_t origin_ = 0;                                 ///< where `indices_` lead
-  std::array<std::size_t, Layout::max_dimensions> indices_; ///< set only for the layout's own
+  std::array<std::size_t, Layout::max_dimensions> indices_; ///< set only for the leaf's own
+
+  // Set only for a nested layout: all of it, the part that the leaf is, and its last sibling.
+  const detail::LayoutData* root_;
+  const detail::LayoutData::Part* part_;
+  const detail::LayoutData::Part* last_part_;
 };
 
 /// Copies `bytes` from one layout to another, each of which may be null, in one pass.

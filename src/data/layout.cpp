@@ -12,6 +12,16 @@ namespace farside {
 namespace {
 
 using detail::LayoutData;
+using Shared = std::shared_ptr<const LayoutData>;
+
+/// A part of at most this many runs is copied into a concatenation, where it may merge with its
+/// neighbours and is quicker to walk. A longer one is shared.
+constexpr std::size_t most_unrolled_runs = 4;
+/// Shifting or repeating copies a list of up to this many runs or parts, and shares a longer one.
+constexpr std::size_t most_copied_entries = 64;
+/// Concatenation adds no level below this one, which bounds the recursion of those that visit them
+/// all. Repetition does, but at least doubles the size each time.
+constexpr std::size_t deepest_concatenation = 16;
 
 template <class A, class B> [[noreturn]] void overflow(A a, const char* sign, B b) {
   fail(ErrorCode::invalid_argument, "a layout's offsets or size overflow: ", a, sign, b,
@@ -88,28 +98,44 @@ void repeat(LayoutData& data, Dimension outer) {
   data.dimensions.push_back(outer);
 }
 
-/// Collects runs in order, merging adjacent blocks first and evenly spaced ones second.
-class Builder {
+/// Adds `size` bytes between those bounds.
+void cover(LayoutData& data, std::int64_t size, std::int64_t lower, std::int64_t upper) {
+  const bool first = data.size == 0;
+  data.size = plus(data.size, size);
+  set_bounds(data, first ? lower : std::min(lower, data.lower_bound),
+             first ? upper : std::max(upper, data.upper_bound));
+}
+
+/// Collects the runs of a leaf in order, merging adjacent blocks first and evenly spaced ones
+/// second.
+class LeafBuilder {
 public:
   /// Growing by doubling would touch twice the memory, and so have malloc return it to the kernel.
-  explicit Builder(std::size_t most_runs) {
+  void reserve(std::size_t most_runs) {
     data_.runs.reserve(std::min(most_runs, Layout::max_blocks));
   }
 
   void add_block(std::int64_t offset, std::int64_t length) {
-    cover(length, offset, plus(offset, length));
+    cover(data_, length, offset, plus(offset, length));
     add({.offset = offset, .length = static_cast<std::uint64_t>(length)});
   }
 
-  void add_layout(const Layout& part) {
-    cover(static_cast<std::int64_t>(part.size()), part.lower_bound(), part.upper_bound());
-    for (Cursor cursor{&part, 0}; cursor.remaining() != 0;) {
-      add(cursor.next(cursor.remaining()));
+  /// The first `bytes` of `part`, moved by `offset`.
+  void add_runs(const LayoutData& part, std::int64_t offset, std::int64_t bytes) {
+    for (Cursor cursor{part}; bytes != 0;) {
+      Run run = cursor.next(static_cast<std::size_t>(bytes));
+      const auto size = static_cast<std::int64_t>(run.bytes());
+      const auto [low, high] = std::minmax({run.offset, run.offset_of(run.count - 1)});
+      cover(data_, size, plus(low, offset),
+            plus(high + static_cast<std::int64_t>(run.length), offset));
+      run.offset += offset;
+      add(run);
+      bytes -= size;
     }
   }
 
   /// Null if nothing was added.
-  std::shared_ptr<const LayoutData> finish() {
+  Shared finish() {
     if (data_.size == 0) {
       return nullptr;
     }
@@ -121,13 +147,6 @@ public:
   }
 
 private:
-  void cover(std::int64_t size, std::int64_t lower, std::int64_t upper) {
-    const bool first = data_.size == 0;
-    data_.size = plus(data_.size, size);
-    set_bounds(data_, first ? lower : std::min(lower, data_.lower_bound),
-               first ? upper : std::max(upper, data_.upper_bound));
-  }
-
   void add(const Run& run) {
     if (open_.length != 0 && open_.count == 1 && run.count == 1 &&
         continues(open_.length, 1, run.offset - open_.offset)) {
@@ -162,14 +181,109 @@ private:
   Run open_; ///< may still grow, so it is not yet in `data_`
 };
 
-/// The runs that a cursor yields. At most the layout's size, so it cannot overflow.
-std::size_t unrolled_runs(const LayoutData& data) noexcept {
-  std::size_t runs = data.runs.size();
-  for (const Dimension& dimension : data.dimensions) {
+/// The runs that a cursor yields of a leaf. At most its size, so it cannot overflow.
+std::size_t unrolled_runs(const LayoutData& leaf) noexcept {
+  std::size_t runs = leaf.runs.size();
+  for (const Dimension& dimension : leaf.dimensions) {
     runs *= dimension.count;
   }
   return runs;
 }
+
+void append_part(LayoutData& whole, const Shared& part, std::int64_t offset) {
+  if (whole.parts.size() == Layout::max_blocks) {
+    too_many_blocks();
+  }
+  cover(whole, part->size, plus(part->lower_bound, offset), plus(part->upper_bound, offset));
+  whole.granule = std::gcd(whole.granule, part->granule);
+  whole.depth = std::max(whole.depth, part->depth + 1);
+  whole.parts.push_back({part, offset, whole.size});
+}
+
+/// The same bytes as `data`, to be changed.
+LayoutData copy_of(const Shared& data) {
+  if (data->runs.size() + data->parts.size() <= most_copied_entries) {
+    return *data;
+  }
+  LayoutData whole;
+  append_part(whole, data, 0);
+  return whole;
+}
+
+/// Collects layouts in order.
+class Concatenation {
+public:
+  void add(const Shared& part, std::int64_t offset) {
+    if (part->depth == 0 && unrolled_runs(*part) <= most_unrolled_runs) {
+      leaf_.add_runs(*part, offset, part->size);
+    } else if (part->depth != 0 && part->dimensions.empty() &&
+               (part->parts.size() == 1 || part->depth >= deepest_concatenation)) {
+      for (const LayoutData::Part& inner : part->parts) {
+        add(inner.data, plus(offset, inner.offset));
+      }
+    } else {
+      close_leaf();
+      append_part(whole_, part, offset);
+    }
+  }
+
+  /// The first `bytes` of `part`, which has more.
+  void add_start(const LayoutData& part, std::int64_t offset, std::int64_t bytes) {
+    if (!part.dimensions.empty()) {
+      return add_first_copies(part, offset, bytes);
+    }
+    if (part.depth == 0) {
+      return leaf_.add_runs(part, offset, bytes);
+    }
+    for (const LayoutData::Part& inner : part.parts) {
+      if (inner.end > bytes) {
+        const std::int64_t before = inner.end - inner.data->size;
+        return add_start(*inner.data, plus(offset, inner.offset), bytes - before);
+      }
+      add(inner.data, plus(offset, inner.offset));
+    }
+  }
+
+  /// Null if nothing was added.
+  Shared finish() {
+    if (whole_.parts.empty()) {
+      return leaf_.finish();
+    }
+    close_leaf();
+    return whole_.parts.size() == 1 && whole_.parts.front().offset == 0
+               ? whole_.parts.front().data
+               : std::make_shared<const LayoutData>(std::move(whole_));
+  }
+
+private:
+  /// Takes the outermost dimension off: some whole copies along it, and the start of the next.
+  void add_first_copies(LayoutData inner, std::int64_t offset, std::int64_t bytes) {
+    const Dimension outer = inner.dimensions.back();
+    const std::int64_t reach = times(outer.count - 1, outer.stride);
+    inner.dimensions.pop_back();
+    inner.size /= static_cast<std::int64_t>(outer.count);
+    inner.lower_bound -= std::min<std::int64_t>(reach, 0);
+    inner.upper_bound -= std::max<std::int64_t>(reach, 0);
+    const std::int64_t copies = bytes / inner.size;
+    if (copies != 0) {
+      auto whole = std::make_shared<LayoutData>(inner);
+      if (copies > 1) {
+        repeat(*whole, {static_cast<std::size_t>(copies), outer.stride});
+      }
+      add(whole, offset);
+    }
+    add_start(inner, plus(offset, copies * outer.stride), bytes % inner.size);
+  }
+
+  void close_leaf() {
+    if (const Shared leaf = std::exchange(leaf_, {}).finish()) {
+      append_part(whole_, leaf, 0);
+    }
+  }
+
+  LayoutData whole_;
+  LeafBuilder leaf_; ///< the runs since the last part
+};
 
 } // namespace
 
@@ -182,7 +296,6 @@ Layout Layout::strided(std::size_t unit, std::size_t length,
   }
   const std::int64_t bytes = times(length, unit);
   LayoutData data{.runs = {{.length = length * unit}},
-                  .dimensions = {},
                   .size = bytes,
                   .upper_bound = bytes,
                   .granule = length * unit};
@@ -195,7 +308,8 @@ Layout Layout::strided(std::size_t unit, std::size_t length,
 }
 
 Layout Layout::indexed(std::size_t unit, std::span<const Block> blocks) {
-  Builder builder{blocks.size()};
+  LeafBuilder builder;
+  builder.reserve(blocks.size());
   for (const Block& block : blocks) {
     if (unit != 0 && block.length != 0) {
       builder.add_block(times(block.offset, unit), times(block.length, unit));
@@ -209,22 +323,13 @@ Layout Layout::concatenate(std::span<const Layout> parts) {
   if (std::count_if(parts.begin(), parts.end(), has_bytes) == 1) {
     return *std::find_if(parts.begin(), parts.end(), has_bytes);
   }
-  // The parts' dimensions are unrolled. Refuse too much of that before it takes any memory. Each
-  // part may yet merge with the one before it.
-  std::size_t runs = 0;
-  for (const Layout& part : parts) {
-    runs += has_bytes(part) ? unrolled_runs(*part.data_) - 1 : 0;
-    if (runs >= max_blocks) {
-      too_many_blocks();
-    }
-  }
-  Builder builder{runs + parts.size()};
+  Concatenation whole;
   for (const Layout& part : parts) {
     if (has_bytes(part)) {
-      builder.add_layout(part);
+      whole.add(part.data_, 0);
     }
   }
-  return Layout{builder.finish()};
+  return Layout{whole.finish()};
 }
 
 Layout Layout::repeated(Dimension dimension) const {
@@ -234,7 +339,7 @@ Layout Layout::repeated(Dimension dimension) const {
   if (dimension.count == 1) {
     return *this;
   }
-  auto data = std::make_shared<LayoutData>(*data_);
+  auto data = std::make_shared<LayoutData>(copy_of(data_));
   repeat(*data, dimension);
   return Layout{std::move(data)};
 }
@@ -243,10 +348,13 @@ Layout Layout::shifted(std::ptrdiff_t offset) const {
   if (data_ == nullptr || offset == 0) {
     return *this;
   }
-  auto data = std::make_shared<LayoutData>(*data_);
+  auto data = std::make_shared<LayoutData>(copy_of(data_));
   set_bounds(*data, plus(data->lower_bound, offset), plus(data->upper_bound, offset));
   for (Run& run : data->runs) {
-    run.offset += offset;
+    run.offset = plus(run.offset, offset);
+  }
+  for (LayoutData::Part& part : data->parts) {
+    part.offset = plus(part.offset, offset);
   }
   return Layout{std::move(data)};
 }
@@ -255,12 +363,9 @@ Layout Layout::first(std::size_t bytes) const {
   if (bytes >= size()) {
     return *this;
   }
-  std::vector<Layout> parts;
-  for (Cursor cursor{this, 0}; bytes != 0; bytes -= parts.back().size()) {
-    const Run run = cursor.next(bytes);
-    parts.push_back(strided(run.length, {{run.count, run.stride}}).shifted(run.offset));
-  }
-  return concatenate(parts);
+  Concatenation start;
+  start.add_start(*data_, 0, static_cast<std::int64_t>(bytes));
+  return Layout{start.finish()};
 }
 
 std::size_t Layout::size() const noexcept {
@@ -276,7 +381,7 @@ std::ptrdiff_t Layout::upper_bound() const noexcept {
 }
 
 bool Layout::is_contiguous() const noexcept {
-  return data_ == nullptr || data_->runs.front().length == size();
+  return data_ == nullptr || (data_->depth == 0 && data_->runs.front().length == size());
 }
 
 void Layout::pack(const void* base, void* packed) const noexcept {

@@ -86,7 +86,7 @@ private:
   }
 
   Model indexed() {
-    std::vector<Block> blocks(up_to(8));
+    std::vector<Block> blocks(up_to(12) == 0 ? 200 : up_to(8)); // a long list is shared, not copied
     Offsets offsets;
     std::ptrdiff_t at = between(-4, 4);
     for (Block& block : blocks) {
@@ -132,7 +132,7 @@ template <class Check> void for_random_layouts(Check check) {
   for (unsigned seed = 0; seed < 4000 && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message{} << "seed " << seed);
     Generator generator{seed};
-    check(generator.model(static_cast<int>(seed % 4)), generator);
+    check(generator.model(static_cast<int>(seed % 5)), generator);
   }
 }
 
@@ -335,9 +335,38 @@ TEST(Layout, StatesItsLimits) {
   }
   EXPECT_EQ(deep.size(), std::size_t{1} << Layout::max_dimensions);
   expect_error(ErrorCode::limit_exceeded, "32 dimensions", [&] { return deep.repeated({2, 3}); });
-  expect_error(ErrorCode::limit_exceeded, "134217728 irregular blocks", [&] {
-    return Layout::concatenate(std::array{deep, deep});
-  });
+}
+
+// Unrolled, any of these would take terabytes.
+TEST(Layout, NestsWithoutUnrolling) {
+  constexpr std::size_t count = std::size_t{1} << 40;
+  const Layout records = Layout::indexed({{0, 4}, {8, 2}}).repeated({count, 16}).shifted(64);
+  const Layout file = Layout::concatenate(std::array{Layout::contiguous(10), records});
+  EXPECT_EQ(file.size(), 10 + 6 * count);
+  const Layout start = file.repeated({3, 1L << 50}).first(file.size() + 10 + 6 * (count / 2) + 5);
+  EXPECT_EQ(start.upper_bound(), (1L << 50) + 64 + 16 * (count / 2) + 9);
+
+  Layout doubled = Layout::indexed({{0, 1}, {2, 2}});
+  for (int level = 0; level < 20; ++level) {
+    doubled = Layout::concatenate(std::array{doubled.repeated({2, 5}), doubled.shifted(-1)});
+  }
+  EXPECT_EQ(doubled.size(), 3 * 3'486'784'401UL);
+  EXPECT_EQ(doubled.lower_bound(), -20);
+}
+
+TEST(Layout, GrowsPartByPartWithoutGettingDeep) {
+  const Layout part = Layout::indexed({{0, 1}, {2, 2}}).repeated({3, 5});
+  const Memory memory = Generator{1}.memory(20 * 2000);
+  Layout grown;
+  Memory expected(9 * 2000);
+  for (std::size_t i = 0; i < 2000; ++i) {
+    grown = Layout::concatenate(std::array{grown.shifted(20), part});
+    part.pack(&memory[20 * (1999 - i)], &expected[9 * i]);
+  }
+  EXPECT_LE(detail::LayoutData::of(grown)->depth, 16);
+  Memory packed(grown.size());
+  grown.pack(memory.data(), packed.data());
+  EXPECT_TRUE(packed == expected);
 }
 
 } // namespace
