@@ -27,19 +27,25 @@ int class_of(ErrorCode code) noexcept {
   }
 }
 
-thread_local int last_class = MPI_SUCCESS;
-thread_local std::string last_sentence;
+struct Cause {
+  int error_class;
+  const char* sentence; ///< valid while the exception is being handled
+};
 
-int report(int error_class, const char* call, const char* cause) noexcept {
+Cause current_cause() noexcept {
   try {
-    last_class = error_class;
-    last_sentence = text(call, ": ", cause);
-    warn(last_sentence);
+    throw;
+  } catch (const Failure& failure) {
+    return {failure.error_class(), failure.what()};
+  } catch (const Error& error) {
+    return {class_of(error.code()), error.what()};
   } catch (const std::bad_alloc&) {
-    last_class = MPI_SUCCESS;
-    warn(cause);
+    return {MPI_ERR_NO_MEM, "this process is out of memory"};
+  } catch (const std::exception& error) {
+    return {MPI_ERR_INTERN, error.what()};
+  } catch (...) {
+    return {MPI_ERR_INTERN, "a callback of the program's threw an exception"};
   }
-  return error_class;
 }
 
 } // namespace
@@ -56,23 +62,25 @@ void check_host(int code, const char* call) {
   refuse(error_class, "the host's ", call, " failed: ", cause.data());
 }
 
+int class_of_failure() noexcept { return current_cause().error_class; }
+
 int report_failure(const char* call) noexcept {
+  const Cause cause = current_cause();
+  LatestFailure& latest = latest_failure();
+  latest.error_class = cause.error_class;
   try {
-    throw;
-  } catch (const Failure& failure) {
-    return report(failure.error_class(), call, failure.what());
-  } catch (const Error& error) {
-    return report(class_of(error.code()), call, error.what());
+    latest.sentence = text(call, ": ", cause.sentence);
+    warn(latest.sentence);
   } catch (const std::bad_alloc&) {
-    return report(MPI_ERR_NO_MEM, call, "this process is out of memory");
-  } catch (const std::exception& error) {
-    return report(MPI_ERR_INTERN, call, error.what());
+    latest.sentence.clear();
+    warn(cause.sentence);
   }
+  return cause.error_class;
 }
 
-std::string_view last_failure(int error_class) noexcept {
-  return error_class == last_class && error_class != MPI_SUCCESS ? std::string_view{last_sentence}
-                                                                 : std::string_view{};
+LatestFailure& latest_failure() noexcept {
+  static thread_local LatestFailure latest;
+  return latest;
 }
 
 } // namespace farside::mpi

@@ -8,7 +8,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <string_view>
 
 namespace farside::mpi {
 
@@ -32,13 +31,22 @@ template <class... Parts>
 /// Throws if the host's `call` gave an error `code`.
 void check_host(int code, const char* call);
 
+/// Inside a catch block: the error's class.
+int class_of_failure() noexcept;
+
 /// Inside a catch block: warns that `call` failed and why, and returns the error's class.
 ///
 /// The code that a program gets is the bare class, which has no room for the cause. A code of
 /// farside's own would break the many programs that compare Open MPI's codes with classes.
 [[gnu::cold]] int report_failure(const char* call) noexcept;
 
-/// What this thread's last `report_failure` said, if it returned `error_class`. Else empty.
-std::string_view last_failure(int error_class) noexcept;
+/// What this thread's latest `report_failure` found.
+struct LatestFailure {
+  int error_class = MPI_SUCCESS;
+  std::string sentence; ///< empty if there was no memory for it
+  /// While an error handler runs for it.
+  bool is_being_handled = false;
+};
+LatestFailure& latest_failure() noexcept;
 
 } // namespace farside::mpi

@@ -1,18 +1,24 @@
+has_internals = mpi_kind == 'openmpi' and mpi_version.startswith('4.1.') and cc.has_header(
+  'ompi/win/win.h', prefix: '#include "ompi_config.h"', args: mpi_compile_args)
+
 # MPI's semantics, of which each route gets a hidden copy.
 semantics_dep = declare_dependency(
   link_whole: static_library('farside-mpi-semantics',
-    'datatype.cpp',
-    'epochs.cpp',
+    'calls/request.cpp',
+    'calls/transfer.cpp',
     'failure.cpp',
-    'flatten.cpp',
-    'hints.cpp',
+    'inheritance.cpp',
+    has_internals ? 'open_mpi/internals.c' : 'open_mpi/no_internals.c',
     'parameters.cpp',
-    'predefined.cpp',
     'progress.cpp',
-    'request.cpp',
     'session.cpp',
-    'transfer.cpp',
-    'window.cpp',
+    'types/contents.cpp',
+    'types/datatype.cpp',
+    'types/flatten.cpp',
+    'types/predefined.cpp',
+    'window/epochs.cpp',
+    'window/hints.cpp',
+    'window/window.cpp',
     include_directories: [public_include, private_include],
     dependencies: mpi_dep,
     cpp_args: '-fno-plt',
@@ -20,7 +26,7 @@ semantics_dep = declare_dependency(
     pic: true),
   compile_args: '-fno-plt',
   # The host keeps callbacks into a route until the process ends.
-  link_args: ['-Wl,-z,nodelete', export_args],
+  link_args: ['-Wl,-z,nodelete', export_args] + (has_internals ? ['-lopen-pal'] : []),
   include_directories: private_include,
   dependencies: [farside_dep, dl_dep])
 

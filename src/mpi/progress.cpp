@@ -1,7 +1,7 @@
 #include "mpi/progress.hpp"
 
+#include "mpi/calls/request.hpp"
 #include "mpi/failure.hpp"
-#include "mpi/request.hpp"
 
 #include <atomic>
 #include <thread>

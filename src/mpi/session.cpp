@@ -1,10 +1,16 @@
 #include "mpi/session.hpp"
 
+#include "core/spin.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/progress.hpp"
 
+#include <chrono>
+#include <cstdlib>
+#include <exception>
+#include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 namespace farside::mpi {
@@ -14,8 +20,11 @@ std::mutex start_mutex;
 /// Not destroyed at exit: a program that ends without MPI_Finalize must not wait for other ranks.
 Session* current = nullptr;
 
+/// A communicator's attribute. Empty if making the team failed.
+using TeamSlot = std::optional<Team>;
+
 int drop_team(MPI_Comm /*communicator*/, int /*key*/, void* team, void* /*extra*/) {
-  delete static_cast<Team*>(team);
+  delete static_cast<TeamSlot*>(team);
   return MPI_SUCCESS;
 }
 
@@ -39,6 +48,38 @@ std::unique_ptr<Session> start() {
   return fresh;
 }
 
+TeamSlot& slot_of(MPI_Comm communicator) {
+  const int key = session().team_key;
+  TeamSlot* slot = nullptr;
+  int found = 0;
+  check_host(PMPI_Comm_get_attr(communicator, key, &slot, &found), "MPI_Comm_get_attr");
+  if (found != 0) {
+    return *slot;
+  }
+  auto fresh = std::make_unique<TeamSlot>();
+  check_host(PMPI_Comm_set_attr(communicator, key, fresh.get()), "MPI_Comm_set_attr");
+  return *fresh.release();
+}
+
+void await_all_ranks(MPI_Request request) {
+#if defined(OPEN_MPI)
+  bool may_warn = false;
+#else
+  bool may_warn = true; // a rank without farside cannot be told from one that is late
+#endif
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds{10};
+  int done = 0;
+  for (Backoff backoff; done == 0; backoff.pause()) {
+    check_host(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    progress_farside();
+    if (may_warn && std::chrono::steady_clock::now() > patience) {
+      may_warn = false;
+      warn("making a window still waits for other ranks. If one of them runs without farside, it "
+           "will never end: start every rank with farside-run");
+    }
+  }
+}
+
 } // namespace
 
 const Session& session() {
@@ -49,23 +90,55 @@ const Session& session() {
   return *current;
 }
 
-const Team& team_of(MPI_Comm communicator) {
-  const Session& running = session();
-  Team* team = nullptr;
-  int found = 0;
-  check_host(PMPI_Comm_get_attr(communicator, running.team_key, &team, &found),
-             "MPI_Comm_get_attr");
-  if (found != 0) {
-    return *team;
+// Open MPI's own windows begin with just such a reduction, of communicator numbers, which are never
+// negative. So a rank without farside takes part in this one, and shows in the result.
+RankFailure first_failure(MPI_Comm communicator, int my_class) {
+  constexpr int classes = 256;
+  constexpr int no_failure = std::numeric_limits<int>::min();
+  int rank = 0;
+  PMPI_Comm_rank(communicator, &rank);
+  const int mine = my_class == MPI_SUCCESS ? no_failure : -(rank * classes + my_class);
+  int highest = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_host(PMPI_Iallreduce(&mine, &highest, 1, MPI_INT, MPI_MAX, communicator, &request),
+             "MPI_Iallreduce");
+  await_all_ranks(request);
+  if (highest >= 0) {
+    // No error code could help: that rank stays inside the host's call for good.
+    warn("cannot make a window, because a rank of the communicator runs without farside; start "
+         "every rank with farside-run. Ending the job");
+    PMPI_Abort(communicator, EXIT_FAILURE);
   }
+  return highest == no_failure ? RankFailure{}
+                               : RankFailure{-highest / classes, -highest % classes};
+}
+
+const Team& team_of(MPI_Comm communicator) {
   int inter = 0;
-  PMPI_Comm_test_inter(communicator, &inter);
+  check_host(PMPI_Comm_test_inter(communicator, &inter), "MPI_Comm_test_inter");
   if (inter != 0) {
     refuse(MPI_ERR_COMM, "a window cannot be made on an intercommunicator; merge it first");
   }
-  auto fresh = std::make_unique<Team>(running.runtime.team(communicator));
-  check_host(PMPI_Comm_set_attr(communicator, running.team_key, fresh.get()), "MPI_Comm_set_attr");
-  return *fresh.release();
+  TeamSlot* slot = nullptr;
+  std::exception_ptr failure;
+  int my_class = MPI_SUCCESS;
+  try {
+    slot = &slot_of(communicator);
+    if (slot->has_value()) {
+      return **slot;
+    }
+  } catch (...) {
+    failure = std::current_exception();
+    my_class = class_of_failure();
+  }
+  const RankFailure first = first_failure(communicator, my_class);
+  if (failure != nullptr && first.error_class == my_class) {
+    std::rethrow_exception(failure);
+  }
+  if (slot == nullptr || first.error_class != MPI_SUCCESS) {
+    refuse(first.error_class, "farside could not start on rank ", first.rank);
+  }
+  return slot->emplace(session().runtime.team(communicator));
 }
 
 void end_session() noexcept {

@@ -29,7 +29,16 @@ struct Session {
 /// Starts it if need be.
 const Session& session();
 
-/// Collective the first time that `communicator` is used.
+struct RankFailure {
+  int rank = 0;
+  int error_class = MPI_SUCCESS;
+};
+
+/// Collective, through the host alone. The lowest rank whose `my_class` is an error, if any. Ends
+/// the job if it finds a rank that runs without farside.
+RankFailure first_failure(MPI_Comm communicator, int my_class);
+
+/// Collective the first time that `communicator` is used, and fails on all ranks or on none.
 const Team& team_of(MPI_Comm communicator);
 
 /// Shuts the runtime down, which prints the statistics if they were asked for.

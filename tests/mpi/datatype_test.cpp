@@ -209,6 +209,42 @@ TEST(Datatype, ThePaddingOfAPairIsNotWrittenAtTheTarget) {
   EXPECT_EQ(window.contents<int>(), (Ints{0, 0, 5, -1, 0, 0, 6, -1, 0, 0, 5, -1, 0, 0, 6, -1}));
 }
 
+TEST(Datatype, ThePaddingOfAPairIsNotWrittenInAResult) {
+  const TestWindow window{Memory::allocated, 32};
+  const Ints held{0, 0, 5, -1, 0, 0, 6, -1}; // each 0.0, an index and padding
+  std::copy(held.begin(), held.end(), window.local<int>().begin());
+  const Ints offered{0, 0, 3, 99, 0, 0, 8, 99};
+  const Type every_other = make_type(MPI_Type_vector, 2, 1, 2, MPI_DOUBLE_INT);
+  Ints one(4, 7);
+  Ints two(12, 7);
+  window.locked([&] {
+    MPI_Fetch_and_op(offered.data(), one.data(), MPI_DOUBLE_INT, next_rank(), 0, MPI_MINLOC,
+                     window);
+    MPI_Get_accumulate(offered.data(), 2, MPI_DOUBLE_INT, two.data(), 1, every_other, next_rank(),
+                       0, 2, MPI_DOUBLE_INT, MPI_REPLACE, window);
+  });
+  EXPECT_EQ(one, (Ints{0, 0, 5, 7}));
+  EXPECT_EQ(two, (Ints{0, 0, 3, 7, 7, 7, 7, 7, 0, 0, 6, 7}));
+  EXPECT_EQ(window.contents<int>(), (Ints{0, 0, 3, -1, 0, 0, 8, -1}));
+}
+
+TEST(Datatype, AFetchGivesAllOfTheTargetHoweverLittleIsAdded) {
+  const TestWindow window{Memory::allocated, 5 * sizeof(int)};
+  std::iota(window.local<int>().begin(), window.local<int>().end(), 10);
+  const Type every_other = make_type(MPI_Type_vector, 3, 1, 2, MPI_INT);
+  const Ints added{100, 200};
+  Ints before(3, -1);
+  Ints after(3, -1);
+  window.locked([&] {
+    MPI_Get_accumulate(added.data(), 2, MPI_INT, before.data(), 3, MPI_INT, next_rank(), 0, 1,
+                       every_other, MPI_SUM, window);
+    MPI_Get_accumulate(added.data(), 0, MPI_INT, after.data(), 3, MPI_INT, next_rank(), 0, 1,
+                       every_other, MPI_SUM, window);
+  });
+  EXPECT_EQ(before, (Ints{10, 12, 14}));
+  EXPECT_EQ(after, (Ints{110, 212, 14}));
+}
+
 TEST(Datatype, ThousandsLiveAtOnceAndHandlesAreReused) {
   constexpr std::size_t count = 3000;
   const TestWindow window{Memory::allocated, 8 * (count + 1)};

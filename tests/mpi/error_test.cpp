@@ -3,6 +3,7 @@
 #include "mpi/support.hpp"
 
 #include <limits>
+#include <stdexcept>
 
 namespace farside::test {
 namespace {
@@ -85,9 +86,10 @@ TEST_F(Errors, BadArguments) {
     EXPECT_TRUE(fails(
         MPI_ERR_TYPE,
         [&] {
-          return MPI_Compare_and_swap(&words[0], &words[1], &words[2], MPI_DOUBLE, 0, 0, window);
+          return MPI_Compare_and_swap(&words[0], &words[0], &words[1], MPI_LONG_DOUBLE, 0, 0,
+                                      window);
         },
-        "integer"));
+        "8 consecutive bytes"));
     EXPECT_TRUE(fails(MPI_ERR_TYPE, accumulate(MPI_DATATYPE_NULL, MPI_INT, MPI_SUM)));
     EXPECT_TRUE(fails(MPI_ERR_OP, accumulate(MPI_INT, MPI_INT, MPI_NO_OP)));
     EXPECT_TRUE(fails(MPI_ERR_OP, accumulate(MPI_DOUBLE, MPI_DOUBLE, MPI_BAND)));
@@ -118,10 +120,7 @@ TEST_F(Errors, CallsOutsideTheirEpoch) {
   ASSERT_EQ(lock_next(), MPI_SUCCESS);
   EXPECT_TRUE(refused(lock_next, "already locked"));
   EXPECT_TRUE(refused([&] { return put(0, 1, my_rank()); }, "no access epoch"));
-  EXPECT_TRUE(refused([&] { return MPI_Win_lock_all(0, window); }, "MPI_Win_unlock"));
   EXPECT_TRUE(refused([&] { return MPI_Win_fence(0, window); }, "MPI_Win_unlock"));
-  EXPECT_TRUE(refused([handle = MPI_Win{window}]() mutable { return MPI_Win_free(&handle); },
-                      "MPI_Win_unlock"));
   EXPECT_EQ(MPI_Win_unlock(next_rank(), window), MPI_SUCCESS);
 
   MPI_Win_fence(0, window);
@@ -131,10 +130,13 @@ TEST_F(Errors, CallsOutsideTheirEpoch) {
   EXPECT_TRUE(refused(put_to_next, "no access epoch"));
   EXPECT_EQ(window.contents(), (Words{1, 0}));
 
-  MPI_Win_start(MPI_GROUP_EMPTY, 0, window);
+  const Group self = group_of({my_rank()});
+  MPI_Win_post(self, 0, window);
+  MPI_Win_start(self, 0, window);
   EXPECT_TRUE(refused(put_to_next, "no access epoch"));
   EXPECT_TRUE(refused(lock_next, "MPI_Win_complete"));
   EXPECT_EQ(MPI_Win_complete(window), MPI_SUCCESS);
+  EXPECT_EQ(MPI_Win_wait(window), MPI_SUCCESS);
 }
 
 TEST(Error, DynamicWindowsKnowTheirRegions) {
@@ -156,20 +158,61 @@ TEST(Error, DynamicWindowsKnowTheirRegions) {
 std::vector<int> handled;
 template <class Handle> void note(Handle* /*object*/, int* code, ...) { handled.push_back(*code); }
 
-TEST_F(Errors, TheWindowsHandlerIsCalledOnce) {
+void handle_errors(MPI_Win window, MPI_Win_errhandler_function* function) {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Win_create_errhandler(note<MPI_Win>, &handler);
+  MPI_Win_create_errhandler(function, &handler);
   MPI_Win_set_errhandler(window, handler);
   MPI_Errhandler_free(&handler);
   handled.clear();
-  EXPECT_TRUE(fails(MPI_ERR_RMA_SYNC, [&] { return put(0); }));
-  EXPECT_EQ(handled, std::vector{MPI_ERR_RMA_SYNC});
+}
 
+std::string string_of(int code) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
-  MPI_Error_string(MPI_ERR_RMA_SYNC, text.data(), &length);
-  EXPECT_EQ(std::string{text.data()}.find("no access epoch") != std::string::npos, !by_osc());
+  MPI_Error_string(code, text.data(), &length);
+  return text.data();
 }
+
+TEST_F(Errors, TheWindowsHandlerIsCalledOnce) {
+  handle_errors(window, note<MPI_Win>);
+  EXPECT_TRUE(fails(MPI_ERR_RMA_SYNC, [&] { return put(0); }));
+  EXPECT_EQ(handled, std::vector{MPI_ERR_RMA_SYNC});
+  EXPECT_EQ(string_of(MPI_ERR_RMA_SYNC).find("no access epoch") != std::string::npos, !by_osc());
+}
+
+void throw_string(MPI_Win* /*window*/, int* code, ...) {
+  throw std::runtime_error{string_of(*code)};
+}
+
+TEST_F(Errors, AHandlerMayThrowAndOnlyItGetsTheCauseOfACommonClass) {
+  handle_errors(window, throw_string);
+  EXPECT_THROW(put(0), std::runtime_error);
+  EXPECT_THROW(MPI_Win_flush(0, window), std::runtime_error);
+  try {
+    MPI_Win_lock(MPI_LOCK_SHARED, 77, 0, window);
+    ADD_FAILURE() << "the handler was not called";
+  } catch (const std::runtime_error& error) {
+    EXPECT_EQ(std::string{error.what()}.find("no rank 77") != std::string::npos, !by_osc());
+  }
+  // By now the code might as well be that of a send.
+  EXPECT_EQ(string_of(MPI_ERR_RANK).find("MPI_Win_lock"), std::string::npos);
+}
+
+#if defined(HAS_INTERNALS)
+TEST(Error, ARequestsGoesToItsWindowsHandler) {
+  const TestWindow window{Memory::dynamic, 8};
+  handle_errors(window, note<MPI_Win>);
+  Word word = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Win_lock(MPI_LOCK_SHARED, next_rank(), 0, window);
+  ASSERT_EQ(MPI_Rget(&word, 1, MPI_INT64_T, next_rank(), window.at(next_rank(), 1 << 20), 1,
+                     MPI_INT64_T, window, &request),
+            MPI_SUCCESS);
+  EXPECT_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_RMA_RANGE);
+  EXPECT_EQ(handled, std::vector{MPI_ERR_RMA_RANGE});
+  MPI_Win_unlock(next_rank(), window);
+}
+#endif
 
 TEST(Error, AFailedAllocationFailsOnEveryRankAndTheNextOneWorks) {
   MPI_Comm communicator = MPI_COMM_NULL;

@@ -57,6 +57,16 @@ static void outlive(void) {
   _exit(0); /* the host's MPI_Finalize would wait for the dead rank */
 }
 
+/* Rank 1 alone locks, puts and unlocks, 100 times. */
+static void cycle(void) {
+  const long one = 1;
+  for (int i = 0; i < 100 && rank == 1; ++i) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(&one, 1, MPI_LONG, 0, 0, 1, MPI_LONG, window);
+    MPI_Win_unlock(0, window);
+  }
+}
+
 int main(int argc, char** argv) {
   const char* scene = argc > 1 ? argv[1] : "plain";
   MPI_Init(&argc, &argv);
@@ -74,6 +84,11 @@ int main(int argc, char** argv) {
   MPI_Win_allocate(sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
   if (strcmp(scene, "death") == 0) {
     outlive();
+  }
+  if (strcmp(scene, "cycles") == 0) {
+    cycle();
+    MPI_Win_free(&window);
+    return MPI_Finalize();
   }
   add_to_next();
   if (strcmp(scene, "out-of-range") == 0) {

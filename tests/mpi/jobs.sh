@@ -7,13 +7,6 @@ shift 5
 # shellcheck source=tests/support/expect.sh
 source "$(dirname "$0")/../support/expect.sh"
 
-# expect_lines COUNT PATTERN
-expect_lines() {
-  local count
-  count=$(grep -cE -e "$2" <<<"$output")
-  ((count == $1)) || give_up "$count lines, not $1, match: $2"
-}
-
 # scene NAME [LAUNCH_ARGS...]
 scene() {
   "$launch" -n 2 FARSIDE_STATS=1 "${@:2}" "$farside_run" --route "$route" "$job" "$1"
@@ -41,6 +34,35 @@ death() {
   output=$(scene death OMPI_MCA_orte_enable_recovery=1 "$@" -n 2 2>&1) last_command="the job"
   expect '^failed: lock 1, access 1, fence 1, free 1$'
   expect '^farside warning: MPI_Win_fence: .*rank 1'
+}
+
+# Rank 0 answers each of rank 1's 100 cycles twice, or once if locks are deferred. Making and freeing
+# the window takes a few dozen messages more.
+round_trips() {
+  run 0 scene cycles "$@" -n 2
+  expect_lines 2 '^farside: .* network_messages=2[0-4][0-9] '
+  run 0 scene cycles "$@" -n 2 FARSIDE_DEFERRED_LOCKS=1
+  expect_lines 2 '^farside: .* network_messages=1[0-4][0-9] '
+}
+
+# Open MPI joins two jobs only by TCP, which the launcher keeps on loopback.
+spawning=OMPI_MCA_btl=self,vader,tcp
+
+# JOB is the spawner. The settings come after mpirun, so a child can have them only from its parent.
+spawn() {
+  local parent=("$launch" -n 2 "$spawning" env FARSIDE_STATS=1 "$farside_run" --route "$route" "$job")
+  run 0 "${parent[@]}" several
+  expect_lines 2 '^a child has 10$'
+  expect_lines 4 '^farside: .* windows=1'
+  run 0 "${parent[@]}" by-name
+  expect_lines 1 '^a child has 6$'
+  expect_lines 3 '^farside: .* windows=1'
+}
+
+# JOB is the spawner.
+without_farside() {
+  run failure "$launch" -n 2 "$spawning" "$farside_run" --route "$route" "$job" bare
+  expect 'a rank of the communicator runs without farside'
 }
 
 parameters() {

@@ -3,13 +3,23 @@ plain_mpi_test = executable('mpi-test',
   'data_test.cpp',
   'datatype_test.cpp',
   'error_test.cpp',
+  'leniency_test.cpp',
+  'lock_test.cpp',
+  'nesting_test.cpp',
   'support.cpp',
   'sync_test.cpp',
   'thread_test.cpp',
   'window_test.cpp',
+  cpp_args: has_internals ? ['-DHAS_INTERNALS'] : [],
   dependencies: ranks_dep,
   override_options: quick_to_compile)
 job = executable('job', 'job.c', dependencies: mpi_dep)
+spawner = executable('spawner', 'spawner.c', dependencies: mpi_dep)
+if has_cost_test
+  mpi_shortage_test = executable('mpi-shortage-test', 'shortage_test.cpp', 'support.cpp',
+    dependencies: ranks_dep,
+    override_options: quick_to_compile)
+endif
 linked_job = executable('linked-job', 'job.c', link_with: farside_mpi_lib, dependencies: mpi_dep)
 stranger = executable('stranger', 'stranger.c',
   link_with: shared_library('mpi', 'stranger.c', c_args: '-DLIBRARY', version: '999.0.0'))
@@ -49,12 +59,16 @@ foreach route : routes
     if name in paths
       test(f'mpi-@route@-@name@', carried, kwargs: drop_in,
         args: ['4', carriers[name], launch.full_path(), paths[name]['args'], run, plain_mpi_test,
-               '--mpi-threads'])
+               '--mpi-threads', '--gtest_filter=-Nesting.*'])
     endif
   endforeach
   # Counting turns the inlined direct path off. Here the errors' sentences show whose calls they are.
   test(f'mpi-@route@-inlined', launch, kwargs: drop_in,
-    args: [paths['shm']['args'], run, plain_mpi_test, '--gtest_filter=-Threads.*'])
+    args: [paths['shm']['args'], run, plain_mpi_test, '--gtest_filter=-Threads.*:Nesting.*'])
+  # Alone, so that no other test has raised the peak of memory.
+  test(f'mpi-@route@-nesting', carried, kwargs: drop_in,
+    args: ['1', 'direct_ops', launch.full_path(), '-n', '1', run, plain_mpi_test,
+           '--gtest_filter=Nesting.*'])
   if host_has_hook
     test(f'mpi-@route@-no-thread', carried, kwargs: drop_in,
       args: ['4', 'shm_batched_ops', launch.full_path(), paths['shm']['args'],
@@ -65,12 +79,27 @@ foreach route : routes
   job_args = [launch.full_path(), farside_run, route, job]
   test(f'mpi-@route@-endings', jobs, args: ['endings', job_args], kwargs: drop_in)
   test(f'mpi-@route@-launcher', jobs, args: ['launcher', job_args, stranger], kwargs: drop_in)
+  network = route == 'osc' ? 'ucx-batched' : 'ofi-batched'
+  if network in paths
+    test(f'mpi-@route@-round-trips', jobs, args: ['round_trips', job_args, paths[network]['args']],
+      kwargs: drop_in)
+  endif
+  foreach name : ['shm', network]
+    if name in paths and has_cost_test
+      test(f'mpi-@route@-shortage-@name@', launch, kwargs: drop_in,
+        args: [paths[name]['args'], '-n', '2', run, mpi_shortage_test])
+    endif
+  endforeach
   if mpi_kind == 'openmpi'
+    spawn_args = [launch.full_path(), farside_run, route, spawner]
+    test(f'mpi-@route@-spawn', jobs, args: ['spawn', spawn_args], kwargs: drop_in)
+    test(f'mpi-@route@-without-farside', jobs, args: ['without_farside', spawn_args],
+      kwargs: drop_in)
     test(f'mpi-@route@-parameters', jobs, kwargs: drop_in,
       args: ['parameters', job_args, ofi_dep.found() ? 'ofi' : 'none'])
   endif
   if mpi_kind == 'openmpi' and mpi_version.version_compare('<5')
-    foreach name : ['shm', route == 'osc' ? 'ucx-batched' : 'ofi-batched']
+    foreach name : ['shm', network]
       if name in paths
         test(f'mpi-@route@-death-@name@', jobs, args: ['death', job_args, paths[name]['args']],
           kwargs: drop_in)

@@ -88,6 +88,15 @@ Info info_of(std::initializer_list<std::pair<const char*, const char*>> entries)
   return Info{info};
 }
 
+std::string hint(MPI_Win window, const char* key) {
+  MPI_Info used = MPI_INFO_NULL;
+  MPI_Win_get_info(window, &used);
+  std::array<char, 64> value{};
+  int found = 0;
+  MPI_Info_get(Info{used}, key, value.size() - 1, value.data(), &found);
+  return found != 0 ? value.data() : "absent";
+}
+
 testing::AssertionResult fails(int error_class, const std::function<int()>& call,
                                const std::string& phrase) {
   testing::internal::CaptureStderr();

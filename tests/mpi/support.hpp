@@ -65,6 +65,10 @@ private:
   MPI_Win handle_ = MPI_WIN_NULL;
 };
 
+inline void put(const Word& value, int rank, const TestWindow& window, std::size_t word = 0) {
+  MPI_Put(&value, 1, MPI_INT64_T, rank, window.at(rank, 8 * word), 1, MPI_INT64_T, window);
+}
+
 /// Frees a handle when it goes out of scope.
 template <class Handle, int (*free)(Handle*)> class Owned {
 public:
@@ -91,6 +95,8 @@ Type make_type(Constructor constructor, Arguments... arguments) {
 }
 Group group_of(const std::vector<int>& world_ranks);
 Info info_of(std::initializer_list<std::pair<const char*, const char*>> entries);
+/// What MPI_Win_get_info reports for `key`, or "absent".
+std::string hint(MPI_Win window, const char* key);
 
 /// `call` returns a code of `error_class`, and prints something with `phrase` in it.
 testing::AssertionResult fails(int error_class, const std::function<int()>& call,

@@ -9,10 +9,6 @@
 namespace farside::test {
 namespace {
 
-void put(const Word& value, int rank, const TestWindow& window, std::size_t word = 0) {
-  MPI_Put(&value, 1, MPI_INT64_T, rank, window.at(rank, 8 * word), 1, MPI_INT64_T, window);
-}
-
 Word atomic_read(int rank, const TestWindow& window) {
   Word value = 0;
   MPI_Fetch_and_op(nullptr, &value, MPI_INT64_T, rank, window.at(rank), MPI_NO_OP, window);

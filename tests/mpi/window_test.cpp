@@ -15,15 +15,6 @@ template <class T> T* attribute(MPI_Win window, int key) {
   return value;
 }
 
-std::string hint(MPI_Win window, const char* key) {
-  MPI_Info used = MPI_INFO_NULL;
-  MPI_Win_get_info(window, &used);
-  std::array<char, 64> value{};
-  int found = 0;
-  MPI_Info_get(Info{used}, key, value.size() - 1, value.data(), &found);
-  return found != 0 ? value.data() : "absent";
-}
-
 struct Segment {
   Word* base = nullptr;
   MPI_Aint size = -1;
@@ -79,6 +70,7 @@ TEST_P(Windows, ReportTheirInfoKeys) {
   EXPECT_EQ(hint(window, "accumulate_ops"), "same_op_no_op");
   EXPECT_EQ(hint(window, "same_size"), "true");
   EXPECT_EQ(hint(window, "no_locks"), "false");
+  EXPECT_EQ(hint(window, "farside_deferred_locks"), "false");
   EXPECT_EQ(hint(window, "nobody_knows"), "absent");
   MPI_Win_set_info(window, info_of({{"accumulate_ops", "same_op"}, {"no_locks", "true"}}));
   EXPECT_EQ(hint(window, "accumulate_ops"), "same_op");
@@ -130,7 +122,7 @@ TEST(Window, SharedSegmentsFollowOneAnother) {
   EXPECT_EQ(first.size, 8);
   EXPECT_EQ(first.unit, 2);
   EXPECT_EQ(query(window, 0).size, 0);
-  EXPECT_EQ(query(window, 0).base, nullptr);
+  EXPECT_EQ(query(window, 0).base, first.base);
   for (int owner = 1; owner < size; ++owner) {
     EXPECT_EQ(query(window, owner).base, first.base + owner - 1);
     EXPECT_EQ(first.base[owner - 1], owner);
@@ -186,6 +178,48 @@ TEST(Window, KeepsNamesAttributesAndFortranHandles) {
   EXPECT_EQ(deletions, 1);
   MPI_Win_free_keyval(&key);
 }
+
+TEST(Window, AnswersItsDeleteCallbacks) {
+  const auto ask = [](MPI_Win dying, int /*key*/, void* members, void* /*extra*/) {
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Win_get_group(dying, &group);
+    EXPECT_EQ(*attribute<MPI_Aint>(dying, MPI_WIN_SIZE), 8);
+    return MPI_Group_size(Group{group}, static_cast<int*>(members));
+  };
+  int key = MPI_KEYVAL_INVALID;
+  int members = 0;
+  MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, ask, &key, nullptr);
+  MPI_Win_set_attr(TestWindow{Memory::allocated, 8}, key, &members);
+  EXPECT_EQ(members, rank_count());
+  MPI_Win_free_keyval(&key);
+}
+
+#if !defined(OPEN_MPI) || defined(HAS_INTERNALS)
+// Rank 0 begins the duplication before the windows, and the others only after them.
+TEST(Window, IsMadeWhileAnotherCommunicatorIsBeingDuplicated) {
+  MPI_Comm other = MPI_COMM_NULL;
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &other);
+  if (my_rank() == 0) {
+    MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+    int done = 0;
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  }
+  for (int i = 0; i < 3; ++i) {
+    Word* base = nullptr;
+    MPI_Win window = MPI_WIN_NULL;
+    EXPECT_EQ(MPI_Win_allocate(8, 8, MPI_INFO_NULL, other, &base, &window), MPI_SUCCESS);
+    MPI_Win_free(&window);
+  }
+  if (my_rank() != 0) {
+    MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Comm_free(&copy);
+  MPI_Comm_free(&other);
+}
+#endif
 
 // More than the table of handles has slots.
 TEST(Window, ManyOnOneRankStayApart) {

@@ -4,6 +4,8 @@
 
 #include "ompi/mca/osc/osc.h"
 #include "ompi/win/win.h"
+#include "opal/mca/pmix/pmix.h"
+#include "opal/util/argv.h"
 #include "opal/util/info_subscriber.h"
 
 #include "mpi/osc/glue.h"
@@ -34,10 +36,33 @@ static bool is_own_version(void) {
   return false;
 }
 
+static opal_pmix_base_module_spawn_fn_t host_spawn;
+
+/* MPI_Comm_spawn and MPI_Comm_spawn_multiple end here, in every language. */
+static int spawn(opal_list_t* job_info, opal_list_t* children, opal_jobid_t* job) {
+  opal_pmix_app_t* child = NULL;
+  OPAL_LIST_FOREACH(child, children, opal_pmix_app_t) { farside_osc_bequeath(child); }
+  return host_spawn(job_info, children, job);
+}
+
+void farside_osc_add_variable(void* child, const char* variable) {
+  char*** variables = &((opal_pmix_app_t*)child)->env;
+  for (char** set = *variables; set != NULL && *set != NULL; ++set) {
+    if (strncmp(*set, variable, strcspn(variable, "=") + 1) == 0) {
+      return;
+    }
+  }
+  opal_argv_append_nosize(variables, variable);
+}
+
 static int init(bool progress_threads, bool mpi_threads) {
   (void)progress_threads;
   (void)mpi_threads;
   farside_osc_read_parameters();
+  if (opal_pmix.spawn != NULL && opal_pmix.spawn != spawn) {
+    host_spawn = opal_pmix.spawn;
+    opal_pmix.spawn = spawn;
+  }
   return OMPI_SUCCESS;
 }
 

@@ -14,12 +14,17 @@ void farside_osc_set_module(MPI_Win window, void* module);
 void farside_osc_clear_info(MPI_Win window);
 /* Has the window report `value` for `key`, and call farside_osc_set_hint when that is set. */
 void farside_osc_publish_hint(MPI_Win window, const char* key, const char* value);
+/* Gives NAME=VALUE to a child that is about to be spawned, unless the program has set NAME for it.
+ */
+void farside_osc_add_variable(void* child, const char* variable);
 
 /* In module.cpp. These return MPI's error classes. */
 int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_Comm communicator,
                        MPI_Info info, int flavor);
 /* Returns the value in effect, which stays valid until this thread's next call. */
 const char* farside_osc_set_hint(MPI_Win window, const char* key, const char* value);
+/* Adds the variables that `child` inherits. */
+void farside_osc_bequeath(void* child);
 void farside_osc_finalize(void);
 
 /* In variables.cpp. `component` is an mca_base_component_t. */

@@ -1,5 +1,4 @@
-if mpi_kind != 'openmpi' or not mpi_version.startswith('4.1.') or not cc.has_header(
-    'ompi/win/win.h', prefix: '#include "ompi_config.h"', args: mpi_compile_args)
+if not has_internals
   message('No osc route: it needs the development headers of Open MPI 4.1.')
   subdir_done()
 endif
@@ -16,7 +15,6 @@ route_libraries += shared_module('mca_osc_farside',
     '-DFARSIDE_PATCH=' + version_parts[2],
   ],
   dependencies: semantics_dep,
-  link_args: '-lopen-pal',
   link_depends: export_map,
   gnu_symbol_visibility: 'inlineshidden',
   install: true,

@@ -4,17 +4,21 @@
 
 #include "ompi/mca/osc/osc.h"
 
-#include "mpi/calls.hpp"
+#include "mpi/calls/data_calls.hpp"
+#include "mpi/calls/request.hpp"
+#include "mpi/calls/sync_calls.hpp"
+#include "mpi/inheritance.hpp"
 #include "mpi/osc/glue.h"
 #include "mpi/session.hpp"
 
+#include <functional>
 #include <memory>
 #include <string>
 
 namespace farside::mpi {
 namespace {
 
-int free_window(MPI_Win handle) noexcept {
+int free_window(MPI_Win handle) {
   // MPI_Finalize frees what the program left, each rank in its own order. Shutdown sees to those.
   int finalizing = 0;
   PMPI_Finalized(&finalizing);
@@ -22,9 +26,8 @@ int free_window(MPI_Win handle) noexcept {
     return MPI_SUCCESS;
   }
   return on_window("MPI_Win_free", handle, [&](Window& window) {
-    window.epochs().require_closed();
     const std::unique_ptr<Window> freed{&window};
-    windows.erase(handle, &window);
+    forget_requests(handle);
     window.free();
   });
 }
@@ -34,16 +37,16 @@ ompi_osc_base_module_t table{
     .osc_win_attach = call::attach<std::size_t>,
     .osc_win_detach = call::detach,
     .osc_free = free_window,
-    .osc_put = call::put<int>,
-    .osc_get = call::get<int>,
+    .osc_put = call::copy<Action::put, int>,
+    .osc_get = call::copy<Action::get, int>,
     .osc_accumulate = call::accumulate<int>,
     .osc_compare_and_swap = call::compare_and_swap,
     .osc_fetch_and_op = call::fetch_and_op,
     .osc_get_accumulate = call::get_accumulate<int>,
-    .osc_rput = call::rput<int>,
-    .osc_rget = call::rget<int>,
-    .osc_raccumulate = call::raccumulate<int>,
-    .osc_rget_accumulate = call::rget_accumulate<int>,
+    .osc_rput = call::copy<Action::put, int>,
+    .osc_rget = call::copy<Action::get, int>,
+    .osc_raccumulate = call::accumulate<int>,
+    .osc_rget_accumulate = call::get_accumulate<int>,
     .osc_fence = call::fence,
     .osc_start = call::start,
     .osc_complete = call::complete,
@@ -99,7 +102,7 @@ const char* constructor_of(int flavor) {
 } // namespace
 
 // Open MPI calls the handler itself.
-int raise(MPI_Win /*handle*/, int error_class) noexcept { return error_class; }
+int raise(MPI_Win /*handle*/) { return latest_failure().error_class; }
 
 } // namespace farside::mpi
 
@@ -110,22 +113,34 @@ int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_C
   try {
     const Attributes wanted{flavor, flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,
                             static_cast<MPI_Aint>(size), unit};
-    Window* const made = Window::create(wanted, info, communicator).release();
-    windows.insert(window, made);
+    const auto prepare = [window](Window& made) {
+      made.enroll(window);
+      farside_osc_clear_info(window);
+      const Hints hints = made.hints();
+      for (const char* key : Hints::keys) {
+        farside_osc_publish_hint(window, key, hints.get(key).c_str());
+      }
+    };
+    const Window& made = Window::create(wanted, info, communicator, std::ref(prepare));
     if (flavor != MPI_WIN_FLAVOR_DYNAMIC) {
-      *base = made->attributes().base;
+      *base = made.attributes().base;
     }
     farside_osc_set_module(window, &table);
-    farside_osc_clear_info(window);
-    const Hints hints = made->hints();
-    for (const char* key : Hints::keys) {
-      farside_osc_publish_hint(window, key, hints.get(key).c_str());
-    }
     return MPI_SUCCESS;
   } catch (...) {
     const int error_class = report_failure(constructor_of(flavor));
     correct_next_error(communicator, error_class);
     return error_class;
+  }
+}
+
+void farside_osc_bequeath(void* child) {
+  try {
+    for (const std::string& variable : inherited_variables()) {
+      farside_osc_add_variable(child, variable.c_str());
+    }
+  } catch (...) {
+    report_failure("MPI_Comm_spawn");
   }
 }
 

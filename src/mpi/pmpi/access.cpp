@@ -1,20 +1,22 @@
 // The data and synchronisation calls.
 
-#include "mpi/calls.hpp"
+#include "mpi/calls/data_calls.hpp"
+#include "mpi/calls/sync_calls.hpp"
 #include "mpi/pmpi/export.hpp"
 
 namespace call = farside::mpi::call;
+using farside::Action;
 using farside::Completion;
 
 // clang-format off
 #define FARSIDE_COUNTED_CALLS(c, Count) \
   FARSIDE_MPI(Put##c)(const void* origin, Count count, MPI_Datatype type, int rank, MPI_Aint at, \
                       Count target_count, MPI_Datatype target_type, MPI_Win win) { \
-    return call::put(origin, count, type, rank, at, target_count, target_type, win); \
+    return call::copy<Action::put>(origin, count, type, rank, at, target_count, target_type, win); \
   } \
   FARSIDE_MPI(Get##c)(void* origin, Count count, MPI_Datatype type, int rank, MPI_Aint at, \
                       Count target_count, MPI_Datatype target_type, MPI_Win win) { \
-    return call::get(origin, count, type, rank, at, target_count, target_type, win); \
+    return call::copy<Action::get>(origin, count, type, rank, at, target_count, target_type, win); \
   } \
   FARSIDE_MPI(Accumulate##c)(const void* origin, Count count, MPI_Datatype type, int rank, \
                              MPI_Aint at, Count target_count, MPI_Datatype target_type, MPI_Op op, \
@@ -31,26 +33,28 @@ using farside::Completion;
   FARSIDE_MPI(Rput##c)(const void* origin, Count count, MPI_Datatype type, int rank, MPI_Aint at, \
                        Count target_count, MPI_Datatype target_type, MPI_Win win, \
                        MPI_Request* request) { \
-    return call::rput(origin, count, type, rank, at, target_count, target_type, win, request); \
+    return call::copy<Action::put>(origin, count, type, rank, at, target_count, target_type, win, \
+                                   request); \
   } \
   FARSIDE_MPI(Rget##c)(void* origin, Count count, MPI_Datatype type, int rank, MPI_Aint at, \
                        Count target_count, MPI_Datatype target_type, MPI_Win win, \
                        MPI_Request* request) { \
-    return call::rget(origin, count, type, rank, at, target_count, target_type, win, request); \
+    return call::copy<Action::get>(origin, count, type, rank, at, target_count, target_type, win, \
+                                   request); \
   } \
   FARSIDE_MPI(Raccumulate##c)(const void* origin, Count count, MPI_Datatype type, int rank, \
                               MPI_Aint at, Count target_count, MPI_Datatype target_type, \
                               MPI_Op op, MPI_Win win, MPI_Request* request) { \
-    return call::raccumulate(origin, count, type, rank, at, target_count, target_type, op, win, \
-                             request); \
+    return call::accumulate(origin, count, type, rank, at, target_count, target_type, op, win, \
+                            request); \
   } \
   FARSIDE_MPI(Rget_accumulate##c)(const void* origin, Count count, MPI_Datatype type, \
                                   void* result, Count result_count, MPI_Datatype result_type, \
                                   int rank, MPI_Aint at, Count target_count, \
                                   MPI_Datatype target_type, MPI_Op op, MPI_Win win, \
                                   MPI_Request* request) { \
-    return call::rget_accumulate(origin, count, type, result, result_count, result_type, rank, at, \
-                                 target_count, target_type, op, win, request); \
+    return call::get_accumulate(origin, count, type, result, result_count, result_type, rank, at, \
+                                target_count, target_type, op, win, request); \
   }
 
 FARSIDE_COUNTED_CALLS(, int)

@@ -1,7 +1,7 @@
 // The hosts' Fortran bindings call the C functions, but for MPI_Win_get_attr.
 
 #include "mpi/pmpi/export.hpp"
-#include "mpi/window.hpp"
+#include "mpi/window/window.hpp"
 
 #include <cstring>
 

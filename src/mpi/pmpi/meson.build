@@ -1,6 +1,7 @@
 farside_mpi_lib = shared_library('farside-mpi',
   'access.cpp',
   'fortran.cpp',
+  'spawn.cpp',
   'startup.cpp',
   'windows.cpp',
   dependencies: semantics_dep,

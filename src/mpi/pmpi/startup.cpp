@@ -100,6 +100,17 @@ template <class Init> int start_mpi(Init init) {
   return PMPI_Comm_free_keyval(&key);
 }
 
+/// A code is a bare class, which a later call of the host's may have returned as well. That is
+/// ruled out only inside the error handler, and for the classes of one-sided calls.
+bool is_latest_failure(int code) {
+  constexpr std::array one_sided{MPI_ERR_ASSERT,     MPI_ERR_DISP,       MPI_ERR_LOCKTYPE,
+                                 MPI_ERR_RMA_ATTACH, MPI_ERR_RMA_FLAVOR, MPI_ERR_RMA_RANGE,
+                                 MPI_ERR_RMA_SHARED, MPI_ERR_RMA_SYNC};
+  const LatestFailure& latest = latest_failure();
+  return code == latest.error_class && !latest.sentence.empty() &&
+         (latest.is_being_handled || std::count(one_sided.begin(), one_sided.end(), code) != 0);
+}
+
 [[gnu::constructor]] void check_link_order() {
   Dl_info mine{};
   Dl_info first{};
@@ -143,11 +154,11 @@ FARSIDE_MPI(Finalize)() {
   return FARSIDE_HOST(PMPI_Finalize)();
 }
 
-/// Adds the cause of this thread's last error, if `code` is what that returned.
 FARSIDE_MPI(Error_string)(int code, char* string, int* length) {
   const int result = FARSIDE_HOST(PMPI_Error_string)(code, string, length);
-  if (const std::string_view cause = last_failure(code); result == MPI_SUCCESS && !cause.empty()) {
-    const std::string whole = farside::text(string, " (farside, in ", cause, ")");
+  if (result == MPI_SUCCESS && is_latest_failure(code)) {
+    const std::string whole =
+        farside::text(string, " (farside's latest was in ", latest_failure().sentence, ")");
     *length = static_cast<int>(whole.copy(string, MPI_MAX_ERROR_STRING - 1));
     string[*length] = '\0';
   }

@@ -3,13 +3,16 @@
 // The handle that a program gets is a shell: an empty window of the host's, on this process alone.
 // The host keeps its name, its error handler, the program's attributes and its Fortran handle.
 
-#include "mpi/calls.hpp"
+#include "mpi/calls/request.hpp"
+#include "mpi/calls/sync_calls.hpp"
+#include "mpi/open_mpi/internals.h"
 #include "mpi/pmpi/buffer_cache.hpp"
 #include "mpi/pmpi/export.hpp"
 
 #include <farside/memory.hpp>
 
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <mutex>
 
@@ -17,6 +20,9 @@ namespace farside::mpi {
 namespace {
 
 MPI_Win make_shell() {
+  if (MPI_Win shell = farside_ompi_make_shell(); shell != MPI_WIN_NULL) {
+    return shell;
+  }
   // Making a window is collective, so threads take turns, and on a communicator that has none of
   // the program's attributes to copy.
   static std::mutex mutex;
@@ -46,17 +52,27 @@ BufferCache& buffers() {
   return *one;
 }
 
+/// Hands this thread's latest failure to the error handler of `object`, which may throw.
+template <class Object> int call_handler(int (*handler)(Object, int), Object object) {
+  LatestFailure& latest = latest_failure();
+  const int error_class = latest.error_class;
+  const auto end = [](bool* flag) { *flag = false; };
+  const std::unique_ptr<bool, decltype(end)> handling{&latest.is_being_handled};
+  *handling = true;
+  handler(object, error_class);
+  return error_class;
+}
+
 /// For calls that have no window.
 template <class Body> int on_communicator(const char* call, MPI_Comm communicator, Body body) {
   try {
     body();
     return MPI_SUCCESS;
   } catch (...) {
-    const int error_class = report_failure(call);
-    PMPI_Comm_call_errhandler(communicator == MPI_COMM_NULL ? MPI_COMM_WORLD : communicator,
-                              error_class);
-    return error_class;
+    report_failure(call);
   }
+  return call_handler(PMPI_Comm_call_errhandler,
+                      communicator == MPI_COMM_NULL ? MPI_COMM_WORLD : communicator);
 }
 
 /// `base` receives the address of allocated memory.
@@ -65,12 +81,13 @@ int create(const char* call, const Attributes& wanted, MPI_Info info, MPI_Comm c
   const bool allocates =
       wanted.flavor == MPI_WIN_FLAVOR_ALLOCATE || wanted.flavor == MPI_WIN_FLAVOR_SHARED;
   MPI_Win shell = MPI_WIN_NULL;
-  const auto prepare = [&] {
+  const auto prepare = [&](Window& window) {
     output(handle, "win");
     if (allocates) {
       output(static_cast<void**>(base), "baseptr");
     }
     shell = make_shell();
+    window.enroll(shell);
   };
   return on_communicator(call, communicator, [&] {
     if (handle != nullptr) {
@@ -80,10 +97,9 @@ int create(const char* call, const Attributes& wanted, MPI_Info info, MPI_Comm c
       refuse(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
     }
     try {
-      Window* const window = Window::create(wanted, info, communicator, prepare).release();
-      windows.insert(shell, window);
+      const Window& window = Window::create(wanted, info, communicator, std::ref(prepare));
       if (allocates) {
-        std::memcpy(base, &window->attributes().base, sizeof(void*));
+        std::memcpy(base, &window.attributes().base, sizeof(void*));
       }
       output(handle, "win") = shell;
     } catch (...) {
@@ -99,28 +115,24 @@ int free_window(MPI_Win* handle) {
   MPI_Win shell = handle != nullptr ? *handle : MPI_WIN_NULL;
   std::unique_ptr<Window> freed;
   const int code = on_window("MPI_Win_free", shell, [&](Window& window) {
-    window.epochs().require_closed();
     freed.reset(&window);
+    forget_requests(shell);
     window.free();
   });
   if (freed == nullptr) {
     return code;
   }
-  // The program's attribute callbacks run here, and may still ask for the window's attributes.
+  // The program's attribute callbacks run here, and may still ask about the window.
   const int host_code = FARSIDE_HOST(PMPI_Win_free)(handle);
-  windows.erase(shell, freed.get());
   return code != MPI_SUCCESS ? code : host_code;
 }
 
 } // namespace
 
-int raise(MPI_Win handle, int error_class) noexcept {
-  if (windows.find(handle) != nullptr) {
-    PMPI_Win_call_errhandler(handle, error_class);
-  } else {
-    PMPI_Comm_call_errhandler(MPI_COMM_WORLD, error_class);
-  }
-  return error_class;
+int raise(MPI_Win handle) {
+  return windows.find(handle) != nullptr
+             ? call_handler(PMPI_Win_call_errhandler, handle)
+             : call_handler<MPI_Comm>(PMPI_Comm_call_errhandler, MPI_COMM_WORLD);
 }
 
 } // namespace farside::mpi

@@ -2,8 +2,8 @@
 
 // Recognises the usual arguments of a data call, with no lock and no call.
 
-#include "mpi/datatype.hpp"
-#include "mpi/window.hpp"
+#include "mpi/types/datatype.hpp"
+#include "mpi/window/window.hpp"
 
 #include <mpi.h>
 

@@ -1,11 +1,14 @@
-#include "mpi/request.hpp"
+#include "mpi/calls/request.hpp"
 
 #include "mpi/failure.hpp"
+#include "mpi/open_mpi/internals.h"
 #include "mpi/progress.hpp"
+#include "mpi/window/window.hpp"
 
 #include <atomic>
 #include <list>
 #include <mutex>
+#include <utility>
 
 namespace farside::mpi {
 namespace {
@@ -15,11 +18,13 @@ namespace {
 struct Pending {
   Request request;
   const char* call;
+  MPI_Win window;
   MPI_Request handle = MPI_REQUEST_NULL;
   int error_class = MPI_SUCCESS;
   std::atomic<bool> completed = false;
   /// The host and the queue. MPICH lets go first if the program frees the request early.
   std::atomic<int> owners = 2;
+  Pending* next_blamed = nullptr;
 };
 
 struct Queue {
@@ -34,20 +39,52 @@ Queue& queue() {
 }
 std::atomic<bool> any_pending = false;
 
+/// The failed requests that point the host to their window, linked through `next_blamed`.
+std::mutex blame_mutex;
+Pending* first_blamed = nullptr;
+
+template <class Match> void withdraw_blame(Match matches) noexcept {
+  const std::lock_guard lock{blame_mutex};
+  for (Pending** link = &first_blamed; *link != nullptr;) {
+    if (Pending& pending = **link; matches(pending)) {
+      *link = pending.next_blamed;
+    } else {
+      link = &pending.next_blamed;
+    }
+  }
+}
+
+void blame_window(Pending& pending) noexcept {
+  withdraw_blame([&](const Pending& listed) { return &listed == &pending; });
+  const std::lock_guard lock{blame_mutex};
+  if (windows.find(pending.window) != nullptr) {
+    farside_ompi_blame(pending.handle, pending.window);
+    pending.next_blamed = std::exchange(first_blamed, &pending);
+  }
+}
+
 int release(void* state) {
   auto* const pending = static_cast<Pending*>(state);
   if (pending->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    if (pending->error_class != MPI_SUCCESS) {
+      withdraw_blame([pending](const Pending& listed) { return &listed == pending; });
+    }
     delete pending;
   }
   return MPI_SUCCESS;
 }
 
+/// The host calls this just before it looks for the error handler.
 int query(void* state, MPI_Status* status) {
+  Pending& pending = *static_cast<Pending*>(state);
+  if (pending.error_class != MPI_SUCCESS) {
+    blame_window(pending);
+  }
   PMPI_Status_set_elements(status, MPI_BYTE, 0);
   PMPI_Status_set_cancelled(status, 0);
   status->MPI_SOURCE = MPI_ANY_SOURCE;
   status->MPI_TAG = MPI_ANY_TAG;
-  return status->MPI_ERROR = static_cast<Pending*>(state)->error_class;
+  return status->MPI_ERROR = pending.error_class;
 }
 
 /// One-sided operations cannot be cancelled: they just complete.
@@ -101,8 +138,17 @@ MPI_Request finished_request() {
   return request;
 }
 
-MPI_Request to_mpi(Request request, const char* call) {
-  auto* const pending = new Pending{std::move(request), call};
+void forget_requests(MPI_Win window) noexcept {
+  withdraw_blame([window](const Pending& listed) {
+    if (listed.window == window) {
+      farside_ompi_blame(listed.handle, MPI_WIN_NULL);
+    }
+    return listed.window == window;
+  });
+}
+
+MPI_Request to_mpi(Request request, const char* call, MPI_Win window) {
+  auto* const pending = new Pending{std::move(request), call, window};
   check_host(start_generalized(*pending), "MPI_Grequest_start");
   MPI_Request handle = pending->handle;
   const std::lock_guard lock{queue().mutex};

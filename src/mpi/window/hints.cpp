@@ -1,4 +1,4 @@
-#include "mpi/hints.hpp"
+#include "mpi/window/hints.hpp"
 
 #include "mpi/failure.hpp"
 
@@ -44,7 +44,9 @@ void Hints::set(std::string_view key, std::string_view value, Moment moment) {
   case operations: valid = given == "same_op" || given == "same_op_no_op"; break;
   case granularity: valid = given == "0"; break; // only single elements are atomic
   case minimum_alignment: valid = std::has_single_bit(to_number(given).value_or(0)); break;
-  default: valid = given == "true" || given == "false";
+  default:
+    given = given == "1" ? "true" : given == "0" ? "false" : given; // as Open MPI allows
+    valid = given == "true" || given == "false";
   }
   if (valid) {
     values_[index] = given;

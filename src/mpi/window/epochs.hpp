@@ -18,9 +18,19 @@ public:
   enum class Target : std::uint8_t { closed, started, locked, unchecked };
   using Mark = std::atomic<Target>;
 
-  Epochs(const RawWindow& window, int rank, int ranks, bool threaded) noexcept
-      : ranks_{static_cast<std::uint32_t>(ranks)}, threaded_{threaded}, rank_{rank}, window_{
-                                                                                         window} {}
+  /// What the window's info keys say of locks. MPI_MODE_NOCHECK is allowed whatever they say.
+  struct Locking {
+    bool forbidden = false;
+    bool deferred = false;
+  };
+
+  /// `window` need not be made yet. If `always_open`, operations and flushes need no epoch, and a
+  /// fence may come at any time: Open MPI checks none of that on a shared window.
+  Epochs(const RawWindow& window, int ranks, bool threaded, bool always_open) noexcept
+      : ranks_{static_cast<std::uint32_t>(ranks)}, threaded_{threaded},
+        always_open_{always_open}, window_{window} {
+    set_access(Access::none);
+  }
   Epochs(const Epochs&) = delete;
   Epochs& operator=(const Epochs&) = delete;
   ~Epochs() { delete[] targets_.load(std::memory_order_relaxed); }
@@ -60,10 +70,12 @@ public:
   /// The short cut of an exclusive `lock` without assertions, in two steps. Null if `rank` needs
   /// the long way. `window` is this one's, which the caller has at hand sooner.
   [[nodiscard, gnu::always_inline]] Mark* mark_to_lock(int rank) const noexcept {
-    return quiet_mark(rank, Target::closed);
+    return forbids_locks_.load(std::memory_order_relaxed) ? nullptr
+                                                          : quiet_mark(rank, Target::closed);
   }
-  [[gnu::always_inline]] void lock(const RawWindow& window, int rank, Mark& mark) {
-    window.lock(rank, {.deferred = rank != rank_}).detach();
+  [[gnu::always_inline]] void lock(const RawWindow& window, int rank, LockMode mode, Mark& mark) {
+    window.lock(rank, {.mode = mode, .deferred = defers_locks_.load(std::memory_order_relaxed)})
+        .detach();
     mark.store(Target::locked, std::memory_order_relaxed);
     count_locks(1);
   }
@@ -81,8 +93,10 @@ public:
   /// These explain why `admit` and `is_locked` said no.
   [[noreturn]] void refuse_access(int rank) const;
   [[noreturn]] void refuse_unlocked(int rank) const;
-  /// Throws unless the window may be freed.
-  void require_closed() const;
+
+  void set_locking(Locking locking) noexcept;
+  /// Before the window is freed: ends an epoch that other ranks may be waiting for.
+  void abandon();
 
   void fence(int assertions);
   void lock(int type, int rank, int assertions);
@@ -97,7 +111,8 @@ public:
 
 private:
   /// A fence opens an epoch only if an operation follows, which then sets `open_ranks_`.
-  enum class Access : std::uint8_t { none, fence, started, locked_all, unchecked_all };
+  /// `locked_each` is a lock-all begun while some ranks were locked, which locks the rest singly.
+  enum class Access : std::uint8_t { none, fence, started, locked_all, unchecked_all, locked_each };
 
   [[nodiscard]] Target target(std::uint32_t index) const noexcept {
     const Mark* const targets = targets_.load(std::memory_order_acquire);
@@ -125,6 +140,7 @@ private:
   }
   void require_no_access(bool locks_allowed) const;
   void require_exposed() const;
+  void require_locks() const;
 
   /// All ranks while an epoch spans them all, else 0: one comparison checks rank and epoch.
   std::atomic<std::uint32_t> open_ranks_ = 0;
@@ -132,13 +148,18 @@ private:
   const std::uint32_t ranks_;
   std::atomic<Access> access_ = Access::none;
   const bool threaded_;
-  std::atomic<bool> exposed_ = false;
+  std::atomic<bool> forbids_locks_ = false;
+  std::atomic<bool> defers_locks_ = false;
   /// One for each rank, made by the first lock or start.
   std::atomic<Mark*> targets_ = nullptr;
   std::atomic<int> locks_ = 0;
-  const int rank_;
+  const bool always_open_;
+  std::atomic<bool> exposed_ = false;
+  /// A start with an empty group opens no epoch, but may be completed.
+  bool started_nobody_ = false;
   const RawWindow& window_;
   std::vector<int> started_;
+  std::vector<int> locked_singly_; ///< by `locked_each`
 };
 
 } // namespace farside::mpi

@@ -9,13 +9,19 @@
 
 namespace farside::mpi {
 
-/// A window's standard info keys and the values in effect. Other keys, and values that make no
+/// A window's info keys and the values in effect. Other keys, and values that make no
 /// sense, are ignored.
 class Hints {
 public:
-  static constexpr std::array keys{
-      "no_locks",  "accumulate_ordering", "accumulate_ops",         "mpi_accumulate_granularity",
-      "same_size", "same_disp_unit",      "alloc_shared_noncontig", "mpi_minimum_memory_alignment"};
+  static constexpr std::array keys{"no_locks",
+                                   "accumulate_ordering",
+                                   "accumulate_ops",
+                                   "mpi_accumulate_granularity",
+                                   "farside_deferred_locks",
+                                   "same_size",
+                                   "same_disp_unit",
+                                   "alloc_shared_noncontig",
+                                   "mpi_minimum_memory_alignment"};
 
   enum class Moment { creation, later };
 
@@ -26,6 +32,7 @@ public:
   [[nodiscard]] const std::string& get(std::string_view key) const;
 
   [[nodiscard]] bool no_locks() const { return values_[locks] == "true"; }
+  [[nodiscard]] bool deferred_locks() const { return values_[deferral] == "true"; }
   [[nodiscard]] bool ordered() const { return values_[ordering] != "none"; }
   [[nodiscard]] bool contiguous() const { return values_[noncontiguous] == "false"; }
   [[nodiscard]] std::size_t alignment() const { return std::stoull(values_[minimum_alignment]); }
@@ -36,14 +43,15 @@ private:
     ordering,
     operations,
     granularity,
+    deferral,
     same_size, // this key and those below are fixed at creation
     same_unit,
     noncontiguous,
     minimum_alignment,
   };
 
-  std::array<std::string, keys.size()> values_{"false", "rar,raw,war,waw", "same_op_no_op", "0",
-                                               "false", "false",           "false",         "64"};
+  std::array<std::string, keys.size()> values_{
+      "false", "rar,raw,war,waw", "same_op_no_op", "0", "false", "false", "false", "false", "64"};
 };
 
 } // namespace farside::mpi

@@ -2,14 +2,12 @@
 
 #include <farside/raw_window.hpp>
 
-#include <utility>
-
 namespace farside::mpi {
 
 /// A RawWindow with the inlined halves of its calls laid open, for the short cuts.
 class NativeWindow : public RawWindow {
 public:
-  explicit NativeWindow(RawWindow window) noexcept : RawWindow{std::move(window)} {}
+  using RawWindow::operator=;
 
   // These either do nothing, or do all in one instruction.
   using RawWindow::try_compare_swap;

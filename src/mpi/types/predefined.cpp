@@ -1,4 +1,4 @@
-#include "mpi/predefined.hpp"
+#include "mpi/types/predefined.hpp"
 
 #include "mpi/failure.hpp"
 
@@ -135,7 +135,7 @@ Layout data_of(ElementType type) {
 
 constinit HandleMap<MPI_Op, const Op> known_ops;
 
-Op learn_op(MPI_Op op) {
+std::optional<Op> learn_op(MPI_Op op) {
   static const std::array<std::pair<MPI_Op, Op>, detail::op_count> ops{{{MPI_SUM, Op::sum},
                                                                         {MPI_PROD, Op::product},
                                                                         {MPI_MIN, Op::min},
@@ -156,7 +156,7 @@ Op learn_op(MPI_Op op) {
       return known;
     }
   }
-  refuse(MPI_ERR_OP, "one-sided calls take only MPI's predefined operations");
+  return std::nullopt;
 }
 
 } // namespace farside::mpi

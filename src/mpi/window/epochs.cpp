@@ -1,4 +1,4 @@
-#include "mpi/epochs.hpp"
+#include "mpi/window/epochs.hpp"
 
 #include "mpi/failure.hpp"
 
@@ -51,10 +51,21 @@ void Epochs::require_no_access(bool locks_allowed) const {
   }
 }
 
-void Epochs::require_closed() const {
-  require_no_access(false);
-  if (exposed_.load(relaxed)) {
-    refuse(MPI_ERR_RMA_SYNC, "the epoch of MPI_Win_post is still open; call MPI_Win_wait");
+void Epochs::require_locks() const {
+  if (forbids_locks_.load(relaxed)) [[unlikely]] {
+    refuse(MPI_ERR_RMA_SYNC, "this window cannot be locked, because the info key no_locks or the "
+                             "parameter osc_rdma_no_locks is set");
+  }
+}
+
+void Epochs::set_locking(Locking locking) noexcept {
+  forbids_locks_.store(locking.forbidden, relaxed);
+  defers_locks_.store(locking.deferred, relaxed);
+}
+
+void Epochs::abandon() {
+  if (access_.load(relaxed) == Access::started) {
+    complete();
   }
 }
 
@@ -75,7 +86,7 @@ void Epochs::leave_fence() {
 }
 
 void Epochs::set_access(Access access) noexcept {
-  const std::uint32_t ranks = access >= Access::locked_all ? ranks_ : 0;
+  const std::uint32_t ranks = access >= Access::locked_all || always_open_ ? ranks_ : 0;
   access_.store(access, relaxed);
   open_ranks_.store(ranks, relaxed);
   locked_ranks_.store(ranks, relaxed);
@@ -95,8 +106,13 @@ Epochs::Mark& Epochs::mark(int rank) {
 void Epochs::fence(int assertions) {
   require_only(assertions,
                MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED);
-  require_closed();
-  set_access((assertions & MPI_MODE_NOSUCCEED) != 0 ? Access::none : Access::fence);
+  if (!always_open_) {
+    require_no_access(false);
+    if (exposed_.load(relaxed)) {
+      refuse(MPI_ERR_RMA_SYNC, "the epoch of MPI_Win_post is still open; call MPI_Win_wait");
+    }
+    set_access((assertions & MPI_MODE_NOSUCCEED) != 0 ? Access::none : Access::fence);
+  }
   window_.fence();
 }
 
@@ -116,12 +132,12 @@ void Epochs::lock(int type, int rank, int assertions) {
     refuse(MPI_ERR_RMA_SYNC, "this process has already locked rank ", rank);
   }
   if (assertions == 0) {
-    // A lock on oneself guards loads and stores too, so it cannot wait for an operation.
-    const LockMode mode = type == MPI_LOCK_SHARED ? LockMode::shared : LockMode::exclusive;
-    window_.lock(rank, {.mode = mode, .deferred = rank != rank_}).detach();
+    require_locks();
+    lock(window_, rank, type == MPI_LOCK_SHARED ? LockMode::shared : LockMode::exclusive, state);
+  } else {
+    state.store(Target::unchecked, relaxed);
+    count_locks(1);
   }
-  state.store(assertions == 0 ? Target::locked : Target::unchecked, relaxed);
-  count_locks(1);
 }
 
 // Here and below the epoch ends first, so that it is over even if its operations failed.
@@ -136,21 +152,36 @@ void Epochs::unlock(int rank) {
   }
   mark(rank).store(Target::closed, relaxed);
   count_locks(-1);
-  if (held == Target::locked) {
+  if (held != Target::locked) {
+    window_.flush(rank);
+  } else if (access_.load(relaxed) != Access::locked_each) {
     window_.unlock(rank);
   } else {
+    locked_singly_.push_back(rank);
     window_.flush(rank);
   }
 }
 
 void Epochs::lock_all(int assertions) {
   require_only(assertions, MPI_MODE_NOCHECK);
-  require_no_access(false);
+  require_no_access(true);
   leave_fence();
-  if (assertions == 0) {
-    window_.lock_all().detach();
+  if (assertions != 0) {
+    return set_access(Access::unchecked_all);
   }
-  set_access(assertions == 0 ? Access::locked_all : Access::unchecked_all);
+  require_locks();
+  if (locks_.load(relaxed) == 0) {
+    window_.lock_all({.at_once = !defers_locks_.load(relaxed)}).detach();
+    return set_access(Access::locked_all);
+  }
+  for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
+    if (target(rank) != Target::locked) {
+      Lock held = window_.lock(static_cast<int>(rank), {.mode = LockMode::shared});
+      locked_singly_.push_back(static_cast<int>(rank));
+      held.detach();
+    }
+  }
+  set_access(Access::locked_each);
 }
 
 void Epochs::unlock_all() {
@@ -160,10 +191,12 @@ void Epochs::unlock_all() {
   }
   set_access(Access::none);
   if (held == Access::locked_all) {
-    window_.unlock_all();
-  } else {
-    window_.flush();
+    return window_.unlock_all();
   }
+  for (const int rank : std::exchange(locked_singly_, {})) {
+    window_.unlock(rank);
+  }
+  window_.flush();
 }
 
 void Epochs::post(std::span<const int> origins, int assertions) {
@@ -193,6 +226,10 @@ void Epochs::start(std::vector<int> targets, int assertions) {
   require_only(assertions, MPI_MODE_NOCHECK);
   require_no_access(false);
   leave_fence();
+  started_nobody_ = targets.empty();
+  if (started_nobody_) {
+    return;
+  }
   window_.start(targets);
   started_ = std::move(targets);
   for (const int rank : started_) {
@@ -202,6 +239,9 @@ void Epochs::start(std::vector<int> targets, int assertions) {
 }
 
 void Epochs::complete() {
+  if (std::exchange(started_nobody_, false)) {
+    return;
+  }
   if (access_.load(relaxed) != Access::started) {
     refuse(MPI_ERR_RMA_SYNC, "no access epoch was opened by MPI_Win_start");
   }

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "mpi/epochs.hpp"
 #include "mpi/handle_map.hpp"
-#include "mpi/hints.hpp"
-#include "mpi/native_window.hpp"
+#include "mpi/window/epochs.hpp"
+#include "mpi/window/hints.hpp"
+#include "mpi/window/native_window.hpp"
 
 #include <mpi.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -35,19 +34,28 @@ struct SharedSegment {
 class Window {
 public:
   /// Collective, and fails on all ranks or on none. `wanted.base` counts only for
-  /// MPI_WIN_FLAVOR_CREATE. `prepare` is for a route's own steps that may fail.
-  static std::unique_ptr<Window> create(const Attributes& wanted, MPI_Info info,
-                                        MPI_Comm communicator,
-                                        const std::function<void()>& prepare = {});
-  Window(RawWindow native, const Attributes& wanted, Hints hints, MPI_Comm communicator);
+  /// MPI_WIN_FLAVOR_CREATE. `prepare` has all of a route's own steps that may fail, `enroll` among
+  /// them. Pass it by std::ref, which allocates nothing. Whoever frees the window deletes it.
+  static Window& create(const Attributes& wanted, MPI_Info info, MPI_Comm communicator,
+                        const std::function<void(Window&)>& prepare);
+  /// Local: all but the native window.
+  Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, int ranks);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
 
-  /// Collective. Whether or not it throws, only `attributes` may be used afterwards.
+  /// Lists the window in `windows` for as long as it lives.
+  void enroll(MPI_Win handle);
+  [[nodiscard]] MPI_Win handle() const noexcept { return handle_; }
+
+  /// Collective, and ends any epoch. Whether or not it throws, only the attributes, the group and
+  /// the hints may be used afterwards.
   void free();
 
   [[nodiscard]] const NativeWindow& native() const noexcept { return native_; }
   [[nodiscard]] Epochs& epochs() noexcept { return epochs_; }
 
-  /// The quick half of `offset_of`. False if the ranks' units differ, and for a bad displacement.
+  /// The quick half of `offset_of`. False if the ranks' units differ, and for an odd displacement.
   [[gnu::always_inline]] bool try_offset(MPI_Aint displacement,
                                          std::uint64_t& offset) const noexcept {
     std::int64_t product = 0;
@@ -55,19 +63,12 @@ public:
     offset = static_cast<std::uint64_t>(product);
     return !overflows && (displacement | common_unit_) >= 0;
   }
-  [[nodiscard]] std::uint64_t offset_of(int rank, MPI_Aint displacement) const;
+  /// Negative only in a dynamic window, where the datatype may make up for it.
+  [[nodiscard]] std::int64_t offset_of(int rank, MPI_Aint displacement) const;
 
   /// Whether every rank has all of the window mapped, so that nobody needs this one's help.
   [[nodiscard]] bool is_all_mapped() const noexcept { return all_mapped_; }
 
-  [[nodiscard]] bool has_locks() const noexcept {
-    return !no_locks_.load(std::memory_order_relaxed);
-  }
-  void require_locks() const {
-    if (!has_locks()) [[unlikely]] {
-      refuse_locks();
-    }
-  }
   /// The window's ranks for the members of `group`.
   [[nodiscard]] std::vector<int> ranks_of(MPI_Group group) const;
   [[nodiscard]] MPI_Group group() const noexcept { return group_; }
@@ -84,15 +85,16 @@ public:
   void set_hints(const Hints& hints);
 
 private:
-  [[noreturn]] static void refuse_locks();
+  void adopt(RawWindow native);
+  [[nodiscard]] MPI_Aint unit_of(int rank) const;
   void require_dynamic() const;
 
   NativeWindow native_;
-  std::int64_t common_unit_; ///< negative if the ranks differ
+  std::int64_t common_unit_ = -1; ///< negative if the ranks differ
   Epochs epochs_;
-  std::atomic<bool> no_locks_;
   bool all_mapped_ = false;
 
+  MPI_Win handle_ = MPI_WIN_NULL;
   Attributes attributes_;
   int unit_attribute_;
   int model_attribute_ = MPI_WIN_UNIFIED;

@@ -3,7 +3,7 @@
 // MPI's datatypes as layouts, flattened on first use and kept until the type is freed.
 
 #include "mpi/handle_map.hpp"
-#include "mpi/predefined.hpp"
+#include "mpi/types/predefined.hpp"
 
 #include <farside/layout.hpp>
 

@@ -1,4 +1,4 @@
-#include "mpi/datatype.hpp"
+#include "mpi/types/datatype.hpp"
 
 #include "mpi/failure.hpp"
 

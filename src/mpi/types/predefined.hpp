@@ -10,6 +10,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <optional>
 
 namespace farside::mpi {
 
@@ -31,10 +32,10 @@ Element fortran_element(int combiner, int precision, std::size_t size);
 Layout data_of(ElementType type);
 
 extern HandleMap<MPI_Op, const Op> known_ops;
-Op learn_op(MPI_Op op);
+std::optional<Op> learn_op(MPI_Op op);
 
-/// Throws for an operation that is not predefined.
-inline Op op_of(MPI_Op op) {
+/// Empty for an operation that is not predefined.
+inline std::optional<Op> op_of(MPI_Op op) {
   const Op* known = known_ops.peek(op);
   return known != nullptr ? *known : learn_op(op);
 }

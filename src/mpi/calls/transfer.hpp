@@ -1,8 +1,8 @@
 #pragma once
 
-// The general form of MPI's ten data calls. calls.hpp has the short cuts.
+// From MPI's buffers, datatypes and operations to a native Operation, whatever they are.
 
-#include "mpi/window.hpp"
+#include "mpi/window/window.hpp"
 
 #include <farside/operation.hpp>
 
@@ -14,6 +14,8 @@ struct Buffer {
   const void* address = nullptr;
   MPI_Count count = 0;
   MPI_Datatype type = MPI_DATATYPE_NULL;
+
+  friend bool operator==(const Buffer&, const Buffer&) = default;
 };
 
 struct Target {
@@ -29,13 +31,12 @@ struct Completer {
   MPI_Request* request = nullptr;
 };
 
-void put(Window& window, const Buffer& source, const Target& target, Completer completer);
-void get(Window& window, const Buffer& result, const Target& target, Completer completer);
+/// `action` is put or get.
+void copy(Window& window, Action action, const Buffer& origin, const Target& target,
+          Completer completer);
 /// `result` is null unless the call fetches.
 void accumulate(Window& window, const Buffer& source, const Buffer* result, const Target& target,
                 MPI_Op operation, Completer completer);
-void fetch_and_op(Window& window, const void* source, void* result, const Target& target,
-                  MPI_Op operation);
 void compare_and_swap(Window& window, const void* desired, const void* expected, void* result,
                       const Target& target);
 

@@ -1,17 +1,19 @@
 // Walks the tree of constructors behind a datatype, through MPI's own decoding calls.
 
-#include "mpi/datatype.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/types/contents.hpp"
+#include "mpi/types/datatype.hpp"
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
 namespace farside::mpi {
 namespace {
-
-using Numbers = std::span<const std::int64_t>;
 
 std::size_t to_size(std::int64_t number) { return static_cast<std::size_t>(number); }
 
@@ -23,81 +25,13 @@ std::int64_t times(std::int64_t a, std::int64_t b) {
   return product;
 }
 
-struct Envelope {
-  int combiner = MPI_COMBINER_NAMED;
-  std::size_t integers = 0;
-  std::size_t addresses = 0;
-  std::size_t counts = 0;
-  std::size_t types = 0;
-};
-
-Envelope envelope_of(MPI_Datatype type) {
-  int combiner = 0;
-#if MPI_VERSION >= 4
-  MPI_Count integers = 0, addresses = 0, counts = 0, types = 0;
-  check_host(PMPI_Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner),
-             "MPI_Type_get_envelope");
-#else
-  int integers = 0, addresses = 0, counts = 0, types = 0;
-  check_host(PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner),
-             "MPI_Type_get_envelope");
-#endif
-  return {combiner, to_size(integers), to_size(addresses), to_size(counts), to_size(types)};
+std::int64_t plus(std::int64_t a, std::int64_t b) {
+  std::int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) {
+    refuse(MPI_ERR_TYPE, "a datatype's displacement overflows: ", a, " + ", b);
+  }
+  return sum;
 }
-
-bool is_predefined(int combiner) {
-  return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_INTEGER ||
-         combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX;
-}
-
-/// The arguments that a type's constructor was given.
-class Arguments {
-public:
-  Arguments(MPI_Datatype type, const Envelope& envelope) : types_(envelope.types) {
-    std::vector<int> integers(envelope.integers);
-    std::vector<MPI_Aint> addresses(envelope.addresses);
-    std::vector<MPI_Count> counts(envelope.counts);
-#if MPI_VERSION >= 4
-    const int code = PMPI_Type_get_contents_c(
-        type, std::ssize(integers), std::ssize(addresses), std::ssize(counts), std::ssize(types_),
-        integers.data(), addresses.data(), counts.data(), types_.data());
-#else
-    const int code = PMPI_Type_get_contents(
-        type, static_cast<int>(integers.size()), static_cast<int>(addresses.size()),
-        static_cast<int>(types_.size()), integers.data(), addresses.data(), types_.data());
-#endif
-    check_host(code, "MPI_Type_get_contents");
-    numbers_.assign(integers.begin(), integers.end());
-    numbers_.insert(numbers_.end(), addresses.begin(), addresses.end());
-    // Large counts go where the constructor's plain form has them.
-    const auto place = envelope.combiner == MPI_COMBINER_SUBARRAY ? numbers_.begin() + 1
-                       : envelope.combiner == MPI_COMBINER_DARRAY ? numbers_.begin() + 3
-                                                                  : numbers_.end();
-    numbers_.insert(place, counts.begin(), counts.end());
-  }
-  Arguments(const Arguments&) = delete;
-  Arguments& operator=(const Arguments&) = delete;
-  ~Arguments() {
-    for (MPI_Datatype& type : types_) {
-      if (!is_predefined(envelope_of(type).combiner)) {
-        PMPI_Type_free(&type);
-      }
-    }
-  }
-
-  /// These take the numbers in the order of the constructor's parameters.
-  std::int64_t next() { return numbers_.at(taken_++); }
-  Numbers next(std::size_t count) {
-    taken_ += count;
-    return Numbers{numbers_}.subspan(taken_ - count, count);
-  }
-  [[nodiscard]] MPI_Datatype type(std::size_t index) const { return types_.at(index); }
-
-private:
-  std::vector<std::int64_t> numbers_;
-  std::size_t taken_ = 0;
-  std::vector<MPI_Datatype> types_;
-};
 
 /// A datatype as a part of another.
 struct Item {
@@ -118,9 +52,9 @@ Layout repeat(const Item& item, std::int64_t count) {
 class Sequence {
 public:
   void add(const Item& item, std::int64_t count, std::int64_t offset) {
-    if (std::int64_t start = 0;
-        is_dense(item) && !__builtin_add_overflow(offset, item.layout.lower_bound(), &start)) {
-      blocks_.push_back({start, to_size(times(count, item.extent))});
+    if (count == 1 ? item.layout.is_contiguous() : is_dense(item)) {
+      const auto size = static_cast<std::int64_t>(item.layout.size());
+      blocks_.push_back({plus(offset, item.layout.lower_bound()), to_size(times(count, size))});
     } else {
       close_blocks();
       parts_.push_back(repeat(item, count).shifted(offset));
@@ -216,87 +150,149 @@ Layout darray(Arguments& arguments, Item item) {
   return item.layout;
 }
 
+/// The constructors that take one old type.
+Layout construct(int combiner, Arguments& arguments, const Item& old) {
+  switch (combiner) {
+  case MPI_COMBINER_DUP:
+  case MPI_COMBINER_RESIZED: return old.layout;
+  case MPI_COMBINER_CONTIGUOUS: return repeat(old, arguments.next());
+  case MPI_COMBINER_VECTOR:
+  case MPI_COMBINER_HVECTOR: {
+    const Numbers numbers = arguments.next(3);
+    const std::int64_t unit = combiner == MPI_COMBINER_VECTOR ? old.extent : 1;
+    return repeat({repeat(old, numbers[1]), times(numbers[2], unit)}, numbers[0]);
+  }
+  case MPI_COMBINER_INDEXED: return indexed(arguments, old, false, old.extent);
+  case MPI_COMBINER_HINDEXED: return indexed(arguments, old, false, 1);
+  case MPI_COMBINER_INDEXED_BLOCK: return indexed(arguments, old, true, old.extent);
+  case MPI_COMBINER_HINDEXED_BLOCK: return indexed(arguments, old, true, 1);
+  case MPI_COMBINER_SUBARRAY: return subarray(arguments, old);
+  case MPI_COMBINER_DARRAY: return darray(arguments, old);
+  default: refuse(MPI_ERR_TYPE, "datatype combiner ", combiner, " is unknown to farside");
+  }
+}
+
 /// One pass over a type, which also notes the predefined types that it meets.
+///
+/// A type that occurs once within another is opened in a loop, and its parts join those of the
+/// outer one, so such nesting may be of any depth. Only a type that is repeated becomes an item of
+/// its own, by recursion, and each such level at least doubles the size.
 class Walk {
 public:
   explicit Walk(bool with_padding) : with_padding_{with_padding} {}
 
-  Item item(MPI_Datatype type) {
-    MPI_Count size = 0, lower_bound = 0, extent = 0;
-    check_host(PMPI_Type_size_x(type, &size), "MPI_Type_size_x");
-    check_host(PMPI_Type_get_extent_x(type, &lower_bound, &extent), "MPI_Type_get_extent_x");
-    if (size == 0) {
-      return {{}, extent};
+  Item item(HostType type) {
+    const std::uintptr_t identity = type.identity();
+    if (const auto known = items_.find(identity); known != items_.end()) {
+      return known->second;
     }
-    const Envelope envelope = envelope_of(type);
-    if (envelope.combiner == MPI_COMBINER_NAMED) {
-      return {leaf(element_of(type, to_size(size))), extent};
+    if (++depth_ > most_repetitions) {
+      refuse(MPI_ERR_TYPE, "a datatype has more than ", most_repetitions,
+             " levels that each repeat the one below");
     }
-    Arguments arguments{type, envelope};
-    if (is_predefined(envelope.combiner)) {
-      const auto precision = static_cast<int>(arguments.next());
-      return {leaf(fortran_element(envelope.combiner, precision, to_size(size))), extent};
+    Item made{.layout = {}, .extent = type.extent()};
+    if (type.size() != 0) {
+      made.layout = type.is_predefined() ? leaf(std::move(type)) : derived(std::move(type));
     }
-    return {envelope.combiner == MPI_COMBINER_STRUCT
-                ? structure(arguments)
-                : construct(envelope.combiner, arguments, item(arguments.type(0))),
-            extent};
+    --depth_;
+    if (identity != 0) {
+      items_.emplace(identity, made);
+    }
+    return made;
   }
 
   [[nodiscard]] std::optional<Element> element() const { return mixed_ ? std::nullopt : element_; }
 
 private:
-  Layout leaf(Element element) {
+  /// More could not have a size that fits in 63 bits.
+  static constexpr int most_repetitions = 64;
+
+  /// A struct whose members from `next` on are yet to be added.
+  struct OpenStruct {
+    Arguments arguments;
+    std::int64_t offset;
+    Numbers lengths = arguments.next(to_size(arguments.next()));
+    Numbers displacements = arguments.next(lengths.size());
+    std::size_t next = 0;
+  };
+
+  struct Expansion {
+    Sequence sequence;
+    std::vector<OpenStruct> structs;
+    std::unordered_set<std::uintptr_t> opened;
+  };
+
+  Layout leaf(HostType type) {
+    const std::size_t size = type.size();
+    const int combiner = type.combiner();
+    const Element element =
+        combiner == MPI_COMBINER_NAMED
+            ? element_of(type.handle(), size)
+            : fortran_element(combiner, static_cast<int>(Arguments{std::move(type)}.next()), size);
     mixed_ = mixed_ || element_.value_or(element) != element;
     element_ = element;
     return with_padding_ ? Layout::contiguous(size_of(element.type)) : data_of(element.type);
   }
 
-  Layout structure(Arguments& arguments) {
-    const std::size_t count = to_size(arguments.next());
-    const Numbers lengths = arguments.next(count);
-    const Numbers displacements = arguments.next(count);
-    Sequence sequence;
-    MPI_Datatype member_type = MPI_DATATYPE_NULL;
-    Item member;
-    for (std::size_t i = 0; i < count; ++i) {
-      if (lengths[i] == 0) {
-        continue;
+  Layout derived(HostType type) {
+    Expansion expansion;
+    add_once(expansion, std::move(type), 0);
+    while (!expansion.structs.empty()) {
+      OpenStruct& open = expansion.structs.back();
+      const std::size_t index = open.next++;
+      if (index == open.lengths.size()) {
+        expansion.structs.pop_back();
+      } else if (const std::int64_t count = open.lengths[index]; count != 0) {
+        const std::int64_t offset = plus(open.offset, open.displacements[index]);
+        HostType member = open.arguments.take_type(index);
+        if (count == 1) {
+          add_once(expansion, std::move(member), offset);
+        } else {
+          expansion.sequence.add(item(std::move(member)), count, offset);
+        }
       }
-      if (arguments.type(i) != member_type) {
-        member_type = arguments.type(i);
-        member = item(member_type);
-      }
-      sequence.add(member, lengths[i], displacements[i]);
     }
-    return sequence.finish();
+    return expansion.sequence.finish();
   }
 
-  static Layout construct(int combiner, Arguments& arguments, const Item& old) {
-    switch (combiner) {
-    case MPI_COMBINER_DUP:
-    case MPI_COMBINER_RESIZED: return old.layout;
-    case MPI_COMBINER_CONTIGUOUS: return repeat(old, arguments.next());
-    case MPI_COMBINER_VECTOR:
-    case MPI_COMBINER_HVECTOR: {
-      const Numbers numbers = arguments.next(3);
-      const std::int64_t unit = combiner == MPI_COMBINER_VECTOR ? old.extent : 1;
-      return repeat({repeat(old, numbers[1]), times(numbers[2], unit)}, numbers[0]);
-    }
-    case MPI_COMBINER_INDEXED: return indexed(arguments, old, false, old.extent);
-    case MPI_COMBINER_HINDEXED: return indexed(arguments, old, false, 1);
-    case MPI_COMBINER_INDEXED_BLOCK: return indexed(arguments, old, true, old.extent);
-    case MPI_COMBINER_HINDEXED_BLOCK: return indexed(arguments, old, true, 1);
-    case MPI_COMBINER_SUBARRAY: return subarray(arguments, old);
-    case MPI_COMBINER_DARRAY: return darray(arguments, old);
-    default: refuse(MPI_ERR_TYPE, "datatype combiner ", combiner, " is unknown to farside");
+  /// Adds one item of `type`, or leaves its members to `derived`.
+  void add_once(Expansion& expansion, HostType type, std::int64_t offset) {
+    for (const std::size_t size = type.size(); size != 0;) {
+      const std::uintptr_t identity = type.identity();
+      if (type.is_predefined() || (identity != 0 && !expansion.opened.insert(identity).second)) {
+        return expansion.sequence.add(item(std::move(type)), 1, offset);
+      }
+      const int combiner = type.combiner();
+      Arguments arguments{std::move(type)};
+      if (combiner == MPI_COMBINER_STRUCT) {
+        return expansion.structs.push_back({std::move(arguments), offset});
+      }
+      type = arguments.take_type(0);
+      if (type.size() != size) {
+        return expansion.sequence.add({construct(combiner, arguments, item(std::move(type)))}, 1,
+                                      offset);
+      }
+      // It holds one item of the old type. A single byte in its place shows where.
+      offset = plus(offset, construct(combiner, arguments, {byte_, type.extent()}).lower_bound());
     }
   }
 
   bool with_padding_;
+  const Layout byte_ = Layout::contiguous(1);
+  std::unordered_map<std::uintptr_t, Item> items_; ///< by identity
+  int depth_ = 0;
   std::optional<Element> element_;
   bool mixed_ = false;
 };
+
+/// Past a layout's limits, it is the datatype that is at fault.
+Item walk_over(Walk& walk, MPI_Datatype type) {
+  try {
+    return walk.item({type, false});
+  } catch (const Error& error) {
+    refuse(MPI_ERR_TYPE, "a datatype is beyond farside's limits: ", error.what());
+  }
+}
 
 Shape shape_of(const Item& item) {
   return {item.layout, item.layout.size(), item.layout.lower_bound(), is_dense(item)};
@@ -306,16 +302,17 @@ Shape shape_of(const Item& item) {
 
 Datatype flatten(MPI_Datatype type) {
   Walk walk{false};
-  const Item item = walk.item(type);
+  const Item item = walk_over(walk, type);
   Datatype datatype{.data = shape_of(item),
                     .elements = shape_of(item),
                     .extent = item.extent,
                     .element = walk.element(),
-                    .predefined = is_predefined(envelope_of(type).combiner)};
+                    .predefined = HostType{type, false}.is_predefined()};
   if (const std::optional<Element> element = datatype.element) {
     const std::size_t size = size_of(element->type);
     if (data_of(element->type).size() != size) {
-      datatype.elements = shape_of(Walk{true}.item(type));
+      Walk padded{true};
+      datatype.elements = shape_of(walk_over(padded, type));
     }
     for (unsigned index = 0; index < detail::op_count; ++index) {
       const auto op = static_cast<Op>(index);
