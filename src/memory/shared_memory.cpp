@@ -187,6 +187,13 @@ Mapping& Mapping::operator=(Mapping&& other) noexcept {
   return *this;
 }
 
+bool Mapping::disconnect() const noexcept {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(data()) % page_size();
+  return size() == 0 ||
+         ::mmap(data() - lead, lead + size(), PROT_READ | PROT_WRITE,
+                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+}
+
 Mapping::~Mapping() { unmap(data(), size()); }
 
 } // namespace farside

@@ -46,6 +46,9 @@ public:
 
   [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  /// Puts private, untouched pages in the place of the shared ones, at the same addresses. Once it
+  /// returns true, no thread of this process can write to the file through this mapping.
+  [[nodiscard]] bool disconnect() const noexcept;
   /// Forgets it without unmapping it.
   void release() noexcept { bytes_ = {}; }
 

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 
+#include <algorithm>
 #include <fstream>
 
 namespace farside::test {
@@ -37,6 +38,16 @@ TEST(SharedMemory, AnotherProcessMapsAnyOffset) {
   });
   EXPECT_EQ(whole.data()[page_size() + 5], std::byte{1});
   EXPECT_EQ(whole.data()[2 * page_size() + 4], std::byte{2});
+}
+
+TEST(SharedMemory, ADisconnectedMappingNoLongerWritesToTheFile) {
+  const Descriptor file = create_shared_file("test", 2 * page_size());
+  const Mapping whole{file, 0, 2 * page_size()};
+  const Mapping part{file, page_size() - 1, 2};
+  std::fill_n(part.data(), 2, std::byte{1});
+  ASSERT_TRUE(part.disconnect() && part.disconnect() && Mapping{}.disconnect());
+  std::fill_n(part.data(), 2, std::byte{2});
+  EXPECT_EQ(std::count(whole.data(), whole.data() + whole.size(), std::byte{1}), 2);
 }
 
 TEST(SharedMemory, AlignedMappingsLeaveNothingBehind) {

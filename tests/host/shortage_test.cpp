@@ -65,18 +65,20 @@ TEST(Shortage, LeavesNoArenaHalfMade) {
 }
 
 TEST(Shortage, LeavesNoChunkHalfMade) {
+  constexpr std::size_t alignment = std::size_t{1} << 42; // needs a new chunk, but few pages
   void* first = nullptr;
   fail_each_allocation(
       [&first] {
         const long failing = std::exchange(allocations_until_failure, -1);
         first = allocate_memory(1);
         allocations_until_failure = failing;
-        (void)allocate_memory(33 * mebibyte);
+        (void)allocate_memory(1, alignment);
       },
       [&first] {
         const Descriptor file = open_handle(find_in_arena(first, 1).value().file, O_RDWR);
         EXPECT_LT(committed(file), mebibyte);
-        EXPECT_EQ(find_in_arena(allocate_memory(33 * mebibyte), 1).value().offset, 32 * mebibyte);
+        (void)allocate_memory(1, alignment);
+        EXPECT_LT(std::size_t(status_of(file).st_size), 2 * alignment);
       });
 }
 
