@@ -71,8 +71,10 @@ void TeamState::set_up(const sync::Allgather& allgather) {
   id_ = offer_of(0).id;
   courier_.emplace(engine_, roster_, id_, subject_);
   barrier_.emplace(*courier_, *reinterpret_cast<sync::BarrierWords*>(words_.data()), "barrier");
+}
+
+void TeamState::connect() {
   if (roster_.spans_nodes()) {
-    // This makes the connections of all later collectives, which therefore need no descriptor.
     (void)among_all("making a team")({});
     barrier("making a team");
   }
@@ -179,6 +181,7 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
   if (failure) {
     throw Error{*failure};
   }
+  made->connect();
   return made;
 }
 

@@ -25,6 +25,9 @@ public:
 
   /// Collective through `allgather`, which spans exactly the roster.
   void set_up(const sync::Allgather& allgather);
+  /// Collective, once all ranks are known to be set up. Opens the connections of all later
+  /// collectives, which therefore need no descriptor.
+  void connect();
 
   [[nodiscard]] const KeepAlive& keep_alive() const noexcept { return keep_alive_; }
   [[nodiscard]] transport::Engine& engine() const noexcept { return engine_; }

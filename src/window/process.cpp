@@ -74,6 +74,7 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, MPI_Comm communi
         mpi, [&rendezvous](ByteSpan mine) { return rendezvous.allgather(mine); },
         process->shared_from_this());
   });
+  sync::or_resign(team->engine(), [&] { team->connect(); });
   return team;
 }
 
