@@ -21,6 +21,14 @@ public:
   std::vector<Word> gather(Word value) override { return {value}; }
 };
 
+/// scripts/compare has Callgrind count what happens inside this function, which it finds by name.
+/// Returns nanoseconds.
+extern "C" [[gnu::noinline]] Word timed_slice(const Loop& loop, Word first, Word end) {
+  const auto start = Clock::now();
+  loop(first, end);
+  return std::chrono::nanoseconds{Clock::now() - start}.count();
+}
+
 /// Runs stretches of iterations. Every rank learns the same times, and so decides alike.
 class Stopwatch {
 public:
@@ -30,11 +38,9 @@ public:
     const Word first = done_;
     done_ += static_cast<Word>(iterations);
     world_.barrier();
-    const auto start = Clock::now();
-    loop_(first, done_);
-    const std::chrono::nanoseconds elapsed = Clock::now() - start;
+    const Word elapsed = timed_slice(loop_, first, done_);
     world_.barrier();
-    return static_cast<double>(std::max<Word>(world_.largest(elapsed.count()), 1)) * 1e-9;
+    return static_cast<double>(std::max<Word>(world_.largest(elapsed), 1)) * 1e-9;
   }
   [[nodiscard]] Word done() const { return done_; }
 
@@ -78,10 +84,13 @@ Timing measure(const Step& step, const Loop& loop) {
   const Options& options = step.options;
   Stopwatch watch{step.world, loop};
   watch.run(options.warmup);
-  const double seconds =
-      options.iterations ? watch.run(*options.iterations) / static_cast<double>(*options.iterations)
-                         : median_of_slices(watch, options.seconds);
-  return {seconds, watch.done()};
+  if (!options.iterations) {
+    const double seconds = median_of_slices(watch, options.seconds);
+    return {seconds, watch.done()};
+  }
+  std::vector<double> times(options.slices);
+  std::generate(times.begin(), times.end(), [&] { return watch.run(*options.iterations); });
+  return {median(times) / static_cast<double>(*options.iterations), watch.done()};
 }
 
 Timing measure_alone(const Step& step, const Loop& loop) {

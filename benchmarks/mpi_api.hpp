@@ -159,6 +159,14 @@ public:
   void flush(int rank) { MPI_Win_flush(rank, window_); }
   void flush_local(int rank) { MPI_Win_flush_local(rank, window_); }
   void flush_all() { MPI_Win_flush_all(window_); }
+  /// Collective. As FARSIDE_DEFERRED_LOCKS=1, for this window. Other libraries ignore the key.
+  void defer_locks() {
+    MPI_Info hints = MPI_INFO_NULL;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "farside_deferred_locks", "true");
+    MPI_Win_set_info(window_, hints);
+    MPI_Info_free(&hints);
+  }
   void lock(int rank) { MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window_); }
   void unlock(int rank) { MPI_Win_unlock(rank, window_); }
   void lock_all() { MPI_Win_lock_all(0, window_); }

@@ -139,8 +139,8 @@ public:
   [[gnu::always_inline]] void flush(int rank) { window_.flush(rank); }
   [[gnu::always_inline]] void flush_local(int rank) { window_.flush_local(rank); }
   [[gnu::always_inline]] void flush_all() { window_.flush(); }
-  /// Deferred, as MPI_Win_lock may be.
-  void lock(int rank) { window_.lock(rank, {.deferred = true}).detach(); }
+  void defer_locks() { lock_options_.deferred = true; }
+  void lock(int rank) { window_.lock(rank, lock_options_).detach(); }
   void unlock(int rank) { window_.unlock(rank); }
   void lock_all() { window_.lock_all().detach(); }
   void unlock_all() { window_.unlock_all(); }
@@ -174,6 +174,7 @@ private:
   farside::Window<Word> window_; // after the memory, which must outlive it
   std::span<Word> local_;
   std::size_t first_ = 0;
+  farside::LockOptions lock_options_;
 };
 
 } // namespace bench

@@ -13,7 +13,7 @@ using namespace std::string_view_literals;
 // In the order of the enumerations.
 constexpr std::array api_names{"native"sv, "mpi"sv};
 constexpr std::array memory_names{"allocate"sv, "create"sv, "alloc_mem"sv, "dynamic"sv};
-constexpr std::array sync_names{"flush"sv,    "flush_local"sv, "lock"sv,
+constexpr std::array sync_names{"flush"sv,    "flush_local"sv, "lock"sv, "deferred_lock"sv,
                                 "lock_all"sv, "fence"sv,       "pscw"sv};
 
 [[noreturn]] void refuse(std::string_view option, std::string_view wanted, std::string_view text) {
@@ -103,6 +103,8 @@ CommandLine parse(std::span<char* const> arguments) {
       set_range(run, word, value());
     } else if (word == "-i" || word == "--iterations") {
       run.iterations = count(word, value());
+    } else if (word == "--slices") {
+      run.slices = count(word, value());
     } else if (word == "-x" || word == "--warmup") {
       run.warmup = count(word, value(), 0);
     } else if (word == "-w" || word == "--win-option") {
@@ -144,11 +146,12 @@ For the whole launch:
 For the patterns up to the next --then:
   -m [MIN:]MAX      the first column's range: bytes, unless the pattern counts something else
   -i N              time N iterations and print the mean
+  --slices N        with -i, do so N times and print the median (1)
   --time SECONDS    without -i, run this long and print the median of several slices (0.1)
   -x N              iterations before timing (1)
   -w allocate|create|alloc_mem|dynamic
                     the window; create is over malloc's memory, alloc_mem over the library's
-  -s flush|flush_local|lock|lock_all|fence|pscw
+  -s flush|flush_local|lock|deferred_lock|lock_all|fence|pscw
                     what completes an iteration
   -W N              operations in an iteration: 64 for bandwidths and rates, 4096 scattered
   --shared-context  the threads of message_rate share one context

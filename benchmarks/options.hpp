@@ -14,7 +14,7 @@ namespace bench {
 
 enum class Api { native, mpi };
 enum class Memory { allocate, create, alloc_mem, dynamic };
-enum class Sync { flush, flush_local, lock, lock_all, fence, pscw };
+enum class Sync { flush, flush_local, lock, deferred_lock, lock_all, fence, pscw };
 
 /// A mistake on the command line, which every rank finds alike.
 class UsageError : public std::runtime_error {
@@ -29,6 +29,7 @@ struct Options {
   std::optional<std::size_t> smallest;
   std::optional<std::size_t> largest;
   std::optional<std::size_t> iterations;
+  std::size_t slices = 1; ///< of `iterations` each
   std::size_t warmup = 1;
   double seconds = 0.1;
   std::optional<std::size_t> burst;

@@ -132,6 +132,8 @@ private:
       window_.open();
     } else if (sync == Sync::fence) {
       window_.fence();
+    } else if (sync == Sync::deferred_lock) {
+      window_.defer_locks();
     }
     const Timing timing = measure(step_, [&](Word first, Word end) {
       if (is_origin()) {
@@ -151,7 +153,7 @@ private:
   }
 
   void enter(Sync sync, int rank) {
-    if (sync == Sync::lock) {
+    if (sync == Sync::lock || sync == Sync::deferred_lock) {
       window_.lock(rank);
     } else if (sync == Sync::lock_all) {
       window_.lock_all();
@@ -169,7 +171,8 @@ private:
     switch (sync) {
     case Sync::flush: window_.flush(rank); break;
     case Sync::flush_local: window_.flush_local(rank); break;
-    case Sync::lock: window_.unlock(rank); break;
+    case Sync::lock:
+    case Sync::deferred_lock: window_.unlock(rank); break;
     case Sync::lock_all: window_.unlock_all(); break;
     case Sync::fence: window_.fence(); break;
     case Sync::pscw:

@@ -24,15 +24,18 @@ def _run(command, **variables):
 
 
 class Build:
-    """A Meson build folder of farside."""
+    """A Meson build folder of farside. One that is `foreign` is only read."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, foreign=False):
         self.folder = folder
         self.own = folder / "compare"
         if not (folder / "build.ninja").exists():
+            if foreign:
+                raise Refusal(f"{folder} is not a Meson build folder")
             print(f"Setting up {folder}", flush=True)
             _run(["meson", "setup", folder, ROOT])
-        _run(["ninja", "-C", folder, "build.ninja"])  # brings Meson's lists up to date
+        if not foreign:
+            _run(["ninja", "-C", folder, "build.ninja"])  # brings Meson's lists up to date
         self.options = {row["name"]: row["value"] for row in self._info("buildoptions")}
         if not self.options["benchmarks"]:
             raise Refusal(f"{folder} has no benchmarks: run meson configure -Dbenchmarks=true")
@@ -75,11 +78,25 @@ class Build:
         return self.own / "programs" / mpi.name / "farside-bench"
 
     def make_plain_bench(self, mpi):
-        program = self.plain_bench(mpi)
-        newest = max(path.stat().st_mtime for path in SOURCES.rglob("*.?pp"))
+        self._make_bench(self.plain_bench(mpi), mpi, mpi.name)
+
+    def native_bench(self, other):
+        """Where this tree's benchmark is that uses the headers and library of the build `other`."""
+        return self.own / "programs" / "-".join(["native", *other.folder.parts[1:]]) / "farside-bench"
+
+    def make_native_bench(self, other):
+        info = json.loads((other.folder / "meson-info/meson-info.json").read_text())
+        headers, libraries = Path(info["directories"]["source"]) / "include", other.folder / "src"
+        self._make_bench(self.native_bench(other), other.mpi, other.folder, headers,
+                         [f"-L{libraries}", "-lfarside", f"-Wl,-rpath,{libraries}"])
+
+    def _make_bench(self, program, mpi, title, headers=None, libraries=()):
+        inputs = [*SOURCES.rglob("*.?pp"), *(headers.rglob("*.h*") if headers else ())]
+        newest = max(path.stat().st_mtime for path in inputs)
+        flags = ["-DFARSIDE_BENCH_NATIVE", f"-I{headers}"] if headers else []
         if program.exists() and program.stat().st_mtime > newest:
             return
-        print(f"Building the benchmark for {mpi.name}", flush=True)
+        print(f"Building the benchmark for {title}", flush=True)
         program.parent.mkdir(parents=True, exist_ok=True)
         compiler = os.environ.get("CXX", "c++")
 
@@ -88,11 +105,12 @@ class Build:
 
         def compile_one(source):
             output = program.with_name(source.stem + ".o")
-            mpicc("-std=c++20", "-O3", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-c", source,
-                  "-o", output)
+            mpicc("-std=c++20", "-O3", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", *flags, "-c",
+                  source, "-o", output)
             return output
 
-        sources = [path for path in SOURCES.glob("*.cpp") if path.stem != "native_suite"]
+        sources = [path for path in SOURCES.glob("*.cpp") if headers or path.stem != "native_suite"]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(compile_one, sources))
-        mpicc(*objects, "-pthread", f"-Wl,-rpath,{mpi.mpicc.parents[1] / 'lib'}", "-o", program)
+        mpicc(*objects, *libraries, "-pthread", f"-Wl,-rpath,{mpi.mpicc.parents[1] / 'lib'}",
+              "-o", program)

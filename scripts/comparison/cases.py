@@ -1,4 +1,4 @@
-"""What is measured, where, and against which target."""
+"""What is measured, and where."""
 
 from dataclasses import dataclass, replace
 
@@ -31,43 +31,36 @@ class Case:
     setup: Setup
     kinds: tuple = LIBRARIES  # of the contenders that run it
     native_arguments: str = None  # where the native API has a better way
-    target: float = None  # times faster than the best peer
     limit: str = None  # the case that measures the machine's limit for it
-    limit_target: float = None  # the native API's time over that limit, at most
     alone: bool = False  # needs fresh processes
     slowness: int = 1  # multiplies the time given to it
 
 
-# name, title, arguments, and the targets on one host and on two. A target of 0 is none, and None
-# leaves the row out. Rows on which some peer fails come last, since that costs a new launch.
+_BOTH, _NEAR, _FAR = ("one-host", "two-hosts"), ("one-host",), ("two-hosts",)
+
+# name, title, arguments and sections. Rows on which some peer fails come last, since that costs a
+# new launch.
 _PATTERNS = (
-    ("put", "put 8 B, flush", "put_latency -m 8:8", 2, 1.2),
-    ("get", "get 8 B, flush", "get_latency -m 8:8", 2, 1.2),
-    ("fetch-add", "fetch-add, flush", "fop_latency", 2, 1),
-    ("scattered-put", "scattered puts, each", "scattered_put", 2, 5),
-    ("scattered-add", "scattered adds, each", "scattered_acc", 3, 5),
-    ("put-1m", "put 1 MiB, flush", "put_latency -m 1M:1M", 0.95, 1),
-    ("add-1m", "accumulate 1 MiB, flush", "acc_latency -m 1M:1M", 0.95, 1.2),
-    ("strided", "strided put, flush", "strided_put", 1.2, 1),
-    ("lock", "lock, put, unlock", "put_latency -m 8:8 -s lock", 1.5, 2),
-    ("fence", "put, fence", "put_latency -m 8:8 -s fence", 1.2, 1.5),
-    ("allocate", "allocate and free", "alloc_free", 2, 1.5),
-    ("ping-pong", "hand-over with a flag or signal", "flag_pingpong", 0, 0),
-    ("hot-word", "fetch-add by both ranks on one word", "hot_word", 0, None),
-    ("busy-target", "fetch-add on a computing target", "busy_target", None, 200),
-    ("swap", "compare-and-swap, flush", "cas_latency", 3, 1),
-    ("malloc-put", "put on malloc memory", "put_latency -m 8:8 -w create", 1, None),
-    ("malloc-add", "fetch-add on malloc memory", "fop_latency -w create", 1, None),
+    ("put", "put 8 B, flush", "put_latency -m 8:8", _BOTH),
+    ("get", "get 8 B, flush", "get_latency -m 8:8", _BOTH),
+    ("fetch-add", "fetch-add, flush", "fop_latency", _BOTH),
+    ("scattered-put", "scattered puts, each", "scattered_put", _BOTH),
+    ("scattered-add", "scattered adds, each", "scattered_acc", _BOTH),
+    ("put-1m", "put 1 MiB, flush", "put_latency -m 1M:1M", _BOTH),
+    ("add-1m", "accumulate 1 MiB, flush", "acc_latency -m 1M:1M", _BOTH),
+    ("strided", "strided put, flush", "strided_put", _BOTH),
+    ("lock", "lock, put, unlock", "put_latency -m 8:8 -s lock", _BOTH),
+    ("deferred-lock", "deferred lock, put, unlock", "put_latency -m 8:8 -s deferred_lock", _FAR),
+    ("fence", "put, fence", "put_latency -m 8:8 -s fence", _BOTH),
+    ("allocate", "allocate and free", "alloc_free", _BOTH),
+    ("ping-pong", "hand-over with a flag or signal", "flag_pingpong", _BOTH),
+    ("hot-word", "fetch-add by both ranks on one word", "hot_word", _NEAR),
+    ("busy-target", "fetch-add on a computing target", "busy_target", _FAR),
+    ("swap", "compare-and-swap, flush", "cas_latency", _BOTH),
+    ("malloc-put", "put on malloc memory", "put_latency -m 8:8 -w create", _NEAR),
+    ("malloc-add", "fetch-add on malloc memory", "fop_latency -w create", _NEAR),
 )
 
-# Targets beside those of the table.
-NEAR_ROUND_TRIP = 1.2  # a put or get this close to a raw round trip also meets its target
-SLOWER_BACK_END = 1.5  # times the faster one
-SIGNAL_SPEEDUP = 1.8
-SCATTERED_RATE = 50e6
-THREAD_SPEEDUP = 1.8
-STARTUP_MS, HOST_MB, NETWORK_MB = 20, 4, 50
-SAME_COST = 1.2  # what still counts as the same time
 TEAM_SIZES = (2, 4, 8, 16, 32, 64)
 GROWTH = {  # the smaller count; the other is ten times that
     "windows": 100,
@@ -77,10 +70,10 @@ GROWTH = {  # the smaller count; the other is ten times that
 }
 
 
-def _compared(section, setup, column, extras):
-    for name, title, arguments, *targets in _PATTERNS:
-        if targets[column] is not None:
-            case = Case(section, name, title, arguments, setup, target=targets[column] or None)
+def _compared(section, setup, extras):
+    for name, title, arguments, sections in _PATTERNS:
+        if section in sections:
+            case = Case(section, name, title, arguments, setup)
             if name == "ping-pong":
                 case = replace(case, native_arguments="signal_pingpong")
             yield replace(case, **extras.get(name, {}))
@@ -92,8 +85,8 @@ def _limit(section, setup, name, title):
 
 def _one_host():
     section, setup = "one-host", Setup()
-    yield from _compared(section, setup, 0, {
-        "put": {"limit": "bare-store", "limit_target": 1.5},
+    yield from _compared(section, setup, {
+        "put": {"limit": "bare-store"},
         "put-1m": {"limit": "bare-copy"},
         "add-1m": {"limit": "bare-add"},
     })
@@ -104,7 +97,7 @@ def _one_host():
         ("get-alone", "get, overlapping", "get_latency -m 8:8", "bare-load"),
     ):
         yield Case(section, name, title, pattern + " -s flush_local", setup, ("native",),
-                   limit=limit, limit_target=1.5)
+                   limit=limit)
     for name, title in (
         ("bare-store", "store and fence"),
         ("bare-fetch-add", "locked add"),
@@ -118,9 +111,9 @@ def _one_host():
 
 def _two_hosts():
     section, setup = "two-hosts", Setup(hosts=2)
-    near = {"limit": "tcp-round-trip", "limit_target": 1.15}
+    near = {"limit": "tcp-round-trip"}
     single = ("put", "get", "fetch-add", "swap")
-    yield from _compared(section, setup, 1, dict.fromkeys(single, near))
+    yield from _compared(section, setup, dict.fromkeys(single, near))
     yield _limit(section, setup, "tcp-round-trip", "raw TCP round trip")
 
 

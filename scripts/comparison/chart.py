@@ -3,11 +3,11 @@
 import math
 from html import escape
 
-from .markup import times
+from .markup import ABSENT, parse_table
 
 _WIDTH, _LEFT, _RIGHT, _ROW, _BAR = 860, 250, 70, 32, 11
-_SERIES = (("drop_in", "drop-in, through farside-run", "#0072b2"),
-           ("native", "native API", "#e69f00"))
+_SERIES = (("Drop-in speed-up", "drop-in, through farside-run", "#0072b2"),
+           ("Native speed-up", "native API", "#e69f00"))
 _INK, _GRID = "#222", "#ddd"
 
 
@@ -20,13 +20,21 @@ def _box(x, y, width, height, colour):
             f'fill="{colour}"/>')
 
 
-def _target_mark(x, y):
-    return f'<path d="M{x:.1f} {y:.1f}l-4 -6h8z" fill="{_INK}"/>'
+def _speed_ups(table):
+    """For each row that has any: its title, and the cell of each series, such as "1.5x"."""
+    heading, rows = parse_table(table)
+    columns = [heading.index(column) for column, _, _ in _SERIES]
+    return [(row[0], [row[column] for column in columns]) for row in rows
+            if any(row[column] != ABSENT for column in columns)]
+
+
+def _value(cell):
+    return float(cell.rstrip("x").replace(",", ""))
 
 
 def _panel(title, rows, top):
     """Returns the shapes, and where the next panel starts."""
-    values = [v for row in rows for v in (row.drop_in, row.native, row.case.target) if v]
+    values = [_value(cell) for _, cells in rows for cell in cells if cell != ABSENT]
     low, high = min(*values, 0.8) / 1.1, max(*values, 2)
 
     def x_of(value):
@@ -39,25 +47,23 @@ def _panel(title, rows, top):
         if low <= tick <= high:
             shapes += [_box(x_of(tick) - 0.5, top, 1, bottom - top, _INK if tick == 1 else _GRID),
                        _text(x_of(tick), bottom + 14, f"{tick:g}x", "middle")]
-    for index, row in enumerate(rows):
+    for index, (pattern, cells) in enumerate(rows):
         y = top + index * _ROW + 9
-        shapes.append(_text(_LEFT - 8, y + _BAR + 4, row.case.title, "end"))
-        if row.case.target:
-            shapes.append(_target_mark(x_of(row.case.target), y))
-        for series, _, colour in _SERIES:
-            if value := getattr(row, series):
-                start, end = sorted((x_of(1), x_of(value)))
+        shapes.append(_text(_LEFT - 8, y + _BAR + 4, pattern, "end"))
+        for cell, (_, _, colour) in zip(cells, _SERIES):
+            if cell != ABSENT:
+                start, end = sorted((x_of(1), x_of(_value(cell))))
                 shapes += [_box(start, y, end - start, _BAR - 1, colour),
-                           _text(end + 4, y + _BAR - 2, times(value), extra='font-size="10"')]
+                           _text(end + 4, y + _BAR - 2, cell, extra='font-size="10"')]
             y += _BAR
     return shapes, bottom + 48
 
 
 def draw(panels):
-    """`panels` maps a title to its standings. Empty if there is no speed-up to show."""
+    """`panels` maps a title to its table. Empty if there is no speed-up to show."""
     shapes, top = [], 84
-    for title, rows in panels.items():
-        if rows := [row for row in rows if row.drop_in or row.native]:
+    for title, table in panels.items():
+        if rows := table and _speed_ups(table):
             more, top = _panel(title, rows, top)
             shapes += more
     if not shapes:
@@ -66,7 +72,6 @@ def draw(panels):
                     extra='font-weight="bold" font-size="16"')]
     for x, (_, title, colour) in zip((16, 240), _SERIES):
         legend += [_box(x, 42, 20, _BAR - 1, colour), _text(x + 26, 51, title)]
-    legend += [_target_mark(364, 50), _text(374, 51, "the drop-in's target")]
     height = top - 20
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" '

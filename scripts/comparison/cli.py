@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import Refusal, nwchem
+from . import Refusal, baseline, instructions, nwchem
 from .builds import ROOT, Build
 from .cases import CASES, MAIN_SECTIONS, SECTIONS, find_case
 from .contenders import contenders_for
@@ -23,6 +23,7 @@ _EXAMPLES = """examples:
   scripts/compare --install-peers                    the main comparison, with current MPIs
   scripts/compare -s one-host -p fetch-add -c farside    one row again, farside only
   scripts/compare -s all --publish                   everything, into docs/performance.md
+  scripts/compare --against ../old/build             this build's times over another's
   scripts/compare -r 0 --from RUN --from LATER_RUN   a report from earlier runs
 """
 
@@ -57,7 +58,12 @@ def _parser():
     add("--from", type=Path, action="append", default=[], dest="earlier", metavar="FOLDER",
         help="start from an earlier run's samples; what is measured later replaces them")
     add("--publish", action="store_true",
-        help="write the tables and the chart into docs/performance.md and README.md")
+        help="write the tables and the chart into docs/performance.md and README.md; "
+        "with -p, only the rows of those patterns")
+    add("--against", type=Path, metavar="FOLDER",
+        help="compare with another build of farside, and with nothing else")
+    add("--instructions", action="store_true",
+        help="with --against: count the origin's instructions with Callgrind, instead of time")
     add("--list", action="store_true", help="show the patterns and contenders that would run")
     return parser
 
@@ -81,12 +87,14 @@ def _choose_cases(options):
     return [case for case in cases if case in chosen]
 
 
-def _choose_turns(options, build, mpis):
+def _choose_turns(options, contenders_of):
     cases = _choose_cases(options)
+    if options.instructions:
+        cases = instructions.countable(cases)
     if any(case.setup.hosts > 1 for case in cases) and why_no_hosts():
         print(f"Leaving out what needs two hosts: {why_no_hosts()}")
         cases = [case for case in cases if case.setup.hosts == 1]
-    turns = plan_round(cases, lambda setup: contenders_for(setup, build, mpis))
+    turns = plan_round(cases, contenders_of)
     unable = [turn for turn in turns
               if turn.cases[0].section == "nwchem" and not nwchem.program_for(turn.contender.mpi)]
     for family in dict.fromkeys(turn.contender.mpi.family for turn in unable):
@@ -94,7 +102,7 @@ def _choose_turns(options, build, mpis):
 
     def names_of(turn):
         contender = turn.contender
-        return [contender.name, contender.kind, *["farside"] * contender.is_farside]
+        return [contender.name.removeprefix(baseline.OLD), contender.kind, *["farside"] * contender.is_farside]
 
     return _select([turn for turn in turns if turn not in unable], options.contenders, names_of,
                    "contender")
@@ -135,41 +143,63 @@ def _find_mpis(options, build):
     return list({mpi.name: mpi for mpi in mpis}.values())
 
 
-def _measure(options, build, turns, folder):
+def _measure(options, build, old, turns, folder):
     if not build.optimised:
         print(f"{build.folder} is not an optimised build, so its times say little")
     if not options.no_rebuild:
         build.make()
     for mpi in dict.fromkeys(t.contender.mpi for t in turns if t.contender.kind != "native"):
         build.make_plain_bench(mpi)
+    if old and any(turn.contender.kind == "native" for turn in turns):
+        build.make_native_bench(build)
+        build.make_native_bench(old)
     samples = Samples()
-    samples.facts = _facts(build)
+    samples.facts = _facts(build) | ({"against": old.description} if old else {})
+    runner = Runner(build, samples, folder, options.time, options.patience)
     try:
-        Runner(build, samples, folder, options.time, options.patience).run(turns, options.rounds)
+        if options.instructions:
+            instructions.count(turns, samples, folder)
+        else:
+            runner.run(turns, options.rounds)
     except KeyboardInterrupt:
         print("Interrupted: reporting what has been measured")
     return samples
 
 
 def _compare(options):
+    if options.against and options.publish:
+        raise Refusal("the manual has no place for the results of --against")
+    if options.instructions and not options.against:
+        raise Refusal("--instructions needs --against")
     samples = Samples()
     for folder in options.earlier:
         samples.update(Samples.load(folder / "samples.csv"))
     build = Build(options.build.resolve())
-    turns = _choose_turns(options, build, _find_mpis(options, build))
+    old = options.against and Build(options.against.resolve(), foreign=True)
+    if old:
+        turns = _choose_turns(options, lambda setup: baseline.pairs(setup, build, old))
+    else:
+        mpis = _find_mpis(options, build)
+        turns = _choose_turns(options, lambda setup: contenders_for(setup, build, mpis))
     if options.list:
         _list(turns)
         return 0
     folder = (options.output or build.own / time.strftime("%Y%m%d-%H%M%S")).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     if options.rounds > 0:
-        samples.update(_measure(options, build, turns, folder))
+        samples.update(_measure(options, build, old, turns, folder))
     samples.save(folder / "samples.csv")
-    report = Report(samples)
-    report.save(folder)
-    if options.publish:
-        report.publish()
-    print(f"\n{report.page}\nThe tables, the chart, the samples and the logs are in {folder}")
+    if old:
+        page = baseline.page(samples)
+        (folder / "results.md").write_text(page)
+    else:
+        report = Report(samples)
+        report.save(folder)
+        if options.publish:
+            some_rows = options.patterns != ["*"] and not options.earlier
+            report.publish(options.patterns if some_rows else None)
+        page = report.page
+    print(f"\n{page}\nThe results, the samples and the logs are in {folder}")
     failures = [s for s in samples if s.status != "ok" and s.kind != "peer"]
     for sample in failures:
         print(f"{sample.contender}, {sample.section}, {sample.case}: {sample.status}",

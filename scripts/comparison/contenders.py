@@ -12,13 +12,14 @@ class Contender:
     mpi: Mpi
     variables: dict = field(default_factory=dict)
     wrapper: tuple = ()  # goes between mpirun and the program
+    bench: object = None  # the program, if it is not the build's own
 
     @property
     def is_farside(self):
         return self.kind in ("native", "drop-in")
 
 
-def _farside(build, setup):
+def farside_contenders(build, setup):
     for back_end in build.back_ends if setup.networked else [None]:
         suffix = f"-{back_end}" if back_end else ""
         variables = {"FARSIDE_TRANSPORT": back_end} if back_end else {}
@@ -46,6 +47,6 @@ def _peers(mpi, setup):
 def contenders_for(setup, build, mpis):
     """In the order in which they take turns."""
     yield Contender("limit", "limit", build.mpi)
-    yield from _farside(build, setup)
+    yield from farside_contenders(build, setup)
     for mpi in mpis:
         yield from _peers(mpi, setup)

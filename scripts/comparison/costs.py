@@ -2,8 +2,8 @@
 
 import math
 
-from .cases import GROWTH, HOST_MB, NETWORK_MB, SAME_COST, STARTUP_MS, TEAM_SIZES, find_case
-from .markup import ABSENT, at_most, nanoseconds, number, ratio, table, times, verdict
+from .cases import GROWTH, TEAM_SIZES, find_case
+from .markup import nanoseconds, number, ratio, table, times
 
 _PLACES = ("host", "network")
 PROJECTED_RANKS = 100_000
@@ -14,15 +14,12 @@ def startup(samples):
         for place in _PLACES:
             case = find_case("cost", f"startup-{place}")
             bare = samples.median(find_case("cost", f"resident-{place}"), "limit")
-            most_ms, most_mb = (STARTUP_MS, HOST_MB) if place == "host" else (None, NETWORK_MB)
             for name in samples.contenders([case]):
                 took, resident = (samples.median(case, name, f) for f in ("Time", "Resident"))
                 added = resident - bare if resident and bare else None
-                yield [name, number(took), str(most_ms or ABSENT), verdict(at_most(took, most_ms)),
-                       number(added), str(most_mb), verdict(at_most(added, most_mb))]
+                yield [name, number(took), number(added)]
 
-    return table(["Added to MPI's own", "Start-up (ms)", "At most", "Verdict", "Memory (MB)",
-                  "At most", "Verdict"], rows())
+    return table(["Added to MPI's own", "Start-up (ms)", "Memory (MB)"], rows())
 
 
 def idle_flush(samples):
@@ -33,20 +30,18 @@ def idle_flush(samples):
             cases = [find_case("ranks", f"idle-flush-{ranks}-{place}") for ranks in ends]
             for name in samples.contenders(cases):
                 few, many = (samples.median(case, name) for case in cases)
-                yield [name, nanoseconds(few), nanoseconds(many), times(ratio(many, few)),
-                       verdict(at_most(ratio(many, few), SAME_COST))]
+                yield [name, nanoseconds(few), nanoseconds(many), times(ratio(many, few))]
 
-    return table(["Idle flush_all (ns)", *(f"{n} ranks" for n in ends), "Ratio", "Verdict"], rows())
+    return table(["Idle flush_all (ns)", *(f"{n} ranks" for n in ends), "Ratio"], rows())
 
 
 def growth(samples):
     def row(what, count, cases, name):
-        cells, factors = [f"{count:,} {what}; {name}"], []
+        cells = [f"{count:,} {what}; {name}"]
         for figure in ("Time", "Memory"):
             few, many = (samples.median(case, name, figure) for case in cases)
-            factors.append(ratio(many, few))
-            cells += [number(few), number(many), times(factors[-1])]
-        return [*cells, verdict(at_most(max(filter(None, factors), default=None), 10))]
+            cells += [number(few), number(many), times(ratio(many, few))]
+        return cells
 
     def rows():
         for what, count in GROWTH.items():
@@ -55,7 +50,7 @@ def growth(samples):
                 yield from (row(what, count, cases, name) for name in samples.contenders(cases))
 
     return table(["Ten times as many", "Time (µs)", "Tenfold", "Ratio", "Memory (kB)", "Tenfold",
-                  "Ratio", "Verdict"], rows())
+                  "Ratio"], rows())
 
 
 def _project(values, scale):

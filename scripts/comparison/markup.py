@@ -1,9 +1,10 @@
-"""Numbers, verdicts and tables as Markdown, and the regions of a page that hold them."""
+"""Numbers and tables as Markdown, and the regions of a page that hold them."""
 
 import math
 import re
 
-MET, MISSED, ABSENT = "met", "**missed**", "–"
+ABSENT = "–"
+_REGION = re.compile(r"(<!-- compare: ([\w-]+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 
 def number(value):
@@ -32,18 +33,6 @@ def times(factor):
     return ABSENT if factor is None else number(factor) + "x"
 
 
-def at_least(value, bound):
-    return None if value is None or bound is None else value >= bound
-
-
-def at_most(value, bound):
-    return at_least(bound, value)
-
-
-def verdict(met):
-    return ABSENT if met is None else MET if met else MISSED
-
-
 def table(heading, rows):
     """Empty without rows."""
     rows = list(rows)
@@ -56,9 +45,32 @@ def table(heading, rows):
         for row in (heading, rule, *rows))
 
 
+def parse_table(text):
+    """The heading and the rows of what `table` made."""
+    heading, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")]
+                         for line in text.splitlines())
+    return heading, rows
+
+
+def merge_tables(old, new):
+    """`old` with the rows of `new`. One that it lacks goes before the next that it has."""
+    (old_heading, old_rows), (new_heading, new_rows) = parse_table(old), parse_table(new)
+    heading = list(dict.fromkeys(old_heading + new_heading))
+    rows = [dict(zip(old_heading, row)) for row in old_rows]
+    place = len(rows)
+    for row in reversed(new_rows):
+        titles = [known[heading[0]] for known in rows]
+        if row[0] in titles:
+            place = titles.index(row[0])
+            del rows[place]
+        rows.insert(place, dict(zip(new_heading, row)))
+    return table(heading, ([row.get(column, ABSENT) for column in heading] for row in rows))
+
+
+def regions_of(text):
+    return {match[2]: match[3] for match in _REGION.finditer(text)}
+
+
 def rewrite_regions(text, regions):
     """Replaces the text between `<!-- compare: NAME -->` and `<!-- end -->`, if NAME is given."""
-    def fill(match):
-        return f"{match[1]}{regions[match[2]]}{match[3]}" if regions.get(match[2]) else match[0]
-
-    return re.sub(r"(<!-- compare: ([\w-]+) -->\n).*?(<!-- end -->)", fill, text, flags=re.DOTALL)
+    return _REGION.sub(lambda match: match[1] + (regions.get(match[2]) or match[3]) + match[4], text)

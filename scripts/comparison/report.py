@@ -2,7 +2,7 @@
 
 from . import chart, costs, speed
 from .builds import ROOT
-from .markup import MET, MISSED, rewrite_regions
+from .markup import merge_tables, regions_of, rewrite_regions
 
 _PAGES = (ROOT / "docs/performance.md", ROOT / "README.md")
 _CHART = ROOT / "docs/performance.svg"
@@ -28,17 +28,21 @@ def _tables(samples):
     ]
 
 
+def _draw(regions):
+    return chart.draw({place.capitalize(): regions.get(section)
+                       for section, place in speed.PLACES.items()})
+
+
 class Report:
     def __init__(self, samples):
         tables = [entry for entry in _tables(samples) if entry[2]]
         body = "".join(f"\n## {heading}\n\n{text}" for _, heading, text in tables)
-        self.tally = f"Targets met: {body.count(f' {MET} |')}; missed: {body.count(MISSED)}."
         peers = sorted({sample.contender for sample in samples if sample.kind == "peer"})
         known = samples.facts | {"peers": ", ".join(peers) or "none"}
         facts = "".join(f"- {name}: {value}\n" for name, value in known.items())
-        self.page = f"# Results\n\n{facts}{body}\n{self.tally}\n"
-        self._chart = chart.draw({place.capitalize(): speed.standings(samples, section)
-                                  for section, place in speed.PLACES.items()})
+        self.page = f"# Results\n\n{facts}{body}"
+        self._facts = samples.facts
+        self._chart = _draw({name: text for name, _, text in tables})
         self.regions = {name: text for name, _, text in tables} | {
             "facts": facts,
             "headline": speed.headline(samples),
@@ -50,9 +54,19 @@ class Report:
         if self._chart:
             (folder / "chart.svg").write_text(self._chart)
 
-    def publish(self):
-        """Rewrites the regions for which there are results, and leaves the others."""
-        for page in filter(lambda page: page.exists(), _PAGES):
-            page.write_text(rewrite_regions(page.read_text(), self.regions))
-        if self._chart:
-            _CHART.write_text(self._chart)
+    def _merged(self, old, patterns):
+        """The regions of a page, in which only the measured rows have changed."""
+        merged = {name: merge_tables(old[name], text) for name, text in self.regions.items()
+                  if text.startswith("|") and old.get(name)}
+        label = f"- measured later ({', '.join(patterns)}): "
+        kept = [line for line in old.get("facts", "").splitlines(True) if not line.startswith(label)]
+        note = f"{label}farside {self._facts['farside']}; {self._facts['machine']}\n"
+        return merged | {"facts": "".join([*kept, note])}
+
+    def publish(self, patterns=None):
+        """Rewrites the regions for which there are results. With `patterns`, only their rows."""
+        for page in _PAGES:
+            text = page.read_text()
+            regions = self._merged(regions_of(text), patterns) if patterns else self.regions
+            page.write_text(rewrite_regions(text, regions))
+        _CHART.write_text(_draw(regions_of(_PAGES[0].read_text())))

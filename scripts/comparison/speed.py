@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from .cases import (MAIN_SECTIONS, NEAR_ROUND_TRIP, SCATTERED_RATE, SIGNAL_SPEEDUP, SLOWER_BACK_END,
-                    THREAD_SPEEDUP, Case, cases_of, find_case)
-from .markup import (ABSENT, at_least, at_most, nanoseconds, number, ratio, table, times,
-                     verdict)
+from .cases import MAIN_SECTIONS, Case, cases_of, find_case
+from .markup import ABSENT, nanoseconds, number, ratio, table, times
 from .samples import Best
 
 PLACES = {"one-host": "one host", "two-hosts": "two hosts"}
+_HEADLINE = ("put", "fetch-add", "scattered-add", "lock", "deferred-lock", "add-1m")
 
 
 def family(samples, case, prefix):
@@ -41,7 +40,6 @@ class Standing:
     native: float  # speed-ups, on the better back end
     drop_in: float
     spread: float  # the slower back end's time over the faster one's
-    met: bool
 
 
 def standing(samples, case):
@@ -51,14 +49,8 @@ def standing(samples, case):
     ours = samples.best(case, route).value
     speedup = ratio(peer.value, ours)
     spread = ratio(ranking[-1].value, ours) if len(ranking) > 1 else None
-    met = at_least(speedup, case.target)
-    if met is False and case.section == "two-hosts" and case.name in ("put", "get"):
-        met = bool(at_most(ratio(ours, limit_of(samples, case)), NEAR_ROUND_TRIP))
-    if case.target and (at_most(spread, SLOWER_BACK_END) is False
-                        or any(samples.failure(case, name) for name in route)):
-        met = False
     native = samples.best(case, family(samples, case, "native")).value
-    return Standing(case, peer, ratio(peer.value, native), speedup, spread, met)
+    return Standing(case, peer, ratio(peer.value, native), speedup, spread)
 
 
 def standings(samples, section):
@@ -80,9 +72,6 @@ def against_peers(samples, section):
     }
     if any(row.spread for row in rows):
         columns["Slower back end"] = lambda row: times(row.spread)
-    if any(case.target for case in cases):
-        columns["Target"] = lambda row: f"{row.case.target:g}x" if row.case.target else ABSENT
-        columns["Verdict"] = lambda row: verdict(row.met)
     return table(["Pattern (ns)", *ours, *columns],
                  ([row.case.title, *(cell(samples, row.case, name) for name in ours),
                    *(show(row) for show in columns.values())] for row in rows))
@@ -90,7 +79,7 @@ def against_peers(samples, section):
 
 def headline(samples):
     rows = [row for section in MAIN_SECTIONS for row in standings(samples, section)
-            if row.case.name in ("put", "fetch-add", "scattered-add", "lock", "add-1m")]
+            if row.case.name in _HEADLINE]
     return table(["Pattern", "Best MPI (ns)", "Drop-in speed-up", "Native speed-up"],
                  ([f"{row.case.title}; {PLACES[row.case.section]}", nanoseconds(row.peer.value),
                    times(row.drop_in), times(row.native)] for row in rows))
@@ -105,22 +94,15 @@ def against_osc_rdma(samples):
                 if theirs and ours:
                     rdma = samples.best(case, theirs)
                     speedup = ratio(rdma.value, ours)
-                    at_memcpy = section == "one-host" and case.name.endswith("-1m")
                     yield [f"{case.title}; {place}", nanoseconds(ours),
-                           cell(samples, case, rdma.contender or theirs[0]), times(speedup),
-                           verdict(None if at_memcpy else at_least(speedup, 1))]
+                           cell(samples, case, rdma.contender or theirs[0]), times(speedup)]
 
-    return table(["Pattern (ns)", "osc", "osc/rdma", "Speed-up", "Verdict"], rows())
+    return table(["Pattern (ns)", "osc", "osc/rdma", "Speed-up"], rows())
 
 
 def _natives(samples, section, name):
     case = find_case(section, name)
     return case, samples.ranking(case, family(samples, case, "native"))
-
-
-def _meets(ranking, met):
-    """The faster back end has to meet the target, and the slower one to stay near it."""
-    return met and ranking[-1].value <= SLOWER_BACK_END * ranking[0].value
 
 
 def against_limits(samples):
@@ -131,12 +113,9 @@ def against_limits(samples):
                 if ranking and (limit := limit_of(samples, case)):
                     factor = ranking[0].value / limit
                     yield [f"{case.title}; {place}", nanoseconds(ranking[0].value),
-                           find_case(section, case.limit).title, nanoseconds(limit), times(factor),
-                           f"{case.limit_target:g}x" if case.limit_target else ABSENT,
-                           verdict(_meets(ranking, at_most(factor, case.limit_target)))]
+                           find_case(section, case.limit).title, nanoseconds(limit), times(factor)]
 
-    return table(["Pattern (ns)", "Native", "Limit", "Its time", "Ratio", "At most", "Verdict"],
-                 rows())
+    return table(["Pattern (ns)", "Native", "Limit", "Its time", "Ratio"], rows())
 
 
 def native_rates(samples):
@@ -144,15 +123,12 @@ def native_rates(samples):
         _, ranking = _natives(samples, "two-hosts", "scattered-add")
         if ranking:
             rate = 1e6 / ranking[0].value
-            yield ["scattered adds between hosts, millions a second", number(rate / 1e6),
-                   f"{SCATTERED_RATE / 1e6:g}", verdict(_meets(ranking, rate >= SCATTERED_RATE))]
-        case, ranking = _natives(samples, "two-hosts", "ping-pong")
-        if speedup := standing(samples, case).native:
+            yield ["scattered adds between hosts, millions a second", number(rate / 1e6)]
+        if speedup := standing(samples, find_case("two-hosts", "ping-pong")).native:
             yield ["put with a signal between hosts, against the best peer's put, flush and flag",
-                   times(speedup), f"{SIGNAL_SPEEDUP}x",
-                   verdict(_meets(ranking, speedup >= SIGNAL_SPEEDUP))]
+                   times(speedup)]
 
-    return table(["Native API", "Measured", "At least", "Verdict"], rows())
+    return table(["Native API", "Measured"], rows())
 
 
 def threads(samples):
@@ -160,12 +136,10 @@ def threads(samples):
 
     def row(name):
         gain = ratio(samples.median(cases[1], name), samples.median(cases[0], name))
-        target = THREAD_SPEEDUP if name == "native" else None
-        return [name, *(cell(samples, case, name, number) for case in cases), times(gain),
-                f"{target}x" if target else ABSENT, verdict(at_least(gain, target))]
+        return [name, *(cell(samples, case, name, number) for case in cases), times(gain)]
 
     return table(["Million puts a second", *(case.title.capitalize() for case in cases),
-                  "Two over one", "Target", "Verdict"], map(row, samples.contenders(cases)))
+                  "Two over one"], map(row, samples.contenders(cases)))
 
 
 def nwchem(samples):
@@ -173,15 +147,11 @@ def nwchem(samples):
         for case in cases_of("nwchem"):
             peers = samples.contenders([case], "peer")
             best = samples.best(case, peers).value
-            ours = samples.best(case, family(samples, case, default_route(samples))).contender
-            outlasted = any(str(samples.failure(case, name)).startswith("over") for name in peers)
             for name in samples.contenders([case]):
                 speedup = ratio(best, samples.median(case, name))
-                met = True if outlasted and not best else at_least(speedup, 1)
-                yield [f"{name}; {case.title}", cell(samples, case, name, number), times(speedup),
-                       verdict(met if name == ours else None)]
+                yield [f"{name}; {case.title}", cell(samples, case, name, number), times(speedup)]
 
-    return table(["NWChem", "Seconds", "Speed-up over the best peer", "Verdict"], rows())
+    return table(["NWChem", "Seconds", "Speed-up over the best peer"], rows())
 
 
 def all_medians(samples, section):

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""scripts/compare's verdicts, files and launches, on made-up figures and a made-up benchmark."""
+"""scripts/compare's ratios, files and launches, on made-up figures and a made-up benchmark."""
 
 import contextlib
 import io
@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from comparison import markup, speed  # noqa: E402
+from comparison import baseline, instructions, markup, speed  # noqa: E402
 from comparison.cases import CASES, find_case  # noqa: E402
 from comparison.contenders import Contender  # noqa: E402
 from comparison.report import Report  # noqa: E402
@@ -56,25 +56,29 @@ def judge(section, case, figures, samples=None):
     return speed.standing(measured(section, case, figures, samples), find_case(section, case))
 
 
-class Verdicts(unittest.TestCase):
+class Ratios(unittest.TestCase):
     def test_the_default_routes_median_meets_the_best_peers(self):
         peers = {"a": [30, 20, 1], "b": [40], "c": "fails"}
         row = judge("one-host", "put", {"osc": [10, 9, 99], "pmpi": [1], **peers})
-        self.assertEqual((row.peer, row.drop_in, row.met), (("a", 20), 2, True))
-        self.assertIs(judge("one-host", "put", {"osc": [11], "pmpi": [1], **peers}).met, False)
+        self.assertEqual((row.peer, row.drop_in), (("a", 20), 2))
 
     def test_there_is_none_without_a_peer(self):
-        self.assertIsNone(judge("one-host", "put", {"osc": [1], "a": "hangs"}).met)
+        self.assertIsNone(judge("one-host", "put", {"osc": [1], "a": "hangs"}).drop_in)
 
-    def test_both_back_ends_count(self):
-        for slower, met in (([15], True), ([16], False), ("hangs", False)):
-            row = judge("two-hosts", "lock", {"osc-ofi": slower, "osc-ucx": [10], "a": [20]})
-            self.assertIs(row.met, met)
+    def test_both_back_ends_show(self):
+        row = judge("two-hosts", "lock", {"osc-ofi": [15], "osc-ucx": [10], "a": [20]})
+        self.assertEqual((row.drop_in, row.spread), (2, 1.5))
 
-    def test_a_put_near_the_round_trip_is_enough(self):
-        for round_trip, met in ((10, True), (9, False)):
-            limit = measured("two-hosts", "tcp-round-trip", {"limit": [round_trip]})
-            self.assertIs(judge("two-hosts", "put", {"osc-ofi": [12], "a": [12]}, limit).met, met)
+    def test_two_builds_are_compared_round_by_round(self):
+        samples = measured("one-host", "put", {"osc": [11, 44, 30], "old-osc": [10, 40, 20]})
+        for name, rate in (("osc", 50), ("old-osc", 100)):
+            samples.add(Sample("threads", "one-thread", name, "drop-in", 1, "Rate", rate, "M/s", "ok"))
+        rows = markup.parse_table(baseline.page(samples).split("\n\n")[-1])[1]
+        self.assertEqual([(row[0], row[4]) for row in rows],
+                         [("one-host put; osc", "1.100"), ("threads one-thread; osc", "2.000")])
+
+    def test_slices_that_waited_do_not_count(self):
+        self.assertEqual(instructions.own_work([900, 500, 700, 500, 30, 500, 5000, 700]), 500)
 
 
 class Files(unittest.TestCase):
@@ -93,6 +97,12 @@ class Files(unittest.TestCase):
         page = "x\n<!-- compare: a -->\nold\n<!-- end -->\n<!-- compare: b -->\nold\n<!-- end -->\n"
         self.assertEqual(markup.rewrite_regions(page, {"a": "new\\1\n", "b": ""}),
                          page.replace("old", "new\\1", 1))
+
+    def test_rows_are_replaced_or_added_and_the_others_stay(self):
+        old = markup.table(["P", "a", "b"], [["put", "1", "2"], ["late", "3", "4"], ["z", "5", "6"]])
+        new = markup.table(["P", "b"], [["lock", "7"], ["late", "8"]])
+        self.assertEqual(markup.parse_table(markup.merge_tables(old, new))[1],
+                         [["put", "1", "2"], ["lock", "–", "7"], ["late", "–", "8"], ["z", "5", "6"]])
 
     def test_the_manual_has_a_region_for_every_table(self):
         samples = Samples()
