@@ -10,7 +10,8 @@ cd "$scratch"
 unset LD_LIBRARY_PATH # Meson points it at the build folder
 
 run 0 meson install -C "$build" --no-rebuild --destdir "$scratch/staged"
-prefix=$scratch/moved
+prefix=$scratch/home/.local/farside # where the manual puts it
+mkdir -p "$(dirname "$prefix")"
 mv "$(dirname "$(find staged -type d -name bin)")" "$prefix"
 export PKG_CONFIG_PATH
 PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name farside.pc)")
@@ -33,6 +34,27 @@ read -ra flags < <(pkg-config --cflags --libs farside)
 run 0 cc -std=c99 -pedantic -Werror "$here/program.c" "${flags[@]}" -Wl,-rpath,"$libdir" -o program
 run 0 "$launch" ./program
 expect '^2 ranks met'
+
+# first_block LANGUAGE PAGE prints a block of the manual.
+first_block() { sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/ { /^\`\`\`\$/ q; /^\`\`\`/ !p }" "$here/../../docs/$2"; }
+
+# follow PAGE runs the page's first commands as they stand, in a shell that knows nothing of the
+# prefix. Only mpirun is replaced, by the launcher that keeps to this machine.
+follow() {
+  run 0 env -u PKG_CONFIG_PATH HOME="$scratch/home" LAUNCH="$launch" \
+    bash -ec 'mpirun() { "$LAUNCH" "$@"; }'$'\n'"$(first_block sh "$1")"
+}
+
+first_block cpp tutorial.md >hello.cpp
+follow tutorial.md
+expect_lines 4 '^rank [0-3] heard from [0-3]$'
+first_block c c-api.md >tickets.c
+follow c-api.md
+expect_lines 4 '^rank [0-3] drew ticket [0-3]$'
+for program in hello tickets; do
+  run 0 ldd $program
+  expect "libfarside\.so\.1 => $prefix/"
+done
 
 for project in cmake cmake-c; do
   run 0 cmake -S "$here/$project" -B $project -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
