@@ -1,5 +1,6 @@
 #include "team/introductions.hpp"
 
+#include "core/free_descriptors.hpp"
 #include "core/settings/environment.hpp"
 #include "transport/loader.hpp"
 
@@ -11,6 +12,9 @@ using detail::Step;
 using transport::Via;
 
 namespace {
+
+/// UCX aborts the process if it runs out of them while it starts.
+constexpr std::size_t descriptors_to_start_a_network = 32;
 
 std::vector<SettingInfo> agreed_settings(const Settings& settings) {
   std::vector<SettingInfo> rows = describe(settings);
@@ -80,6 +84,13 @@ Roster Introductions::meet(const bootstrap::Bootstrap& bootstrap, const Allgathe
   own = cards[static_cast<std::size_t>(rank)];
   if (std::any_of(cards.begin(), cards.end(),
                   [&](const Card& card) { return card.fixed.node != own.fixed.node; })) {
+    agreement.attempt(detail::name_of(Step::load_backend), [this] {
+      const std::scoped_lock lock{engine_.first_worker().lock};
+      if (engine_.backend(Via::network) == nullptr) {
+        require_free_descriptors(descriptors_to_start_a_network);
+      }
+    });
+    agreement.conclude(allgather);
     network_.start(cards, rank, allgather);
   }
 

@@ -1,11 +1,11 @@
 #include "team/team_state.hpp"
 
+#include "core/free_descriptors.hpp"
+
 #include <fcntl.h>
-#include <sys/eventfd.h>
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <numeric>
 
 namespace farside::detail {
@@ -22,13 +22,7 @@ void check_descriptors_for(const sync::Roster& roster) {
   // Each round of an allgather or a barrier has two partners, and both ends may dial at once.
   const std::size_t rounds =
       std::bit_width(roster.peers.size() - 1) + std::bit_width(roster.leaders.size() - 1);
-  std::vector<Descriptor> trials(4 * rounds);
-  for (Descriptor& trial : trials) {
-    if (!(trial = Descriptor{::eventfd(0, EFD_CLOEXEC)})) {
-      fail(ErrorCode::system, "it needs ", trials.size(), " free descriptors: ", errno_text(errno),
-           "; see ulimit -n");
-    }
-  }
+  require_free_descriptors(4 * rounds);
 }
 
 } // namespace

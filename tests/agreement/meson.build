@@ -14,9 +14,13 @@ endif
 
 foreach name : main_paths
   path = paths[name]
-  # Each early return takes two seconds to find.
-  runs += [['early-' + name, path, name in ['shm', 'ofi-nodes'] ? 'ranks' : 'large',
-    [agreement_test, '--gtest_filter=EarlyReturn.*:Parting.*']]]
+  # Each early return takes two seconds to find, so the daily run has only some between nodes.
+  early = [agreement_test, '--gtest_filter=EarlyReturn.*:Parting.*']
+  runs += [['early-' + name, path, name == 'shm' ? 'ranks' : 'large', early]]
+  if name == 'ofi-nodes'
+    runs += [['parting-' + name, path, 'ranks',
+      [agreement_test, '--gtest_filter=Parting.*Never*:*/signal:*/barrier']]]
+  endif
   if name.endswith('-native')
     runs += [['unshared-' + name.split('-')[0], path, 'ranks',
       ['FARSIDE_SHM=1', agreement_test, '--gtest_filter=*FallsBack*']]]
@@ -24,7 +28,7 @@ foreach name : main_paths
   endif
   if has_cost_test
     runs += [
-      ['shortages-' + name, path, name.endswith('-native') ? 'large' : 'ranks',
+      ['shortages-' + name, path, name in ['shm', 'ofi-nodes'] ? 'ranks' : 'large',
         [shortage_test, '--gtest_filter=Shortages.*']],
       ['restarts-' + name, path, name == 'shm' ? 'ranks' : 'large',
         [shortage_test, '--gtest_filter=Restarts.*']],

@@ -24,7 +24,7 @@ struct Block {
 /// regions at the right moment of closing, whoever holds them.
 class BlockPool : public Pinned {
 public:
-  BlockPool(Port& port, std::size_t size) noexcept : port_{port}, size_{size} {}
+  BlockPool(Port& port, std::size_t size) : port_{port}, size_{size} {}
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
