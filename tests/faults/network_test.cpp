@@ -365,6 +365,7 @@ INSTANTIATE_TEST_SUITE_P(, NoDescriptor, testing::Values(3, 0), [](const auto& r
   return std::string{rank.param == 0 ? "Origin" : "Target"};
 });
 
+/// As above, ranks 0 and 3 of 8 have no connection yet.
 TEST(FirstContact, DuringAnOutageLosesNothing) {
   Job job{{.peer_timeout = 7s}};
   auto window = Window<Word>::allocate(job.world, 1);

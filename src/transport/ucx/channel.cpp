@@ -40,6 +40,16 @@ Link& link_of(Endpoint& endpoint) noexcept { return static_cast<LinkEndpoint&>(e
 
 LinkKey& key_of(RemoteMemory memory) noexcept { return static_cast<LinkKey&>(memory.key); }
 
+void start_send(Operation& operation) noexcept {
+  auto& buffer = static_cast<MappedBuffer&>(*operation.buffer);
+  ucp_request_param_t params = operation.request_params();
+  params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMH;
+  params.flags = UCP_AM_SEND_FLAG_EAGER; // a rendezvous would need this side to poll again
+  params.memh = buffer.handle();
+  operation.track(ucp_am_send_nbx(operation.link->main(), message_id, nullptr, 0, buffer.data(),
+                                  operation.bytes, &params));
+}
+
 WorkerHandle create_worker(ucp_context_h context) {
   ucp_worker_params_t params{};
   params.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
@@ -94,13 +104,10 @@ public:
   }
 
   Post send(Endpoint& to, Buffer& buffer, std::size_t bytes, Waiter& waiter) override {
-    return post(to, Lane::main, waiter, [&](Link& link, Operation& operation) {
-      ucp_request_param_t params = operation.request_params();
-      params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMH;
-      params.flags = UCP_AM_SEND_FLAG_EAGER; // a rendezvous would need this side to poll again
-      params.memh = static_cast<MappedBuffer&>(buffer).handle();
-      operation.track(
-          ucp_am_send_nbx(link.main(), message_id, nullptr, 0, buffer.data(), bytes, &params));
+    return post(to, Lane::main, waiter, [&](Link& /*link*/, Operation& operation) {
+      operation.buffer = &buffer;
+      operation.bytes = bytes;
+      start_send(operation);
     });
   }
 
@@ -190,7 +197,10 @@ public:
     return ucp_worker_progress(worker_.get()) == 0 && !has_news();
   }
 
-  void abandon(Endpoint& endpoint) noexcept override { link_of(endpoint).close(); }
+  void abandon(Endpoint& endpoint) noexcept override {
+    link_of(endpoint).commit();
+    link_of(endpoint).close();
+  }
 
   void close() noexcept override {
     if (std::exchange(closed_, true)) {
@@ -198,6 +208,7 @@ public:
     }
     for (const auto& [address, link] : links_) {
       if (link) {
+        link->commit();
         link->close();
       }
     }
@@ -252,6 +263,9 @@ private:
       operations_.end(operation);
       throw;
     }
+    if (operation.buffer == nullptr) {
+      link.commit();
+    }
     return operations_.end(operation);
   }
 
@@ -281,6 +295,11 @@ private:
       if (link && link->failure() != UCS_OK) {
         link->close();
         operations_.give_up_atomics(*link);
+        if (link->may_redial() && operations_.holds_all_of(*link)) {
+          link->redial();
+          operations_.repeat(*link, start_send);
+        }
+        link_failed_ |= link->may_redial();
       }
     }
   }

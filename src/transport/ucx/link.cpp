@@ -40,14 +40,31 @@ ucp_ep_h Link::open(ucp_err_handling_mode_t mode) {
 }
 
 bool Link::has_room(Lane lane) const noexcept {
-  return failure_ != UCS_OK || (lane == Lane::main ? in_flight_ < max_in_flight
-                                                   : gate_.in_flight < AtomicGate::max_in_flight);
+  if (failure_ != UCS_OK) {
+    return !may_redial_;
+  }
+  return lane == Lane::main ? in_flight_ < max_in_flight
+                            : gate_.in_flight < AtomicGate::max_in_flight;
 }
 
 void Link::fail(ucs_status_t status) noexcept {
   if (failure_ == UCS_OK) {
     failure_ = status;
     failed_ = true;
+    // A quick failure is a refusal, and so no outage.
+    may_redial_ = !is_committed_ && in_flight_ != 0 &&
+                  std::chrono::steady_clock::now() - dialled_ > std::chrono::seconds{1};
+  }
+}
+
+void Link::redial() noexcept {
+  may_redial_ = false;
+  try {
+    main_ = open(UCP_ERR_HANDLING_MODE_PEER);
+    failure_ = UCS_OK;
+    dialled_ = std::chrono::steady_clock::now();
+  } catch (const std::exception&) {
+    commit();
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <ucp/api/ucp.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -56,6 +57,17 @@ public:
   /// Cancels all but atomics, without a word from the peer.
   void close() noexcept;
 
+  /// UCX gives up a first connection when the kernel finds no route, some seconds into an outage.
+  /// If only messages were waiting for it, they can go over a new endpoint.
+  [[nodiscard]] bool may_redial() const noexcept { return may_redial_; }
+  /// After `close`. If it fails, the link stays failed.
+  void redial() noexcept;
+  /// From now on a failure is for good.
+  void commit() noexcept {
+    is_committed_ = true;
+    may_redial_ = false;
+  }
+
   /// UCX itself would queue without bound. A link that has failed takes every post, to fail it.
   [[nodiscard]] bool has_room(Lane lane) const noexcept;
   std::size_t& in_flight(Lane lane) noexcept {
@@ -72,6 +84,9 @@ private:
   ByteSpan address_;
   bool& failed_;
   ucs_status_t failure_ = UCS_OK;
+  std::chrono::steady_clock::time_point dialled_ = std::chrono::steady_clock::now();
+  bool is_committed_ = false;
+  bool may_redial_ = false;
   std::size_t in_flight_ = 0;
   AtomicGate gate_;
   ucp_ep_h main_ = nullptr;

@@ -81,6 +81,11 @@ bool Operations::report() noexcept {
   completed_end_ = &first_completed_;
   for (Operation* next = std::exchange(first_completed_, nullptr); next != nullptr;) {
     Operation& operation = *std::exchange(next, next->next);
+    if (operation.status != UCS_OK && operation.link->may_redial()) [[unlikely]] {
+      operation.next = nullptr;
+      operation.is_held = true;
+      continue;
+    }
     if (operation.waiter != nullptr && operation.status == UCS_OK) {
       hand_over_result(operation);
       operation.waiter->finished(nullptr);
@@ -100,6 +105,12 @@ void Operations::give_up_atomics(const Link& link) noexcept {
   }
 }
 
+bool Operations::holds_all_of(const Link& link) const noexcept {
+  return std::all_of(all_.begin(), all_.end(), [&](const Operation& operation) {
+    return operation.link != &link || operation.is_held;
+  });
+}
+
 bool Operations::use_callers_memory() const noexcept {
   return std::any_of(all_.begin(), all_.end(), [](const Operation& operation) {
     return operation.requests > 0 && operation.lane == Lane::main;
@@ -107,6 +118,7 @@ bool Operations::use_callers_memory() const noexcept {
 }
 
 void Operations::recycle(Operation& operation) noexcept {
+  operation.link->commit();
   --std::exchange(operation.link, nullptr)->in_flight(operation.lane);
   operation.next = std::exchange(first_free_, &operation);
 }

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <utility>
 
 namespace farside::transport::ucx {
 
@@ -25,6 +26,11 @@ struct Operation {
   Operation* next = nullptr;
   int requests = 0;
   ucs_status_t status = UCS_OK;
+
+  // Of a send, which may have to be repeated
+  Buffer* buffer = nullptr;
+  std::size_t bytes = 0;
+  bool is_held = false; ///< until its link has dialled again
 
   // An atomic cannot be cancelled, so UCX is given these words and never the caller's.
   std::uint64_t operand = 0;
@@ -51,6 +57,23 @@ public:
   bool report() noexcept;
   /// Tells the Waiters of the atomics in flight on `link`, which has failed.
   void give_up_atomics(const Link& link) noexcept;
+  /// Whether all that is in flight on `link` has failed, and is held.
+  [[nodiscard]] bool holds_all_of(const Link& link) const noexcept;
+  /// Has `start` make the requests of those again.
+  template <class Start> void repeat(const Link& link, Start start) noexcept {
+    for (Operation& operation : all_) {
+      if (operation.link == &link && std::exchange(operation.is_held, false)) {
+        operation.requests = 1;
+        operation.status = link.failure();
+        if (operation.status == UCS_OK) {
+          start(operation);
+        }
+        if (--operation.requests == 0) {
+          complete(operation);
+        }
+      }
+    }
+  }
   /// Whether UCX may still touch a Buffer or the caller's memory.
   [[nodiscard]] bool use_callers_memory() const noexcept;
 
