@@ -36,29 +36,30 @@ endforeach
 # Most of these must outlast a timeout. So each runs on the back ends that it names, and on the
 # others only in the suite `large`.
 foreach name, row : {
-  # name              hosts ranks  filter                            back ends       settings
-  'reset-put':        [2,  2,  'Reset.ThatSwallowsAPut*',            ['net', 'ucx'], []],
-  'reset-signal':     [2,  2,  'Reset.ThatSwallowsASignal*',         ['rxm'],        []],
-  'reset-reply':      [2,  2,  'Reset.ThatSwallowsAReply*',          ['net', 'ucx'], []],
-  'reset-always':     [2,  2,  'Reset.OfEveryNewConnection*',        [],             []],
-  'reset-watchdog':   [2,  2,  'TwoHosts.*',                         [],             []],
-  'firewall-drop':    [2,  2,  'Firewall.*/drop',                    ['ucx'],        []],
-  'firewall-reject':  [2,  2,  'Firewall.*/reject',                  ['net'],        []],
-  'outage':           [2,  2,  'Outage.ThatEndsJustInTime*',         [],             []],
-  'outage-shutdown':  [2,  2,  'Outage.AtShutdown*',                 ['net'],        []],
-  'outage-contact':   [8,  8,  'FirstContact.*',                     ['ucx'],        []],
-  'deaths-flush':     [2,  8,  'ManyDeaths.FailAFlush*',             ['ucx'],        []],
-  'deaths-in-turn':   [5,  5,  'ManyDeaths.FailWaitsInTurn*',        ['net'],        []],
-  'silent-senders':   [19, 19, 'SilentPeers.InTheMiddle*',           ['net'],        []],
-  'silent-targets':   [8,  8,  'SilentPeers.WithTransfers*',         ['rxm'],        ['FARSIDE_TRANSFER=native']],
-  'target-no-fd':     [8,  8,  'NoDescriptor.*/Target',              ['net'],        []],
-  'origin-no-fd':     [8,  8,  'NoDescriptor.*/Origin',              [],             []],
-  'interfaces':       [2,  2,  'Interfaces.AreChosen*',              ['net', 'ucx'], []],
-  'no-interface':     [2,  2,  'Interfaces.That*',                   ['net'],        []],
+  # name              hosts ranks  filter                            back ends
+  'reset-put':        [2,  2,  'Reset.ThatSwallowsAPut*',            ['net']],
+  'reset-signal':     [2,  2,  'Reset.ThatSwallowsASignal*',         ['rxm']],
+  'reset-context':    [2,  2,  'Reset.ThatSwallowsAContexts*',       ['net']],
+  'reset-reply':      [2,  2,  'Reset.ThatSwallowsAReply*',          ['ucx']],
+  'reset-always':     [2,  2,  'Reset.OfEveryNewConnection*',        []],
+  'reset-watchdog':   [2,  2,  'TwoHosts.*',                         []],
+  'firewall-drop':    [2,  2,  'Firewall.*/drop',                    ['ucx']],
+  'firewall-reject':  [2,  2,  'Firewall.*/reject',                  ['net']],
+  'outage':           [2,  2,  'Outage.ThatEndsJustInTime*',         []],
+  'outage-shutdown':  [2,  2,  'Outage.AtShutdown*',                 ['net']],
+  'outage-contact':   [8,  8,  'FirstContact.*',                     ['ucx']],
+  'deaths-flush':     [2,  8,  'ManyDeaths.FailAFlush*',             ['ucx']],
+  'deaths-in-turn':   [5,  5,  'ManyDeaths.FailWaitsInTurn*',        ['net']],
+  'silent-senders':   [19, 19, 'SilentPeers.InTheMiddle*',           ['net']],
+  'silent-targets':   [8,  8,  'SilentPeers.WithTransfers*',         ['rxm']],
+  'target-no-fd':     [8,  8,  'NoDescriptor.*/Target',              ['net']],
+  'origin-no-fd':     [8,  8,  'NoDescriptor.*/Origin',              []],
+  'interfaces':       [2,  2,  'Interfaces.AreChosen*',              ['net', 'ucx']],
+  'no-interface':     [2,  2,  'Interfaces.That*',                   ['net']],
 }
   foreach backend, settings : network_backends
     place = ['-n', row[1].to_string(), '--hosts', row[0].to_string()]
-    runs += [[name + '-' + backend, {'args': place + settings + row[4]},
+    runs += [[name + '-' + backend, {'args': place + settings},
               backend in row[3] ? 'faults' : 'large',
               [network_test, '--mortal', '--gtest_filter=' + row[2]]]]
   endforeach

@@ -14,7 +14,6 @@ namespace {
 constexpr auto timeout = 2s;
 using std::this_thread::sleep_for;
 
-/// Only the default context talks, so one connection joins two ranks.
 class TwoHosts : public testing::Test {
 protected:
   explicit TwoHosts(std::chrono::milliseconds limit = timeout) : job{{.peer_timeout = limit}} {}
@@ -96,6 +95,19 @@ TEST_F(Reset, ThatSwallowsASignalFailsItsWaiterThoughNobodyFlushes) {
   swallow([&] {
     window.signal(1, {});
     job.runtime.progress();
+  });
+  if (my_rank() == 1) {
+    expect_loss([&] { window.wait_signal({}); }, {"cannot be reached"});
+  }
+  outlive_other();
+}
+
+TEST_F(Reset, ThatSwallowsAContextsSignalIsFoundThoughNobodyPollsIt) {
+  const Context context = job.runtime.context();
+  window.on(context).fetch(sum, 1, {other, 0});
+  swallow([&] {
+    window.on(context).signal(1, {});
+    context.progress();
   });
   if (my_rank() == 1) {
     expect_loss([&] { window.wait_signal({}); }, {"cannot be reached"});
@@ -194,8 +206,8 @@ TEST(Outage, ThatEndsJustInTimeLosesNothing) {
 }
 
 TEST(Outage, AtShutdownLosesNothing) {
-  constexpr auto outage = 5500ms; // longer than shutdown waits for a rank that does not poll
-  Job job{{.peer_timeout = 7s}};
+  constexpr auto outage = 7s; // longer than shutdown waits for a rank that does not poll
+  Job job{{.peer_timeout = 10s}};
   auto window = Window<Word>::allocate(job.world, 1);
   window.fence();
   end_mpi();
@@ -263,7 +275,7 @@ TEST_F(ManyDeaths, FailWaitsInTurnWithinOneTimeout) {
 
 /// Ranks 0 and 1 survive. Each other is alone on a host.
 TEST(SilentPeers, InTheMiddleOfMessagesHoldUpNobodyElse) {
-  Job job{{.peer_timeout = timeout}};
+  Job job{{.transfer = TransferMode::batched, .peer_timeout = timeout}};
   const Words large(7000);
   auto window = Window<Word>::allocate(job.world, large.size());
   const std::vector<int> pids = job.world.allgather(getpid());
@@ -298,7 +310,7 @@ TEST(SilentPeers, InTheMiddleOfMessagesHoldUpNobodyElse) {
 
 /// The same for the origin's queue, which operations to silent peers never leave.
 TEST(SilentPeers, WithTransfersInFlightHoldUpNobodyElse) {
-  Job job{{.peer_timeout = timeout}};
+  Job job{{.transfer = TransferMode::native, .peer_timeout = timeout}};
   const Words large(8192);
   auto window = Window<Word>::allocate(job.world, large.size());
   const std::vector<int> pids = job.world.allgather(getpid());

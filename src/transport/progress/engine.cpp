@@ -53,6 +53,7 @@ void Engine::open_network(Transport which, const Settings& settings) {
   const std::scoped_lock lock{first_.lock};
   backends_[1] = std::move(network);
   first_.lane(Via::network) = std::move(lane);
+  has_network_ = true;
   hand_over(first_);
 }
 
@@ -60,6 +61,7 @@ void Engine::close_network() noexcept {
   const std::scoped_lock lock{first_.lock};
   first_.lane(Via::network).reset();
   backends_[1].reset();
+  has_network_ = false;
   hand_over(first_);
 }
 

@@ -142,6 +142,7 @@ private:
   Identity identity_;
   std::atomic<bool> crowded_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> has_network_ = false;
   std::atomic<bool> resigned_ = false;
   std::atomic<unsigned> losses_ = 0;
 

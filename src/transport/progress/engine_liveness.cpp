@@ -58,7 +58,9 @@ void Engine::start_watchdog(const std::function<void()>& tick) {
     tick();
   };
   const auto each_tick = [this, tick] {
-    check_streams();
+    if (has_network_) { // it takes the workers' locks, which a busy thread would feel
+      check_streams();
+    }
     if (server_.is_starved()) {
       resign();
     }
@@ -205,7 +207,7 @@ void Engine::resign() noexcept {
     return;
   }
   server_.starve();
-  if (watchdog_) {
+  if (const std::scoped_lock lock{first_.lock}; watchdog_) {
     watchdog_->resign();
   }
   {
