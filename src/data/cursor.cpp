@@ -23,13 +23,13 @@ void add_wrapping(std::int64_t& sum, std::int64_t offset) noexcept {
 } // namespace
 
 void Cursor::next_run() noexcept {
+  if (remaining_ == after_leaf_) [[unlikely]] {
+    return next_leaf();
+  }
   if (++run_index_ == leaf_->runs.size()) {
     run_index_ = 0;
-    // An odometer. If every dimension wraps, the bytes that remain are another leaf's.
+    // An odometer. Bytes of this leaf remain, so some dimension does not wrap.
     for (std::size_t d = 0;; ++d) {
-      if (d == leaf_->dimensions.size()) [[unlikely]] {
-        return next_leaf();
-      }
       const Dimension& dimension = leaf_->dimensions[d];
       if (++indices_[d] < dimension.count) {
         origin_ += dimension.stride;
@@ -47,10 +47,8 @@ void Cursor::next_leaf() noexcept {
   if (part_ == last_part_ || part_[1].data->depth != 0) {
     return find_leaf();
   }
-  (void)__builtin_sub_overflow(origin_, part_->offset, &origin_);
   ++part_;
-  add_wrapping(origin_, part_->offset);
-  enter(*part_->data);
+  enter_part();
 }
 
 // Descends from the root by the number of bytes taken, so a cursor needs no stack.
@@ -58,27 +56,34 @@ void Cursor::find_leaf() noexcept {
   using Part = detail::LayoutData::Part;
   const detail::LayoutData* node = root_;
   std::int64_t taken = node->size - static_cast<std::int64_t>(remaining_);
-  for (origin_ = 0; node->depth != 0; node = part_->data.get()) {
+  for (parts_origin_ = 0;; node = part_->data.get()) {
     last_part_ = &node->parts.back();
     auto copy = static_cast<std::size_t>(taken / last_part_->end);
     taken %= last_part_->end;
     for (const Dimension& dimension : node->dimensions) {
-      add_wrapping(origin_, static_cast<std::int64_t>(copy % dimension.count) * dimension.stride);
+      add_wrapping(parts_origin_,
+                   static_cast<std::int64_t>(copy % dimension.count) * dimension.stride);
       copy /= dimension.count;
     }
     part_ = std::partition_point(node->parts.data(), last_part_,
                                  [taken](const Part& part) { return part.end <= taken; });
     taken -= part_->end - part_->data->size;
-    add_wrapping(origin_, part_->offset);
+    if (part_->data->depth == 0) {
+      FARSIDE_ASSERT(taken == 0);
+      return enter_part();
+    }
+    add_wrapping(parts_origin_, part_->offset);
   }
-  FARSIDE_ASSERT(taken == 0);
-  enter(*node);
 }
 
-void Cursor::enter(const detail::LayoutData& leaf) noexcept {
-  leaf_ = &leaf;
-  std::fill_n(indices_.begin(), leaf.dimensions.size(), 0);
-  run_ = leaf.runs.front();
+void Cursor::enter_part() noexcept {
+  leaf_ = part_->data.get();
+  after_leaf_ = remaining_ - static_cast<std::size_t>(leaf_->size);
+  origin_ = parts_origin_;
+  add_wrapping(origin_, part_->offset);
+  std::fill_n(indices_.begin(), leaf_->dimensions.size(), 0);
+  run_index_ = 0;
+  run_ = leaf_->runs.front();
   run_.offset += origin_;
 }
 

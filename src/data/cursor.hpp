@@ -65,7 +65,7 @@ public:
   void unpack(const std::byte* packed, std::byte* base, std::size_t bytes) noexcept;
 
 private:
-  void start() noexcept {
+  [[gnu::always_inline]] void start() noexcept {
     remaining_ = static_cast<std::size_t>(leaf_->size);
     if (leaf_->depth != 0) [[unlikely]] {
       root_ = leaf_;
@@ -75,22 +75,25 @@ private:
     std::fill_n(indices_.begin(), leaf_->dimensions.size(), 0);
   }
   void next_run() noexcept;
-  void next_leaf() noexcept;
+  [[gnu::noinline]] void next_leaf() noexcept;
   void find_leaf() noexcept;
-  void enter(const detail::LayoutData& leaf) noexcept;
+  void enter_part() noexcept;
 
   Run run_;                  ///< the blocks of the current run that are not yet finished
   std::uint64_t inside_ = 0; ///< bytes already taken from the first of them
   std::size_t remaining_;
+  std::size_t after_leaf_ = 0; ///< what will remain at the end of the leaf
   const detail::LayoutData* leaf_;
   std::size_t run_index_ = 0;
   std::int64_t origin_ = 0;                                 ///< where `indices_` lead
   std::array<std::size_t, Layout::max_dimensions> indices_; ///< set only for the leaf's own
 
-  // Set only for a nested layout: all of it, the part that the leaf is, and its last sibling.
+  // Set only for a nested layout: all of it, the part that the leaf is, its last sibling, and
+  // where their offsets count from.
   const detail::LayoutData* root_;
   const detail::LayoutData::Part* part_;
   const detail::LayoutData::Part* last_part_;
+  std::int64_t parts_origin_;
 };
 
 /// Copies `bytes` from one layout to another, each of which may be null, in one pass.

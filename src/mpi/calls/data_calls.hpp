@@ -74,7 +74,7 @@ copy(std::conditional_t<action == Action::put, const void*, void*> origin, Count
 
 /// What the accumulating calls share. `result` counts only if the call `fetches`. Arrays of one
 /// predefined type go straight to the native call, since ARMCI moves all its data that way.
-template <bool fetches, class... Request>
+template <bool fetches, class Count, class... Request>
 [[gnu::always_inline]] inline int update(const char* name, MPI_Win handle, Buffer origin,
                                          Buffer result, Target target, MPI_Op op,
                                          Request... request) {
@@ -82,9 +82,10 @@ template <bool fetches, class... Request>
     return buffer.address != nullptr && buffer.type == target.type && buffer.count == target.count;
   };
   if (Plain plain; sizeof...(Request) == 0 && (op == MPI_NO_OP ? fetches : matches(origin)) &&
-                   (!fetches || matches(result)) && is_plain_count(target.count) &&
+                   (!fetches || matches(result)) &&
+                   is_plain_count(static_cast<Count>(target.count)) &&
                    is_plain(handle, target.type, target.rank, target.displacement, plain) &&
-                   is_plain_op(op, plain)) {
+                   is_plain_op(op, plain)) [[likely]] {
     return guarded(name, handle, [&]() FARSIDE_INLINED {
       const auto count = static_cast<std::size_t>(target.count);
       if constexpr (fetches) {
@@ -123,8 +124,8 @@ template <class Count, Form form = Form::short_cut, class... Request>
       });
     });
   } else {
-    return update<false>(name, handle, {origin, count, type}, {},
-                         {rank, displacement, target_count, target_type}, op, request...);
+    return update<false, Count>(name, handle, {origin, count, type}, {},
+                                {rank, displacement, target_count, target_type}, op, request...);
   }
 }
 
@@ -133,9 +134,9 @@ int get_accumulate(const void* origin, Count count, MPI_Datatype type, void* res
                    Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
                    Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win handle,
                    Request... request) {
-  return update<true>(sizeof...(Request) == 0 ? "MPI_Get_accumulate" : "MPI_Rget_accumulate",
-                      handle, {origin, count, type}, {result, result_count, result_type},
-                      {rank, displacement, target_count, target_type}, op, request...);
+  return update<true, Count>(sizeof...(Request) == 0 ? "MPI_Get_accumulate" : "MPI_Rget_accumulate",
+                             handle, {origin, count, type}, {result, result_count, result_type},
+                             {rank, displacement, target_count, target_type}, op, request...);
 }
 
 template <Form form = Form::short_cut>
@@ -154,8 +155,8 @@ template <Form form = Form::short_cut>
     return out_of_line<fetch_and_op<Form::general>>(origin, result, type, rank, displacement, op,
                                                     handle);
   } else {
-    return update<true>("MPI_Fetch_and_op", handle, {origin, 1, type}, {result, 1, type},
-                        {rank, displacement, 1, type}, op);
+    return update<true, int>("MPI_Fetch_and_op", handle, {origin, 1, type}, {result, 1, type},
+                             {rank, displacement, 1, type}, op);
   }
 }
 

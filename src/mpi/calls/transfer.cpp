@@ -18,7 +18,7 @@ namespace {
 /// One side of a transfer: `count` items of a datatype.
 class Side {
 public:
-  Side(const char* name, MPI_Count count, MPI_Datatype type)
+  [[gnu::always_inline]] Side(const char* name, MPI_Count count, MPI_Datatype type)
       : name_{name}, type_{datatype_of(type)}, shape_{&type_.data} {
     if (count < 0) [[unlikely]] {
       refuse(MPI_ERR_COUNT, "the ", name, " count is negative: ", count);
@@ -61,7 +61,7 @@ public:
 
   /// The layout of the bytes around `address`, which are not 0. If they are one block, moves
   /// `address` there and returns null.
-  template <class Byte> const Layout* locate(Byte*& address) {
+  template <class Byte> [[gnu::always_inline]] const Layout* locate(Byte*& address) {
     const Layout* const layout = find_layout();
     if (layout == nullptr) {
       address = displaced(address, shape_->start);
@@ -73,43 +73,50 @@ public:
   }
 
   /// The same for the target's side, which sets `address`.
-  const Layout* locate(const Window& window, const Target& target, Address& address) {
+  [[gnu::always_inline]] const Layout* locate(const Window& window, const Target& target,
+                                              Address& address) {
     std::int64_t offset = window.offset_of(target.rank, target.displacement);
     const Layout* layout = find_layout();
-    if (layout != nullptr && offset < 0) [[unlikely]] { // a native offset cannot be negative
-      repeated_ = layout->shifted(std::exchange(offset, 0));
-      layout = &repeated_;
-    }
-    if (layout == nullptr && __builtin_add_overflow(offset, shape_->start, &address.offset))
-        [[unlikely]] {
+    if (layout != nullptr) {
+      if (offset < 0) [[unlikely]] { // a native offset cannot be negative
+        layout = shift(*layout, std::exchange(offset, 0));
+      }
+      address.offset = static_cast<std::uint64_t>(offset);
+    } else if (__builtin_add_overflow(offset, shape_->start, &address.offset)) [[unlikely]] {
       refuse(MPI_ERR_RMA_RANGE, "the target's datatype starts at byte ", shape_->start,
              " from offset ", offset, ", before rank ", target.rank, "'s part of the window");
-    }
-    if (layout != nullptr) {
-      address.offset = static_cast<std::uint64_t>(offset);
     }
     address.rank = target.rank;
     return layout;
   }
 
 private:
-  const Layout* find_layout() {
+  [[gnu::always_inline]] const Layout* find_layout() {
     if (shape_->dense) [[likely]] {
       return nullptr;
     }
     if (bytes_ == shape_->size) {
       return shape_->layout.is_contiguous() ? nullptr : &shape_->layout;
     }
+    return repeat();
+  }
+
+  const Layout* repeat() {
     const std::size_t items = (bytes_ - 1) / shape_->size + 1;
-    repeated_ = shape_->layout.repeated({items, type_.extent}).first(bytes_);
-    return &repeated_;
+    made_ = shape_->layout.repeated({items, type_.extent}).first(bytes_);
+    return &made_;
+  }
+
+  [[gnu::cold]] const Layout* shift(const Layout& layout, std::int64_t offset) {
+    made_ = layout.shifted(offset);
+    return &made_;
   }
 
   const char* name_;
   const Datatype& type_;
   const Shape* shape_;
   std::size_t bytes_;
-  Layout repeated_;
+  Layout made_; ///< for this transfer, where the datatype's own will not do
 };
 
 /// False for MPI_PROC_NULL.
@@ -188,7 +195,7 @@ ElementType element_for(Op op, const Side& at, const std::optional<Side>& from) 
 
 /// A pair is fetched whole, but the padding in the result belongs to the program. So this fetches
 /// into memory of its own, and waits.
-void fetch_pairs(const Window& window, Operation operation) {
+[[gnu::cold]] void fetch_pairs(const Window& window, Operation operation) {
   const std::size_t size = size_of(operation.type);
   const Layout members =
       data_of(operation.type).repeated({operation.bytes / size, static_cast<std::ptrdiff_t>(size)});
@@ -225,8 +232,8 @@ Word word_of(const Side& side) {
 }
 
 /// The target cannot call an operation of the program's own, so the origin does, and swaps.
-void fetch_and_call(Window& window, const Buffer& source, const Buffer& result,
-                    const Target& target, MPI_Op op) {
+[[gnu::cold]] void fetch_and_call(Window& window, const Buffer& source, const Buffer& result,
+                                  const Target& target, MPI_Op op) {
   Side at{"target", target.count, target.type};
   const Word word = word_of(at);
   if (!admit(window, target.rank)) {

@@ -77,9 +77,11 @@ std::vector<std::string> command_line(const char* command, char** arguments, MPI
     const std::vector<std::string> loader = loader_variables();
     words.insert(words.end(), loader.begin(), loader.end());
     // What the program itself sets for the child holds.
-    std::erase_if(words, [chosen = "\n" + info_value(info, "env")](const std::string& variable) {
-      return chosen.find("\n" + variable.substr(0, variable.find('=') + 1)) != std::string::npos;
-    });
+    std::erase_if(words,
+                  [chosen = text("\n", info_value(info, "env"))](const std::string& variable) {
+                    return chosen.find(text("\n", variable.substr(0, variable.find('=') + 1))) !=
+                           std::string::npos;
+                  });
     words.insert(words.begin(), "/usr/bin/env");
     if (program.string().find('=') != std::string::npos) { // which env would take for a variable
       words.insert(words.end(), {"/bin/sh", "-c", R"(exec "$0" "$@")"});

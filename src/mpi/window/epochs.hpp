@@ -114,7 +114,7 @@ private:
   /// `locked_each` is a lock-all begun while some ranks were locked, which locks the rest singly.
   enum class Access : std::uint8_t { none, fence, started, locked_all, unchecked_all, locked_each };
 
-  [[nodiscard]] Target target(std::uint32_t index) const noexcept {
+  [[nodiscard, gnu::always_inline]] Target target(std::uint32_t index) const noexcept {
     const Mark* const targets = targets_.load(std::memory_order_acquire);
     return targets != nullptr ? targets[index].load(std::memory_order_relaxed) : Target::closed;
   }
@@ -131,7 +131,7 @@ private:
   }
   void set_access(Access access) noexcept;
   void leave_fence();
-  void count_locks(int change) noexcept {
+  [[gnu::always_inline]] void count_locks(int change) noexcept {
     if (threaded_) [[unlikely]] {
       locks_.fetch_add(change, std::memory_order_relaxed);
     } else {

@@ -146,11 +146,11 @@ MPI_Aint Window::unit_of(int rank) const {
   return static_cast<MPI_Aint>(native_.unit(rank) - unit_bias);
 }
 
-std::int64_t Window::offset_of(int rank, MPI_Aint displacement) const {
+std::int64_t Window::scale(int rank, MPI_Aint displacement) const {
   if (displacement < 0 && attributes_.flavor != MPI_WIN_FLAVOR_DYNAMIC) [[unlikely]] {
     refuse(MPI_ERR_DISP, "the target displacement is negative: ", displacement);
   }
-  const std::int64_t unit = common_unit_ >= 0 ? common_unit_ : unit_of(rank);
+  const std::int64_t unit = unit_of(rank);
   std::int64_t offset = 0;
   if (__builtin_mul_overflow(displacement, unit, &offset)) [[unlikely]] {
     refuse(MPI_ERR_RMA_RANGE, "the displacement ", displacement, " times rank ", rank,

@@ -64,7 +64,11 @@ public:
     return !overflows && (displacement | common_unit_) >= 0;
   }
   /// Negative only in a dynamic window, where the datatype may make up for it.
-  [[nodiscard]] std::int64_t offset_of(int rank, MPI_Aint displacement) const;
+  [[nodiscard]] std::int64_t offset_of(int rank, MPI_Aint displacement) const {
+    std::uint64_t offset = 0;
+    return try_offset(displacement, offset) ? static_cast<std::int64_t>(offset)
+                                            : scale(rank, displacement);
+  }
 
   /// Whether every rank has all of the window mapped, so that nobody needs this one's help.
   [[nodiscard]] bool is_all_mapped() const noexcept { return all_mapped_; }
@@ -87,6 +91,7 @@ public:
 private:
   void adopt(RawWindow native);
   [[nodiscard]] MPI_Aint unit_of(int rank) const;
+  [[nodiscard]] std::int64_t scale(int rank, MPI_Aint displacement) const;
   void require_dynamic() const;
 
   NativeWindow native_;
