@@ -24,7 +24,7 @@ public:
   WindowState(std::shared_ptr<TeamState> team, Segments segments, const WindowOptions& options);
   WindowState(const WindowState&) = delete;
   WindowState& operator=(const WindowState&) = delete;
-  ~WindowState() { service_.withdraw(); }
+  ~WindowState() override { service_.withdraw(); }
 
   [[nodiscard]] const std::shared_ptr<TeamState>& team() const noexcept { return team_; }
   [[nodiscard]] Process& process() const noexcept { return process_; }
