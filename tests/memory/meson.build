@@ -32,8 +32,8 @@ endif
 contained = find_program('contained.sh')
 in_container = paths['shm']['args'] + ['OMPI_MCA_btl=self,tcp', 'unshare', '-U', '--map-current-user']
 foreach name, flags : {'user': [], 'pid': ['-p', '-f', '--mount-proc'], 'foreign-proc': ['-p', '-f']}
-  # MPICH's own shared memory needs /proc of its peers, so it is told to use none.
-  ranks = [launch.full_path(), 'MPIR_CVAR_NOLOCAL=1', in_container, flags]
+  # That of MPICH, and of the UCX below it, needs the /proc of its peers.
+  ranks = [launch.full_path(), 'MPIR_CVAR_NOLOCAL=1', 'UCX_TLS=self,tcp', in_container, flags]
   test('containers-' + name, contained, suite: 'ranks', kwargs: memory_run,
     args: [ranks, memory_test, '--gtest_filter=Containers.*'])
   foreach route : name == 'foreign-proc' ? [] : routes

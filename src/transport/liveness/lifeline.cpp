@@ -60,7 +60,12 @@ bool LifelineWatcher::try_open(std::uint64_t peer, const FileHandle& lifeline) t
     ended_(peer);
   });
   return true;
-} catch (const Error&) {
+} catch (const Error& error) {
+  // Of a peer in a container, only its answer tells that it has cut the line and runs on.
+  if (error.code() == ErrorCode::peer_failed) {
+    ended_(peer);
+    return true;
+  }
   return false;
 }
 

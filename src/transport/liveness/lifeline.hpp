@@ -39,6 +39,7 @@ public:
   void tick();
 
 private:
+  /// False if the lifeline has to be looked at again.
   bool try_open(std::uint64_t peer, const FileHandle& lifeline);
 
   Poller& poller_;
