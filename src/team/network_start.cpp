@@ -148,7 +148,7 @@ public:
 
   [[noreturn]] void fail_to_reach(std::size_t other, const std::string& interface) const {
     fail(ErrorCode::transport, "rank ", other, " does not answer on its interface ", interface,
-         ". Its host has ", beacon_of(other).describe(), ", and this one has ",
+         ". Its host offers ", beacon_of(other).describe(), ", and this one ",
          beacon_of(rank_).describe(),
          ". Set FARSIDE_INTERFACE to an interface that joins the hosts");
   }
@@ -229,7 +229,8 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
     uses = true;
     const transport::Traits& traits = network_of(engine_).traits();
     if (is_new && spans_hosts && !traits.interface.empty()) {
-      listening.emplace(ListeningSocket::open({}));
+      listening.emplace(
+          ListeningSocket::open(engine_.settings().interface.empty() ? "" : traits.interface));
     }
     record = ByteWriter{}
                  .string(traits.name)

@@ -13,7 +13,9 @@ Beacon Beacon::at(const ListeningSocket& listening) {
   Beacon beacon{listening.card.network_stack, listening.card.port, {}};
   for (auto& [name, address] : own_interfaces()) {
     const auto is_same = [&own = name](const Interface& other) { return other.name == own; };
-    if (std::none_of(beacon.interfaces.begin(), beacon.interfaces.end(), is_same)) {
+    const std::vector<IpAddress>& open = listening.card.addresses;
+    if (std::find(open.begin(), open.end(), address) != open.end() &&
+        std::none_of(beacon.interfaces.begin(), beacon.interfaces.end(), is_same)) {
       beacon.interfaces.push_back({std::move(name), address});
     }
   }

@@ -13,7 +13,7 @@
 
 namespace farside::transport::watchdog {
 
-/// A host's interfaces, and a port that takes connections on all of them.
+/// The interfaces that a rank could use, and a port that takes connections on them.
 struct Beacon {
   struct Interface {
     std::string name;
