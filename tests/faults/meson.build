@@ -38,7 +38,7 @@ endforeach
 foreach name, row : {
   # name              hosts ranks  filter                            back ends
   'reset-put':        [2,  2,  'Reset.ThatSwallowsAPut*',            ['net']],
-  'reset-signal':     [2,  2,  'Reset.ThatSwallowsASignal*',         ['rxm']],
+  'reset-signal':     [2,  2,  'Reset.ThatSwallowsASignal*',         []],
   'reset-context':    [2,  2,  'Reset.ThatSwallowsAContexts*',       ['net']],
   'reset-reply':      [2,  2,  'Reset.ThatSwallowsAReply*',          ['ucx']],
   'reset-always':     [2,  2,  'Reset.OfEveryNewConnection*',        []],
