@@ -6,3 +6,6 @@ farside_bench = executable('farside-bench',
   dependencies: farside_dep,
   install: true,
   install_rpath: program_rpath)
+
+# scripts/compare builds its own copy. This target is here so that clang-tidy finds the flags.
+shared_module('patient-send', 'patient_send.c', build_by_default: false)

@@ -1,16 +1,19 @@
 """Counts the instructions that the origin of a pattern executes, with Callgrind.
 
 Only the origin runs under Callgrind, which makes it so much slower than the target that an answer
-is mostly there when it first looks. Each slice of iterations is counted by itself, and those that
-had to wait all the same are left out. Nothing depends on the names of farside's functions.
+is mostly there when it first looks. Over TCP, benchmarks/patient_send.c sees to that. Each slice of
+iterations is counted by itself, and those that had to wait all the same are left out. Nothing
+depends on the names of farside's functions.
 """
 
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 from . import Refusal
+from .builds import SOURCES
 from .cases import MAIN_SECTIONS, Case, Setup
 from .jobs import Job
 from .runner import Turn
@@ -19,6 +22,7 @@ from .samples import Sample, Samples
 _SLICES = 40
 _PATIENCE = 120  # seconds for one pattern
 _SLICE_FUNCTION = "timed_slice"  # in benchmarks/harness.cpp
+_PATIENT_SEND = "patient_send.so"
 _ONLY_RANK_0 = '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 0 ] || shift "$0"; exec "$@"'
 # On one host these cost less than the clock around a slice, and never wait.
 _SHORT = ("put", "get", "fetch-add", "swap", "lock", "fetch-add-alone", "get-chain", "get-alone")
@@ -44,7 +48,8 @@ def _slices_of(turn: Turn, folder: Path) -> list[int]:
     contender = turn.contender
     native = contender.kind == "native"
     profile = folder / f"{contender.name}-{turn.cases[0].section}.callgrind"
-    callgrind = ["valgrind", "--tool=callgrind", "--trace-children=yes", "--combine-dumps=yes",
+    callgrind = ["env", f"LD_PRELOAD={folder / _PATIENT_SEND}", "valgrind", "--tool=callgrind",
+                 "--trace-children=yes", "--combine-dumps=yes", "--dump-line=no",
                  f"--toggle-collect={_SLICE_FUNCTION}", f"--dump-after={_SLICE_FUNCTION}",
                  f"--callgrind-out-file={profile}"]
     bench = [contender.bench, "--api", "native" if native else "mpi", "--csv", "-c"]
@@ -65,6 +70,8 @@ def _slices_of(turn: Turn, folder: Path) -> list[int]:
 def count(turns: list[Turn], samples: Samples, folder: Path) -> None:
     if not shutil.which("valgrind"):
         raise Refusal("--instructions needs valgrind on the PATH")
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", SOURCES / "patient_send.c",
+                    "-o", folder / _PATIENT_SEND], check=True)
     each = 1 + _SLICES  # the first is the warm-up
     for turn in turns:
         print(f"Counting {turn.title}", flush=True)
