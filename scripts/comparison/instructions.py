@@ -35,7 +35,7 @@ def countable(cases: list[Case]) -> list[Case]:
 
 
 def own_work(slices: list[int]) -> int:
-    """Waiting only adds. The very lowest may be one that the progress thread helped with."""
+    """Waiting only adds. The very lowest may be one whose work fell into its neighbour."""
     return sorted(slices)[len(slices) // 4]
 
 
@@ -48,8 +48,10 @@ def _slices_of(turn: Turn, folder: Path) -> list[int]:
     contender = turn.contender
     native = contender.kind == "native"
     profile = folder / f"{contender.name}-{turn.cases[0].section}.callgrind"
-    callgrind = ["env", f"LD_PRELOAD={folder / _PATIENT_SEND}", "valgrind", "--tool=callgrind",
-                 "--trace-children=yes", "--combine-dumps=yes", "--dump-line=no",
+    # A progress thread would do some of the origin's work, or keep it waiting for a lock.
+    callgrind = ["env", "FARSIDE_PROGRESS_THREAD=0", f"LD_PRELOAD={folder / _PATIENT_SEND}",
+                 "valgrind", "--tool=callgrind", "--trace-children=yes", "--combine-dumps=yes",
+                 "--dump-line=no",
                  f"--toggle-collect={_SLICE_FUNCTION}", f"--dump-after={_SLICE_FUNCTION}",
                  f"--callgrind-out-file={profile}"]
     bench = [contender.bench, "--api", "native" if native else "mpi", "--csv", "-c"]
