@@ -35,8 +35,10 @@ def countable(cases: list[Case]) -> list[Case]:
 
 
 def own_work(slices: list[int]) -> int:
-    """Waiting only adds. The very lowest may be one whose work fell into its neighbour."""
-    return sorted(slices)[len(slices) // 4]
+    """Waiting only adds, so: the lowest count on which three slices agree to 1%, or the lowest."""
+    counts = sorted(slices)
+    agreed = (low for low, high in zip(counts, counts[2:]) if high <= 1.01 * low)
+    return next(agreed, counts[0])
 
 
 def _iterations(case: Case) -> int:

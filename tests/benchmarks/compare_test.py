@@ -78,7 +78,7 @@ class Ratios(unittest.TestCase):
                          [("one-host put; osc", "1.100"), ("threads one-thread; osc", "2.000")])
 
     def test_slices_that_waited_do_not_count(self):
-        self.assertEqual(instructions.own_work([900, 500, 700, 500, 30, 500, 5000, 700]), 500)
+        self.assertEqual(instructions.own_work([900] * 20 + [500, 502, 30, 500, 700]), 500)
 
 
 class Files(unittest.TestCase):
