@@ -156,8 +156,8 @@ private:
     }
   }
 
+  std::array<Slot, slot_count> slots_; ///< first, which spares `peek` an addition
   Slot front_{no_front};
-  std::array<Slot, slot_count> slots_;
   mutable std::mutex mutex_;
   Overflow* overflow_ = nullptr; ///< never destroyed: programs call MPI from exit handlers
 };

@@ -57,7 +57,7 @@ protected:
     std::vector<int> places(marks.size(), -1);
     for (int place = 0; const int value : window.local<int>()) {
       if (value < 0) {
-        places.at(static_cast<std::size_t>(value + count)) = place;
+        places.at(marks.size() - static_cast<std::size_t>(-value)) = place;
       }
       ++place;
     }
@@ -86,6 +86,7 @@ TEST_F(Nesting, AStructGrownMemberByMember) {
         join(inner, MPI_INT, 1, 4L * place_of(level), outer);
       });
   std::vector<int> expected;
+  expected.reserve(members);
   for (int member = 0; member < members; ++member) {
     expected.push_back(place_of(member));
   }

@@ -79,13 +79,13 @@ template <bool fetches, class Count, class... Request>
                                          Buffer result, Target target, MPI_Op op,
                                          Request... request) {
   const auto matches = [&](Buffer buffer) FARSIDE_INLINED {
-    return buffer.address != nullptr && buffer.type == target.type && buffer.count == target.count;
+    return buffer.type == target.type && buffer.count == target.count && buffer.address != nullptr;
   };
-  if (Plain plain; sizeof...(Request) == 0 && (op == MPI_NO_OP ? fetches : matches(origin)) &&
+  if (Plain plain; sizeof...(Request) == 0 && ((fetches && op == MPI_NO_OP) || matches(origin)) &&
                    (!fetches || matches(result)) &&
-                   is_plain_count(static_cast<Count>(target.count)) &&
                    is_plain(handle, target.type, target.rank, target.displacement, plain) &&
-                   is_plain_op(op, plain)) [[likely]] {
+                   is_plain_op(op, plain) && (fetches || plain.op != Op::no_op) &&
+                   is_plain_count(static_cast<Count>(target.count))) {
     return guarded(name, handle, [&]() FARSIDE_INLINED {
       const auto count = static_cast<std::size_t>(target.count);
       if constexpr (fetches) {
