@@ -7,8 +7,9 @@ subdir('data')
 subdir('bootstrap')
 subdir('transport')
 subdir('team')
-subdir('sync')
 subdir('window')
+subdir('sync')
+subdir('runtime')
 subdir('c')
 
 # Unit tests link the internals, which the shared library hides.

@@ -4,6 +4,8 @@
 
 namespace farside::sync {
 
+using team::Tag;
+
 void Epochs::begin(Group& group, std::span<const int> ranks, const char* call, const char* end) {
   std::vector<int> sorted{ranks.begin(), ranks.end()};
   std::sort(sorted.begin(), sorted.end());
@@ -81,11 +83,28 @@ void Epochs::start(std::span<const int> targets) {
   try {
     receive_from_all(targets, Tag::post, "start");
   } catch (const Error&) {
-    take_targets();
+    take(targets_, "start", "start");
     throw;
   }
 }
 
-std::vector<int> Epochs::take_targets() { return take(targets_, "complete", "start"); }
+void Epochs::complete() {
+  const std::vector<int> targets = take(targets_, "complete", "start");
+  FirstError errors;
+  for (const int rank : targets) {
+    errors.run([&] {
+      if (detail::Hook* const hook = ports_.first().parts().hook.active()) {
+        hook->before_completion(rank, Completion::remote);
+      }
+      ports_.prepare_to_follow(rank, "complete");
+      ports_.first().prepare_flush(rank);
+    });
+    courier_.send(rank, Tag::complete);
+  }
+  for (const int rank : targets) {
+    errors.run([&] { ports_.complete(rank, "complete"); });
+  }
+  errors.rethrow();
+}
 
 } // namespace farside::sync

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "team/courier.hpp"
+#include "window/access/ports.hpp"
 
 #include <mutex>
 #include <optional>
@@ -13,23 +14,24 @@ namespace farside::sync {
 /// any size, and a post for a later epoch simply waits in the mailbox.
 class Epochs {
 public:
-  explicit Epochs(const Courier& courier) noexcept : courier_{courier} {}
+  Epochs(const team::Courier& courier, detail::Ports& ports) noexcept
+      : courier_{courier}, ports_{ports} {}
 
   void post(std::span<const int> origins);
   void wait();
   bool test();
 
   void start(std::span<const int> targets);
-  /// Ends the access epoch. The caller owes each of these its operations, then `Tag::complete`.
-  std::vector<int> take_targets();
+  void complete();
 
 private:
   using Group = std::optional<std::vector<int>>;
   void begin(Group& group, std::span<const int> ranks, const char* call, const char* end);
   std::vector<int> take(Group& group, const char* call, const char* beginning);
-  void receive_from_all(std::span<const int> ranks, Tag tag, const char* call) const;
+  void receive_from_all(std::span<const int> ranks, team::Tag tag, const char* call) const;
 
-  const Courier& courier_;
+  const team::Courier& courier_;
+  detail::Ports& ports_;
   std::mutex mutex_;
   Group origins_; ///< those that have yet to complete
   Group targets_;

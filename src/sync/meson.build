@@ -1,3 +1,6 @@
 library_sources += files(
   'epochs.cpp',
+  'fence.cpp',
+  'signals.cpp',
 )
+subdir('lock')

@@ -3,7 +3,7 @@
 #include <new>
 #include <tuple>
 
-namespace farside::sync {
+namespace farside::team {
 
 Error out_of_memory_on(int rank, std::string_view task) noexcept try {
   return blame(rank, ErrorCode::out_of_memory, task, " failed on rank ", rank, ": ",
@@ -81,4 +81,4 @@ std::vector<Bytes> Agreement::conclude(const Allgather& allgather, ByteSpan mine
   return records;
 }
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace farside::sync {
+namespace farside::team {
 
 using Allgather = std::function<std::vector<Bytes>(ByteSpan)>;
 
@@ -60,4 +60,4 @@ private:
   std::optional<Error> failure_;
 };
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace farside::sync {
+namespace farside::team {
 
 static_assert(std::atomic<Deed>::is_always_lock_free);
 
@@ -138,4 +138,4 @@ void Barrier::fail_for(Deed breach, const char* call) {
               usual_call_, "; did it return early?");
 }
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-namespace farside::sync {
+namespace farside::team {
 
 /// Something that one rank does, and that the others in a barrier have to know. All zeros for none.
 struct alignas(8) Deed {
@@ -78,4 +78,4 @@ private:
   Deed mismatch_{}; ///< after one, the other nodes send no more letters
 };
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -2,9 +2,11 @@
 
 #include "team/standstill.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 
-namespace farside::sync {
+namespace farside::team {
 
 using transport::Stream;
 using transport::Wait;
@@ -53,7 +55,6 @@ void Courier::send(int rank, Tag tag, ByteSpan letter) const {
 }
 
 std::optional<Bytes> Courier::try_receive(int rank, Tag tag) const {
-  const std::scoped_lock lock{engine_.first_worker().lock};
   return engine_.server().mailbox().take(
       {group_, static_cast<std::uint64_t>(tag), roster_.peer(rank).id});
 }
@@ -76,9 +77,10 @@ std::optional<Bytes> Courier::receive(int rank, Tag tag, const char* call,
   });
 }
 
-std::string Courier::describe(const char* call) const {
-  return text(call, " on ", persist([this] { return subject_.title(); }), " at rank ",
-              roster_.rank);
+void Courier::poll() const {
+  if (!engine_.progress(engine_.first_worker()) && engine_.is_crowded()) {
+    ::sched_yield();
+  }
 }
 
 void Courier::attend(const Wait& wait) const { pass_probe_on(*this, wait, false); }
@@ -157,4 +159,4 @@ std::string list_ranks(std::span<const int> ranks) {
   return ranks.size() > most ? text(list, " and ", ranks.size() - most, " more") : list;
 }
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace farside::sync {
+namespace farside::team {
 
 /// The kinds of letter. The grants of locks count up from the last.
 enum class Tag : std::uint64_t {
@@ -64,8 +64,11 @@ public:
                                              const std::function<std::string()>& awaited = {},
                                              Parting* parting = nullptr) const;
 
-  /// "fence on window 'bins' at rank 2".
-  [[nodiscard]] std::string describe(const char* call) const;
+  /// One round of progress, for a call that programs spin on.
+  void poll() const;
+  [[nodiscard]] std::string describe(const char* call) const {
+    return subject_.describe(call, roster_.rank);
+  }
   /// Whether `wait` must end for `trouble`. Throws the subject's interruption, if that ends it.
   /// It also attends, or has `parting` check.
   bool gives_up(transport::Wait& wait, bool trouble, Parting* parting = nullptr) const;
@@ -102,4 +105,4 @@ void see_off(transport::Engine& engine, transport::Worker& worker, transport::St
 /// "1, 2 and 5 more".
 std::string list_ranks(std::span<const int> ranks);
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-namespace farside::sync {
+namespace farside::team {
 
 Roster::Roster(std::vector<transport::Peer*> members, int own_rank,
                std::span<const std::uint64_t> node_ids)
@@ -29,4 +29,4 @@ Error Roster::loss_of(int lost, const std::string& what) const {
                known ? peer(lost).cause().c_str() : "has ended or is cut off");
 }
 
-} // namespace farside::sync
+} // namespace farside::team

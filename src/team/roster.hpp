@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-namespace farside::sync {
+namespace farside::team {
 
 /// Who is in a team, and on which node. Nodes count in the order of their lowest ranks.
 struct Roster {
@@ -42,4 +42,4 @@ struct Roster {
   std::vector<const Neighbor*> neighbors;
 };
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-namespace farside::sync {
+namespace farside::team {
 
 /// A rank's mapping of the file that holds a window on its node.
 struct WindowFile {
@@ -49,4 +49,4 @@ private:
   WindowFile file_;
 };
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace farside::sync {
+namespace farside::team {
 namespace {
 
 using namespace std::chrono_literals;
@@ -96,15 +96,12 @@ void pass_probe_on(const Courier& courier, const transport::Wait& wait, bool par
     return;
   }
   transport::Engine& engine = courier.engine();
-  const auto in_mailbox = [&engine](auto look) {
-    const std::scoped_lock lock{engine.first_worker().lock};
-    return look(engine.server().mailbox());
-  };
-  const auto label = in_mailbox([](const Mailbox& mailbox) { return mailbox.find_for_anybody(); });
+  Mailbox& mailbox = engine.server().mailbox();
+  const auto label = mailbox.find_for_anybody();
   if (!label || !persist([&] { return has_settled(engine); })) {
     return;
   }
-  if (const auto letter = in_mailbox([&](Mailbox& mailbox) { return mailbox.take(*label); })) {
+  if (const auto letter = mailbox.take(*label)) {
     persist([&] {
       Probe probe = Probe::read(*letter);
       if (!parts || label->tag != courier.group() || probe.route.front() < engine.identity().id) {
@@ -121,10 +118,8 @@ void Parting::check(const transport::Wait& wait) {
   pass_probe_on(courier_, wait, true);
   transport::Engine& engine = courier_.engine();
   if (probe_is_out_) {
-    std::unique_lock lock{engine.first_worker().lock};
     const auto letter = engine.server().mailbox().take_any(courier_.group(),
                                                            static_cast<std::uint64_t>(Tag::probe));
-    lock.unlock();
     if (letter) {
       probe_is_out_ = false;
       judge(ByteReader{*letter}.value<Duration>());
@@ -151,4 +146,4 @@ void Parting::judge(Duration shortest_wait) {
   }
 }
 
-} // namespace farside::sync
+} // namespace farside::team

@@ -7,7 +7,7 @@
 
 #include "team/courier.hpp"
 
-namespace farside::sync {
+namespace farside::team {
 
 /// One rank's wait in the last collective call on a window or a team.
 class Parting {
@@ -35,4 +35,4 @@ private:
 /// its own, and of two about one subject only one needs to go round.
 void pass_probe_on(const Courier& courier, const transport::Wait& wait, bool parts);
 
-} // namespace farside::sync
+} // namespace farside::team

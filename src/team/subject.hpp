@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-namespace farside::sync {
+namespace farside::team {
 
 /// What a wait needs to know of the team or window that it is about. Thread-safe.
 class Subject {
@@ -20,9 +20,13 @@ public:
   virtual ~Subject() = default;
 
   /// For errors and stall reports: "window 'bins'".
-  [[nodiscard]] virtual std::string title() const {
+  [[nodiscard]] std::string title() const {
     const std::scoped_lock lock{title_mutex_};
-    return title_;
+    return text(title_);
+  }
+  /// "fence on window 'bins' at rank 2".
+  [[nodiscard]] std::string describe(const char* call, int rank) const {
+    return text(call, " on ", title(), " at rank ", rank);
   }
   void retitle(std::string title) {
     const std::scoped_lock lock{title_mutex_};
@@ -31,10 +35,12 @@ public:
 
   /// `word` is 0, or one more than the rank that has revoked the subject.
   void watch_revocation(const std::atomic<std::int32_t>& word) noexcept { revocation_ = &word; }
+  [[nodiscard]] int revoker() const noexcept {
+    return revocation_.load(std::memory_order_relaxed)->load() - 1;
+  }
   /// What ends every wait on it, once something does.
   [[nodiscard]] virtual std::optional<Error> interruption() const {
-    const std::atomic<std::int32_t>* const word = revocation_;
-    const int rank = word != nullptr ? *word - 1 : no_rank;
+    const int rank = revoker();
     if (rank == no_rank) {
       return std::nullopt;
     }
@@ -42,9 +48,11 @@ public:
   }
 
 private:
+  static constinit inline const std::atomic<std::int32_t> never_revoked = 0;
+
   mutable std::mutex title_mutex_; ///< no other lock is taken under it
   std::string title_;
-  std::atomic<const std::atomic<std::int32_t>*> revocation_ = nullptr;
+  std::atomic<const std::atomic<std::int32_t>*> revocation_ = &never_revoked;
 };
 
-} // namespace farside::sync
+} // namespace farside::team

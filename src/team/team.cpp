@@ -10,8 +10,8 @@ namespace farside {
 namespace {
 
 void allgather_on(const detail::TeamState& team, ByteSpan mine, std::span<std::byte> all) {
-  const sync::Roster& roster = team.roster();
-  sync::Agreement agreement{"allgather", roster.rank};
+  const team::Roster& roster = team.roster();
+  team::Agreement agreement{"allgather", roster.rank};
   agreement.attempt("checking the arguments", [&] {
     if (all.size() != mine.size() * roster.peers.size()) {
       fail(ErrorCode::invalid_argument, "the result has ", all.size(), " bytes, not ",
@@ -47,7 +47,7 @@ int Team::node_of(int rank) const {
 void Team::barrier() const { state_->barrier("barrier"); }
 
 Team Team::split(int color, int key) const {
-  return sync::or_resign(state_->engine(), [&] { return Team{state_->split(color, key)}; });
+  return team::or_resign(state_->engine(), [&] { return Team{state_->split(color, key)}; });
 }
 
 Team Team::split_by_node() const { return split(node_of(rank())); }
@@ -61,13 +61,13 @@ Team Team::split_by_numa() const {
 }
 
 void Team::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const {
-  sync::or_resign(state_->engine(), [&] { allgather_on(*state_, mine, all); });
+  team::or_resign(state_->engine(), [&] { allgather_on(*state_, mine, all); });
 }
 
 void Team::agree(std::string_view step, const std::function<void()>& work) const {
-  sync::Agreement agreement{"a collective step", rank()};
+  team::Agreement agreement{"a collective step", rank()};
   agreement.attempt(step, work);
-  sync::or_resign(state_->engine(), [&] { agreement.conclude(state_->among_all("agree")); });
+  team::or_resign(state_->engine(), [&] { agreement.conclude(state_->among_all("agree")); });
 }
 
 } // namespace farside

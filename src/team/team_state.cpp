@@ -15,7 +15,7 @@ constexpr std::string_view connecting = "connecting between nodes";
 
 /// A back end that finds no descriptor for a connection can only give the peer up for good. So
 /// this looks beforehand, when a failure can still be agreed.
-void check_descriptors_for(const sync::Roster& roster) {
+void check_descriptors_for(const team::Roster& roster) {
   if (!roster.spans_nodes()) {
     return;
   }
@@ -27,26 +27,26 @@ void check_descriptors_for(const sync::Roster& roster) {
 
 } // namespace
 
-TeamState::TeamState(KeepAlive keep_alive, transport::Engine& engine, sync::Roster roster)
+TeamState::TeamState(KeepAlive keep_alive, transport::Engine& engine, team::Roster roster)
     : keep_alive_{std::move(keep_alive)}, engine_{engine}, roster_{std::move(roster)},
       subject_{text("a team of ", roster_.size())} {}
 
-void TeamState::set_up(const sync::Allgather& allgather) {
+void TeamState::set_up(const team::Allgather& allgather) {
   struct Offer {
     std::uint64_t id;
     FileHandle file;
   } offer{};
-  sync::Agreement agreement{"making a team", roster_.rank};
+  team::Agreement agreement{"making a team", roster_.rank};
   Descriptor file;
   agreement.attempt(Step::create_segment, [&] {
     if (roster_.leads()) {
-      file = create_shared_file("farside-team", sizeof(sync::BarrierWords));
+      file = create_shared_file("farside-team", sizeof(team::BarrierWords));
       offer = {transport::random_id(), handle_of(file)};
     }
   });
   agreement.attempt(Step::reserve_segment, [&] {
     if (file) {
-      reserve(file, 0, sizeof(sync::BarrierWords));
+      reserve(file, 0, sizeof(team::BarrierWords));
     }
   });
   const std::vector<Bytes> offers = agreement.conclude(allgather, ByteWriter{}.value(offer).take());
@@ -57,14 +57,14 @@ void TeamState::set_up(const sync::Allgather& allgather) {
     if (!file) {
       file = open_handle(offer_of(roster_.node_ranks.front()).file, O_RDWR);
     }
-    words_ = Mapping{file, 0, sizeof(sync::BarrierWords)};
+    words_ = Mapping{file, 0, sizeof(team::BarrierWords)};
   });
   agreement.attempt(connecting, [&] { check_descriptors_for(roster_); });
   agreement.conclude(allgather);
 
   id_ = offer_of(0).id;
   courier_.emplace(engine_, roster_, id_, subject_);
-  barrier_.emplace(*courier_, *reinterpret_cast<sync::BarrierWords*>(words_.data()), "barrier");
+  barrier_.emplace(*courier_, *reinterpret_cast<team::BarrierWords*>(words_.data()), "barrier");
 }
 
 void TeamState::connect() {
@@ -80,17 +80,17 @@ void TeamState::check_running() const {
   }
 }
 
-sync::Allgather TeamState::among_all(const char* call) const {
+team::Allgather TeamState::among_all(const char* call) const {
   check_running();
   return [this, call](ByteSpan mine) {
-    return courier_->allgather(sync::Tag::gather, {}, mine, call);
+    return courier_->allgather(team::Tag::gather, {}, mine, call);
   };
 }
 
-sync::Allgather TeamState::within_node(const char* call) const {
+team::Allgather TeamState::within_node(const char* call) const {
   check_running();
   return [this, call](ByteSpan mine) {
-    return courier_->allgather(sync::Tag::node_gather, roster_.node_ranks, mine, call);
+    return courier_->allgather(team::Tag::node_gather, roster_.node_ranks, mine, call);
   };
 }
 
@@ -110,7 +110,7 @@ std::shared_ptr<TeamState> TeamState::part(std::span<const int> ranks, bool as_o
   }
   const auto own = std::find(ranks.begin(), ranks.end(), roster_.rank) - ranks.begin();
   return std::make_shared<TeamState>(keep_alive_, engine_,
-                                     sync::Roster{std::move(peers), static_cast<int>(own), nodes});
+                                     team::Roster{std::move(peers), static_cast<int>(own), nodes});
 }
 
 std::shared_ptr<TeamState> TeamState::as_one_node() {
@@ -136,8 +136,8 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
     int color;
     int key;
   };
-  const sync::Allgather allgather = among_all("split");
-  sync::Agreement agreement{"splitting a team", roster_.rank};
+  const team::Allgather allgather = among_all("split");
+  team::Agreement agreement{"splitting a team", roster_.rank};
   agreement.attempt(connecting, [&] { check_descriptors_for(roster_); });
   const std::vector<Bytes> choices =
       agreement.conclude(allgather, ByteWriter{}.value(Choice{color, key}).take());
@@ -161,7 +161,7 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
   std::optional<Error> failure;
   try {
     made->set_up([this, &ranks](ByteSpan mine) {
-      return courier_->allgather(sync::Tag::split, ranks, mine, "split");
+      return courier_->allgather(team::Tag::split, ranks, mine, "split");
     });
   } catch (const Error& error) {
     failure = error;

@@ -18,26 +18,26 @@ public:
   using KeepAlive = std::shared_ptr<void>;
 
   /// Local. The team is of no use until it is set up.
-  TeamState(KeepAlive keep_alive, transport::Engine& engine, sync::Roster roster);
+  TeamState(KeepAlive keep_alive, transport::Engine& engine, team::Roster roster);
   TeamState(const TeamState&) = delete;
   TeamState& operator=(const TeamState&) = delete;
   ~TeamState() = default;
 
   /// Collective through `allgather`, which spans exactly the roster.
-  void set_up(const sync::Allgather& allgather);
+  void set_up(const team::Allgather& allgather);
   /// Collective, once all ranks are known to be set up. Opens the connections of all later
   /// collectives, which therefore need no descriptor.
   void connect();
 
   [[nodiscard]] const KeepAlive& keep_alive() const noexcept { return keep_alive_; }
   [[nodiscard]] transport::Engine& engine() const noexcept { return engine_; }
-  [[nodiscard]] const sync::Roster& roster() const noexcept { return roster_; }
+  [[nodiscard]] const team::Roster& roster() const noexcept { return roster_; }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
-  [[nodiscard]] sync::Spare& spare() noexcept { return spare_; }
+  [[nodiscard]] team::Spare& spare() noexcept { return spare_; }
 
   /// The team's own collectives. They throw once the runtime has shut down.
-  [[nodiscard]] sync::Allgather among_all(const char* call) const;
-  [[nodiscard]] sync::Allgather within_node(const char* call) const;
+  [[nodiscard]] team::Allgather among_all(const char* call) const;
+  [[nodiscard]] team::Allgather within_node(const char* call) const;
   void barrier(const char* call);
   [[nodiscard]] std::shared_ptr<TeamState> split(int color, int key);
   /// Collective. The same ranks as one node, if only the settings make them several. Else null.
@@ -54,14 +54,14 @@ private:
 
   KeepAlive keep_alive_;
   transport::Engine& engine_;
-  sync::Roster roster_;
-  sync::Subject subject_;
+  team::Roster roster_;
+  team::Subject subject_;
   std::uint64_t id_ = 0;
   std::uint64_t serial_ = 0;
   Mapping words_;
-  sync::Spare spare_;
-  std::optional<sync::Courier> courier_;
-  std::optional<sync::Barrier> barrier_;
+  team::Spare spare_;
+  std::optional<team::Courier> courier_;
+  std::optional<team::Barrier> barrier_;
   std::shared_ptr<TeamState> one_node_;
 };
 

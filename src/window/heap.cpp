@@ -3,7 +3,7 @@
 #include "core/align.hpp"
 #include "core/text.hpp"
 #include "memory/range_allocator.hpp"
-#include "team/access.hpp"
+#include "team/handles.hpp"
 #include "team/team_state.hpp"
 
 #include <algorithm>
@@ -134,7 +134,7 @@ namespace {
 using HeapKind = detail::HeapState::Kind;
 
 template <class Work> decltype(auto) owed_to(const Team& team, Work work) {
-  return sync::or_resign(detail::Access::state(team)->engine(), work);
+  return team::or_resign(detail::Access::state(team)->engine(), work);
 }
 
 /// `Team::agree`, with no allocation before it has begun.

@@ -1,22 +1,10 @@
 library_sources += files(
-  'creation.cpp',
-  'gates.cpp',
+  'exposed_memory.cpp',
+  'fast_paths.cpp',
+  'health.cpp',
   'heap.cpp',
-  'locks.cpp',
-  'locks_nearby.cpp',
-  'node_plan.cpp',
-  'port.cpp',
-  'port_issue.cpp',
-  'port_native.cpp',
-  'process.cpp',
-  'raw_view.cpp',
-  'raw_window.cpp',
+  'quiescence.cpp',
   'regions.cpp',
-  'request.cpp',
-  'runtime.cpp',
-  'service.cpp',
-  'signals.cpp',
-  'transfer.cpp',
-  'window_end.cpp',
-  'window_state.cpp',
 )
+subdir('access')
+subdir('creation')

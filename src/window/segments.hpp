@@ -2,10 +2,9 @@
 
 #include "data/atomicity.hpp"
 #include "memory/shared_memory.hpp"
-#include "sync/lock_word.hpp"
-#include "team/barrier.hpp"
 #include "team/spare.hpp"
 #include "transport/backend.hpp"
+#include "window/control.hpp"
 
 #include <farside/raw_window.hpp>
 
@@ -34,28 +33,13 @@ private:
   std::vector<T> values_;
 };
 
-/// The start of a window's shared memory on one node. All zeros at first.
-struct NodeHeader {
-  sync::BarrierWords barrier;
-  /// One more than the rank that revoked the window.
-  alignas(64) std::atomic<std::int32_t> revoked_by;
-};
-
-/// Next come these, one for each rank of the node, each followed by its signals and lock claims.
-struct Control {
-  AtomicControl atomics;
-  sync::LockWord lock;
-  /// After a revocation: this rank will not touch the others' memory again.
-  alignas(64) std::atomic<bool> quiet;
-};
-
 /// A segment of the caller's node.
 struct Segment {
   std::span<std::byte> memory; ///< empty unless it is mapped here
   bool mapped = false;
   Control* control = nullptr; ///< null for a rank of another node
   std::span<std::atomic<std::uint64_t>> signals;
-  std::span<sync::LockClaim> claims; ///< by place in the node
+  std::span<LockClaim> claims; ///< by place in the node
   AtomicDomain atomics;
   Bytes cma_key;
 };
@@ -70,7 +54,7 @@ struct NicAtomics {
 /// A window's memory, and what this rank knows of the others'. It does not change after creation.
 struct Segments {
   Flavor flavor = Flavor::allocated;
-  sync::WindowFile file;
+  team::WindowFile file;
   std::vector<Mapping> neighbors_memory; ///< from their `allocate_memory`
   NodeHeader* header = nullptr;
   /// For the ranks from the node's lowest to its highest.
@@ -81,6 +65,7 @@ struct Segments {
   PerRank<std::uint64_t> units;
   PerRank<Bytes> network_keys; ///< empty where there is no native access
   std::optional<NicAtomics> nic;
+  bool ordered = true; ///< as in WindowOptions
 
   /// Null for a rank of another node, or for no rank at all.
   [[nodiscard]] const Segment* find(int rank) const noexcept {
@@ -91,6 +76,10 @@ struct Segments {
   [[nodiscard]] Path path(int rank) const noexcept {
     const Segment* segment = find(rank);
     return segment == nullptr ? Path::network : segment->mapped ? Path::direct : Path::shm;
+  }
+  /// No access may end past it. Only a dynamic window's owner knows more.
+  [[nodiscard]] std::uint64_t limit(int rank) const noexcept {
+    return flavor == Flavor::dynamic ? INT64_MAX : sizes[rank];
   }
   [[nodiscard]] bool is_users_memory() const noexcept {
     return flavor == Flavor::created || flavor == Flavor::dynamic;

@@ -1,7 +1,7 @@
 // A team whose ranks are threads of one process, with a bootstrap of its own and no MPI.
 
-#include "team/introductions.hpp"
-#include "team/rendezvous.hpp"
+#include "team/meeting/introductions.hpp"
+#include "team/meeting/rendezvous.hpp"
 
 #include <gtest/gtest.h>
 
@@ -58,7 +58,7 @@ template <class Program> void on_every_rank(Program program) {
   for (int rank = 0; rank < ranks; ++rank) {
     threads.at(static_cast<std::size_t>(rank)) = std::jthread{[&, rank] {
       ThreadBootstrap bootstrap{table, rank};
-      sync::Rendezvous rendezvous{bootstrap};
+      team::Rendezvous rendezvous{bootstrap};
       program(bootstrap, rendezvous);
     }};
   }
@@ -74,9 +74,9 @@ std::vector<int> gather_numbers(const detail::TeamState& team, int mine) {
 
 TEST(ThreadRanks, MakeATeamAndSplitIt) {
   std::atomic<int> arrived = 0;
-  on_every_rank([&](const ThreadBootstrap& bootstrap, sync::Rendezvous& rendezvous) {
+  on_every_rank([&](const ThreadBootstrap& bootstrap, team::Rendezvous& rendezvous) {
     transport::Engine engine{Settings{}};
-    sync::Introductions introductions{engine, std::nullopt, [] {}};
+    team::Introductions introductions{engine, std::nullopt, [] {}};
     std::shared_ptr<detail::TeamState> team;
     rendezvous.run([&] {
       team = introductions.make_team(
@@ -95,7 +95,7 @@ TEST(ThreadRanks, MakeATeamAndSplitIt) {
 }
 
 TEST(ThreadRanks, GatherRecordsOfVeryDifferentSizes) {
-  on_every_rank([](const ThreadBootstrap& bootstrap, sync::Rendezvous& rendezvous) {
+  on_every_rank([](const ThreadBootstrap& bootstrap, team::Rendezvous& rendezvous) {
     const auto record_of = [](int rank) {
       return Bytes(static_cast<std::size_t>(1000 * rank), static_cast<std::byte>(rank));
     };
@@ -108,7 +108,7 @@ TEST(ThreadRanks, GatherRecordsOfVeryDifferentSizes) {
 
 TEST(ThreadRanks, AllHearOfOneThatStarvesBeforeOrAfterAnExchange) {
   for (const int exchanges : {0, 1, 2}) {
-    on_every_rank([&](const ThreadBootstrap& bootstrap, sync::Rendezvous& rendezvous) {
+    on_every_rank([&](const ThreadBootstrap& bootstrap, team::Rendezvous& rendezvous) {
       const bool starves = bootstrap.place().rank == 2;
       try {
         rendezvous.run([&] {

@@ -232,6 +232,45 @@ TEST_F(Victim, ThatIsKilledEndsEveryWait) {
   expect_errors_and_survival(victim, [&] { kill(pids[victim], SIGKILL); });
 }
 
+TEST(Arbiter, IsNotNeededByTheWritersThatOutliveIt) {
+  const CapturedStderr quiet;
+  Runtime runtime{MPI_COMM_WORLD, {.peer_timeout = peer_timeout}};
+  const Team survivors = runtime.world().split(my_rank() == 0 ? 0 : 1);
+  auto window = Window<Word>::allocate(runtime.world(), 1, {.favors_lock_all = true});
+  const auto orphaned = Window<Word>::allocate(runtime.world(), 1, {.favors_lock_all = true});
+  std::optional<Lock> all{window.lock_all({.at_once = true})}; // so that no node has a permit
+  if (my_rank() == 0) {
+    orphaned.lock_all({.at_once = true}).detach();
+  }
+  if (my_rank() != 1) {
+    all.reset();
+  }
+  end_mpi();
+  runtime.world().barrier();
+  if (my_rank() == 0) {
+    std::this_thread::sleep_for(100ms);
+    (void)std::raise(SIGKILL);
+  }
+  EXPECT_TRUE(blames(0, ErrorCode::peer_failed, [&] { orphaned.wait_signal({.from = 0}); }));
+  if (my_rank() == 1) { // its lock-all still holds
+    std::this_thread::sleep_for(300ms);
+    EXPECT_EQ(window.load({victim, 0}), 0U);
+    all.reset();
+  }
+  {
+    const Lock lock = window.lock(victim);
+    window.put(window.get({victim, 0}) + 1, {victim, 0});
+  }
+  survivors.barrier();
+  EXPECT_EQ(window.load({victim, 0}), 3U);
+  if (runtime.world().node_count() == 1) {
+    EXPECT_TRUE(blames(0, ErrorCode::peer_failed, [&] { (void)orphaned.lock(1); }, {"poisoned"}));
+  } else {
+    EXPECT_TRUE(blames(0, ErrorCode::peer_failed, [&] { (void)window.lock_all({true}); }));
+  }
+  survivors.barrier();
+}
+
 TEST_F(Victim, WhoseHostIsCutOffEndsEveryWait) {
   expect_errors_and_survival(2, [&] { shell("\"$TEST_HOSTS\" --cut 2"); });
   if (my_rank() == 0) {

@@ -12,6 +12,9 @@ foreach name, path : paths
     suites = name.endswith('-nodes') ? ['faults', 'address'] : 'faults'
     runs += [['killed-' + name, path, suites, mortal + ['--gtest_filter=*Killed*' + stopped_too]]]
   endif
+  if name in ['shm', 'ofi-native', 'ucx-nodes']
+    runs += [['arbiter-' + name, path, 'faults', mortal + ['--gtest_filter=Arbiter.*']]]
+  endif
   if name == 'shm' or name.endswith('-nodes')
     runs += [['soak-' + name, path, 'threads', [soak_test]]]
     test('leftovers-' + name, find_program('leftovers.sh'), suite: 'faults', kwargs: rank_run,

@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "data/atomicity.hpp"
 #include "memory/file_server.hpp"
-#include "transport/liveness/lifeline.hpp"
+#include "transport/liveness/remote/lifeline.hpp"
 #include "transport/shm/backend.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"

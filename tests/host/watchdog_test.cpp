@@ -1,6 +1,6 @@
 #include "processes.hpp"
 
-#include "transport/liveness/card.hpp"
+#include "transport/liveness/remote/card.hpp"
 #include "transport/liveness/watchdog.hpp"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
-/* A window's locks: src/sync/lock_word.hpp, worked by ranks of the node (Locks::enter) and by the
- * owner for the others (Service). Writers are alone, nobody passes a rank that was already queued,
+/* A window's locks: src/sync/lock/contender.hpp, worked by ranks of the node (NodeLocks) and by the
+ * owner for the others (LockServer). Writers are alone, nobody passes a rank that was already queued,
  * operations that ride with a request happen once and under the lock, and no survivor waits for
  * ever, at whichever step a rank of the node is killed.
  *
@@ -41,7 +41,7 @@ chan to_origin[RANKS] = [2] of { mtype };
 #define PASSES(kind) (kind == part_of_all)
 #endif
 
-/* LockWord::try_enter */
+/* The compare-and-swap of Contender::try_enter */
 inline try_word(lock, kind, who) {
   d_step {
     entered = ADMITS(lock, kind);
@@ -86,7 +86,7 @@ inline claim(count, change) {
   fi
 }
 
-/* Locks::try_enter */
+/* Contender::try_enter */
 inline try_enter(lock, kind) {
   if
   :: kind == writer -> try_word(lock, kind, me)
@@ -102,7 +102,7 @@ inline try_enter(lock, kind) {
   fi
 }
 
-/* Locks::enter. Afterwards `entered` is false only if the lock is poisoned. */
+/* Contender::attempt, as NodeLocks::enter repeats it. Afterwards `entered` is false only if the lock is poisoned. */
 inline enter(lock, kind) {
   look_at_queue(lock, kind, me);
   if
@@ -177,7 +177,7 @@ inline ride(who, kind) {
   }
 }
 
-/* A deferred lock: the request, an operation and the unlock share one batch. Locks::request */
+/* A deferred lock: the request, an operation and the unlock share one batch. RankLocks::ask_owner */
 proctype afar(byte me) {
   mtype kind;
   if
@@ -199,7 +199,7 @@ failed:
   skip
 }
 
-/* Service::request_lock and Service::serve, for the one rank afar. */
+/* LockServer::request and LockServer::resume, for the one rank afar. */
 proctype owner() {
   byte who, ticket;
   mtype kind;

@@ -1,4 +1,4 @@
-/* The life of a request: RequestState in src/window/request.cpp. Its owner waits for it, lets go
+/* The life of a request: RequestState in src/window/access/request.cpp. Its owner waits for it, lets go
  * early or gives it a callback, which may restart it, while another thread completes its pieces.
  * It must be recycled exactly once, never touched afterwards, and each callback must run once.
  *

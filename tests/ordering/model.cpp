@@ -113,6 +113,7 @@ void Model::add(Step step) {
           [&](Wait& wait) {
             if (const auto request = access_at(wait.line).request) {
               complete(wait.line, *request);
+              accesses_.at(wait.line).before_order = true;
             }
           },
           [&](Notify& notify) { signal(notify.route); },

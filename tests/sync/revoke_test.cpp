@@ -2,7 +2,11 @@
 
 #include "support/fixture.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <array>
+#include <csignal>
 #include <stdexcept>
 #include <thread>
 
@@ -11,10 +15,11 @@ namespace {
 
 TEST(Revoke, WakesEveryKindOfWait) {
   const int revoker = last_rank();
-  const std::array<std::function<void(Exposed<>&)>, 7> waits{
+  const std::array<std::function<void(Exposed<>&)>, 8> waits{
       [](auto& window) { window.fence(); },
       [](auto& window) { window.wait_signal({}); },
       [&](auto& window) { (void)window.lock(revoker); },
+      [](auto& window) { (void)window.lock_all({.at_once = true}); },
       [&](auto& window) { window.start(std::array{revoker}); },
       [&](auto& window) {
         window.post(std::array{revoker});
@@ -39,6 +44,47 @@ TEST(Revoke, WakesEveryKindOfWait) {
           << "wait " << &wait - waits.data();
     }
   }
+}
+
+void* stalling_page = nullptr;
+/// In memory that ranks 0 and 1 share: how far each is.
+std::atomic<Word>* stage = nullptr;
+
+TEST(Neighbours, WriteNothingOnceTheFreeOfARevokedWindowHasReturned) {
+  const Team node = world().split_by_node();
+  ASSERT_GE(node.size(), 2);
+  const CapturedStderr quiet;
+  const auto page = as_size(getpagesize());
+  const std::size_t count = 4 * page / sizeof(Word);
+  const auto stages = Window<Word>::allocate_shared(node, 1);
+  stage = reinterpret_cast<std::atomic<Word>*>(stages.shared_segment(0).data());
+  std::vector<Word, Allocator<Word>> memory(count);
+  auto window = Window<Word>::create(node, memory);
+  if (node.rank() == 1) {
+    // The put meets a page of its source that it cannot read until the target has freed.
+    auto* const source =
+        static_cast<Word*>(mmap(nullptr, 4 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(stalling_page = source + count / 2, page, PROT_NONE);
+    const auto before = std::signal(SIGSEGV, [](int /*signal*/) {
+      for (*stage = 1; *stage != 2;) {
+        usleep(1000); // NOLINT(bugprone-signal-handler)
+      }
+      mprotect(stalling_page, 1, PROT_READ); // NOLINT(bugprone-signal-handler)
+    });
+    window.put({source, count}, {0, 0});
+    (void)std::signal(SIGSEGV, before);
+    munmap(source, 4 * page);
+  } else if (node.rank() == 0) {
+    spin_until([] { return *stage == 1; });
+    window.revoke();
+  }
+  EXPECT_TRUE(blames(0, ErrorCode::revoked, [&] { window.free(); }));
+  std::fill(memory.begin(), memory.end(), 7);
+  if (node.rank() == 0) {
+    *stage = 2;
+  }
+  node.barrier();
+  EXPECT_EQ(copy_of(memory), Words(count, 7));
 }
 
 FARSIDE_SUITE_ON_EVERY_MEMORY(Revoking);

@@ -11,13 +11,14 @@ endif
 everyday = '-Limits.*:Large.*'
 # Addressing matters only to native operations.
 native = 'Transfers.*:Paths.*:Dynamic.*:Registration.*:NicAtomics.*:Threads.See*:RandomPrograms.*'
-threaded = 'Thread*:Contexts.*:Pending.*:Requests.*:PassiveTargets.*:Revoking.*'
+threaded = 'Thread*:Contexts.*:Pending.*:Requests.*:PassiveTargets.*:Revoking.*:AllAtOnce.*'
 
 foreach name, path : paths
   # Few enough contexts that some tests have to share them.
   api = ['FARSIDE_CONTEXTS=3', api_test]
   suites = [path['suite']] + (name in ['shm', 'ofi-native', 'ucx-nodes'] ? ['address'] : [])
   filter = name.endswith('-virtual') ? native : everyday
+  filter += 'FARSIDE_SHM=0' in path['args'] and filter == everyday ? ':Neighbours.*' : ''
   runs += [['api-' + name, path, suites, api + ['--gtest_filter=' + filter]]]
   if name in ['shm', 'ofi-native', 'ucx-nodes']
     runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=' + threaded]]]
@@ -40,6 +41,13 @@ foreach name, path : paths
   runs += has_cost_test and not is_split ? [['cost-' + name, path, 'ranks', [cost_test]]] : []
 endforeach
 runs += [['posts-72-shm', paths['shm'], 'large', ['-n', '72', api_test, '--gtest_filter=*PostToAll']]]
+
+test('window-parts',
+  executable('parts_test', 'parts_test.cpp', 'plan_test.cpp',
+    include_directories: tests_include,
+    dependencies: [internals_dep, gtest_main_dep],
+    override_options: quick_to_compile),
+  suite: 'unit')
 
 test('misuse', find_program('misuse.sh'), suite: 'unit',
   args: [meson.project_source_root() / 'include', files('misuse.cpp'), cxx.cmd_array()])

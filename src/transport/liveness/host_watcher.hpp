@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/liveness/route.hpp"
+#include "transport/liveness/remote/route.hpp"
 
 #include <chrono>
 #include <cstdint>

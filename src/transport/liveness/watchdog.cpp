@@ -3,9 +3,9 @@
 #include "core/os/thread.hpp"
 #include "core/text.hpp"
 #include "transport/liveness/host_watcher.hpp"
-#include "transport/liveness/intercom.hpp"
-#include "transport/liveness/lifeline.hpp"
-#include "transport/liveness/listener.hpp"
+#include "transport/liveness/remote/intercom.hpp"
+#include "transport/liveness/remote/lifeline.hpp"
+#include "transport/liveness/remote/listener.hpp"
 #include "transport/stream/tracker.hpp"
 
 #include <sys/epoll.h>

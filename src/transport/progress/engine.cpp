@@ -132,7 +132,7 @@ void Engine::stop() noexcept {
   for (std::size_t left = count; left > 0; --left) {
     worker(left - 1)->run_chores();
   }
-  server_ = {};
+  server_.clear();
   backends_ = {};
   const std::scoped_lock lock{mutex_};
   for (auto& [id, peer] : peers_) {

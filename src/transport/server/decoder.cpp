@@ -139,6 +139,10 @@ private:
       refuse(Status::out_of_range, has_result, command.offset, command.bytes);
       return true;
     }
+    if (result_bytes != 0 && std::exchange(has_stored_, false)) {
+      detail::full_fence(); // a load would pass the stores, on x86 too
+    }
+    has_stored_ |= command.verb == Verb::put;
     std::byte* const result = has_result ? reply_.add({.bytes = result_bytes}) : nullptr;
     if (first != nullptr) [[likely]] {
       apply(command, first, run, payload.data(), result);
@@ -208,6 +212,7 @@ private:
     if (!admits(false)) {
       return true;
     }
+    has_stored_ |= puts;
     const AtomicDomain& atomics = window_->atomics;
     const auto update = [&](std::byte* target, std::uint64_t offset, const std::byte* value) {
       atomics.update(target, {static_cast<std::int64_t>(offset), size}, command.type, command.op,
@@ -320,6 +325,7 @@ private:
   Exposure* window_;
   bool refused_ = false;
   bool skipping_ = false;
+  bool has_stored_ = false;
 };
 
 } // namespace

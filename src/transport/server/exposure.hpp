@@ -11,8 +11,17 @@
 
 namespace farside::transport {
 
-/// This rank's part of a window, as the server sees it. Called under the first worker's lock.
-class Exposure : public Pinned {
+/// Answers other ranks' calls. It is called under the server's lock.
+class Respondent : public Pinned {
+public:
+  /// The answer, or nothing to decline. It runs inside a poll, so it must not send.
+  virtual std::optional<Bytes> answer(const wire::Call& call, Via via) = 0;
+  /// Runs after each poll once a call was declined, and may send. False when nothing is left.
+  virtual bool resume() = 0;
+};
+
+/// This rank's part of a window, as the server sees it.
+class Exposure : public Respondent {
 public:
   std::span<std::byte> memory;
   AtomicDomain atomics;
@@ -26,11 +35,6 @@ public:
                ? memory.data() + offset
                : locate_attached(offset, bytes);
   }
-
-  /// The answer, or nothing to decline. It runs inside a poll, so it must not send.
-  virtual std::optional<Bytes> answer(const wire::Call& call, Via via) = 0;
-  /// Runs after each poll once a call was declined, and may send. False when nothing is left.
-  virtual bool resume() = 0;
 
 private:
   [[nodiscard]] virtual std::byte* locate_attached(std::uint64_t offset,

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "core/bytes.hpp"
+#include "core/spin.hpp"
 
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <optional>
 
 namespace farside::transport {
 
 /// Letters that have arrived and wait to be asked for: the stuff of collectives and of active
 /// synchronisation. Those with one label come out in the order sent, so they need no numbers.
+/// Thread-safe.
 class Mailbox {
 public:
   struct Label {
@@ -24,36 +27,43 @@ public:
   static constexpr std::uint64_t anybody = 0;
 
   void deliver(const Label& label, Bytes letter) {
+    const std::scoped_lock guard{lock_};
     persist([&] { return letters_.emplace(label, Bytes{}); })->second = std::move(letter);
   }
 
-  std::optional<Bytes> take(const Label& label) {
-    const auto oldest = letters_.lower_bound(label);
-    if (oldest == letters_.end() || oldest->first != label) {
-      return std::nullopt;
-    }
-    return std::move(letters_.extract(oldest).mapped());
-  }
-
+  std::optional<Bytes> take(const Label& label) { return take_between(label, label); }
   std::optional<Bytes> take_any(std::uint64_t group, std::uint64_t tag) {
-    const auto first = letters_.lower_bound({group, tag, 0});
-    return first == letters_.end() ? std::nullopt : take({group, tag, first->first.sender});
+    return take_between({group, tag, 0}, {group, tag, UINT64_MAX});
   }
 
-  [[nodiscard]] std::optional<Label> find_for_anybody() const {
+  [[nodiscard]] std::optional<Label> find_for_anybody() {
+    const std::scoped_lock guard{lock_};
     return letters_.empty() || letters_.begin()->first.group != anybody
                ? std::nullopt
                : std::optional{letters_.begin()->first};
   }
 
-  void discard(std::uint64_t group) {
-    letters_.erase(letters_.lower_bound({group, 0, 0}),
-                   letters_.upper_bound({group, UINT64_MAX, UINT64_MAX}));
-    letters_.erase(letters_.lower_bound({anybody, group, 0}),
-                   letters_.upper_bound({anybody, group, UINT64_MAX}));
+  void discard(std::uint64_t group) noexcept {
+    erase_between({group, 0, 0}, {group, UINT64_MAX, UINT64_MAX});
+    erase_between({anybody, group, 0}, {anybody, group, UINT64_MAX});
   }
+  void clear() noexcept { erase_between({0, 0, 0}, {UINT64_MAX, UINT64_MAX, UINT64_MAX}); }
 
 private:
+  std::optional<Bytes> take_between(const Label& first, const Label& last) {
+    const std::scoped_lock guard{lock_};
+    const auto oldest = letters_.lower_bound(first);
+    if (oldest == letters_.end() || oldest->first > last) {
+      return std::nullopt;
+    }
+    return std::move(letters_.extract(oldest).mapped());
+  }
+  void erase_between(const Label& first, const Label& last) noexcept {
+    const std::scoped_lock guard{lock_};
+    letters_.erase(letters_.lower_bound(first), letters_.upper_bound(last));
+  }
+
+  SpinLock lock_;
   std::multimap<Label, Bytes> letters_;
 };
 

@@ -1,12 +1,15 @@
 #include "transport/server/server.hpp"
 
+#include "core/invariant.hpp"
 #include "transport/server/decoder.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 namespace farside::transport {
 
 void Server::withdraw(std::uint64_t window) {
+  FARSIDE_ASSERT(lock.is_held());
   std::erase(parked_, find(window));
   windows_.erase(window);
   mailbox_.discard(window);
@@ -27,6 +30,7 @@ bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) n
   }
   // After a batch that was cut short, a later one's signal or unlock would vouch for lost data.
   const auto apply = [&](ByteSpan batch) {
+    const std::scoped_lock serving{lock};
     client.ended = client.ended || !apply_batch(*this, lane, client, batch);
   };
   return client.lane == &lane && !client.ended &&
@@ -43,6 +47,7 @@ void Server::park(Exposure& exposure) {
 }
 
 void Server::resume_parked() {
+  const std::scoped_lock serving{lock};
   std::erase_if(parked_, [](Exposure* exposure) { return !exposure->resume(); });
 }
 
@@ -52,6 +57,11 @@ void Server::abandon(std::uint64_t peer) {
       client.lane->outbox().abandon(*client.route, "it is lost");
     }
   }
+}
+
+void Server::clear() noexcept {
+  clients_.clear();
+  mailbox_.clear();
 }
 
 } // namespace farside::transport

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/spin.hpp"
 #include "transport/server/exposure.hpp"
 #include "transport/server/mailbox.hpp"
 #include "transport/stream/lane.hpp"
@@ -22,12 +23,18 @@ struct Inbound {
   Bytes letter; ///< the parts so far of a long one
 };
 
-/// Applies other ranks' batches to this process's windows. Used under the first worker's lock.
+/// Applies other ranks' batches to this process's windows. Its ends of their streams belong to the
+/// channels that the batches come by, and so are under the first worker's lock.
 class Server {
 public:
+  /// Guards what is exposed: the windows, and whatever they answer from. The server takes it to
+  /// serve, and the caller does for the next three.
+  SpinLock lock;
+
   void expose(std::uint64_t window, Exposure& exposure) { windows_[window] = &exposure; }
   void withdraw(std::uint64_t window);
   [[nodiscard]] Exposure* find(std::uint64_t window) const noexcept;
+
   [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
 
   /// From inside a poll; replies wait in the lane's outbox. False if the batch was malformed.
@@ -54,6 +61,8 @@ public:
 
   /// Drops the replies to a peer that is lost.
   void abandon(std::uint64_t peer);
+  /// Once the channels have closed.
+  void clear() noexcept;
 
 private:
   struct Client : Inbound {

@@ -54,6 +54,12 @@ public:
 
   /// Fails what `window` awaits, or every window. Its buffers are not touched afterwards.
   void cancel(std::optional<std::uint64_t> window, const Failure& failure) noexcept;
+  /// Drops an answer that is still awaited, since its place is about to go.
+  void forget(const Answer& answer) noexcept {
+    for (Expected& expected : awaited_) {
+      expected.answer = expected.answer == &answer ? nullptr : expected.answer;
+    }
+  }
 
 private:
   bool accept_entry(const wire::Entry& entry, ByteSpan data);

@@ -98,6 +98,8 @@ public:
   [[nodiscard]] Mark mark() const noexcept {
     return {sent_ + (parcel_ != nullptr ? 1 : 0), results_.expected(), natives_.posted()};
   }
+  /// Whether the batch of that `Mark::batches` has yet to be sent.
+  [[nodiscard]] bool is_open(std::uint64_t batch) const noexcept { return batch > sent_; }
   [[nodiscard]] bool has_reached(const Mark& mark, Completion completion) const noexcept {
     return results_.received() >= mark.results && natives_.retired() >= mark.natives &&
            (completion == Completion::local || applied_ >= mark.batches);

@@ -1,0 +1,6 @@
+library_sources += files(
+  'process.cpp',
+  'raw_window.cpp',
+  'runtime.cpp',
+  'window_state.cpp',
+)

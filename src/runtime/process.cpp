@@ -1,0 +1,167 @@
+#include "runtime/process.hpp"
+
+#include "core/settings/environment.hpp"
+#include "team/meeting/rendezvous.hpp"
+#include "window/creation/creation.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace farside::detail {
+
+Process::Process(const Settings& settings, std::optional<Error> bad_settings)
+    : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {}
+
+std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Bootstrap& bootstrap) {
+  team::Rendezvous rendezvous{bootstrap};
+  std::shared_ptr<TeamState> team;
+  rendezvous.run([&] {
+    if (process == nullptr) {
+      throw std::bad_alloc{};
+    }
+    if (process->job_rank.exchange(bootstrap.place_in_job().rank) == no_rank &&
+        bootstrap.place().rank == 0) {
+      for (const std::string& warning : unknown_variable_warnings()) {
+        warn(warning);
+      }
+    }
+    team = process->introductions_.make_team(
+        bootstrap, [&rendezvous](ByteSpan mine) { return rendezvous.allgather(mine); },
+        process->shared_from_this());
+  });
+  team::or_resign(team->engine(), [&] { team->connect(); });
+  return team;
+}
+
+std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamState>& team,
+                                                  Flavor flavor, std::span<std::byte> memory,
+                                                  const WindowOptions& options) {
+  std::shared_ptr<WindowState> window;
+  const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
+    window = std::make_shared<WindowState>(on, std::move(segments), options,
+                                           engine_.settings().stats ? &direct_count_ : nullptr,
+                                           deferrals_);
+    window->parts.lifetime = window;
+    return window->parts;
+  };
+  team::or_resign(engine_, [&] {
+    create_window(team, flavor, memory, options, std::cref(build));
+    const std::scoped_lock lock{mutex_};
+    persist([&] { windows_.emplace(window->parts.courier.group(), window); });
+    ++windows_made_;
+  });
+  return window;
+}
+
+void Process::free(WindowState& window, const char* call) {
+  if (!window.parts.health.is_closed()) {
+    FirstError errors;
+    errors.run([&] { window.free(call); });
+    close(window);
+    errors.rethrow();
+  }
+}
+
+void Process::abandon(WindowState& window) noexcept {
+  if (!window.parts.health.is_closed()) {
+    window.abandon();
+    close(window);
+  }
+}
+
+void Process::close(WindowState& window) noexcept {
+  {
+    const std::scoped_lock lock{mutex_}; // so that no tick is under way, or comes later
+    if (auto entry = windows_.extract(window.parts.courier.group()); window.is_reachable()) {
+      kept_.insert(std::move(entry));
+    }
+  }
+  window.close();
+}
+
+void Process::tick() {
+  const std::scoped_lock lock{mutex_};
+  const unsigned losses = engine_.losses();
+  const bool after_loss = std::exchange(losses_seen_, losses) != losses;
+  for (const auto& entry : windows_) {
+    entry.second->tick(after_loss);
+  }
+}
+
+void Process::end_windows(bool unwinding) {
+  // By falling id: an order that all ranks share, and within a team that of destructors.
+  std::vector<std::shared_ptr<WindowState>> left;
+  {
+    const std::scoped_lock lock{mutex_};
+    persist([&] { left.reserve(windows_.size()); });
+    std::transform(windows_.rbegin(), windows_.rend(), std::back_inserter(left),
+                   [](const auto& entry) { return entry.second; });
+  }
+  if (unwinding) {
+    for (const auto& window : left) {
+      abandon(*window);
+    }
+    return;
+  }
+  if (!left.empty()) {
+    warn(text("rank ", job_rank.load(), " shuts down with ", left.size(),
+              left.size() == 1 ? " window" : " windows", " not freed, such as ",
+              left.front()->parts.health.title()));
+  }
+  // A rank that waits for one of these locks would never come to the first barrier.
+  for (const auto& window : left) {
+    persist([&] { window->release_locks("shutdown"); });
+  }
+  FirstError errors;
+  for (const auto& window : left) {
+    errors.run([&] {
+      try {
+        free(*window, "shutdown");
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::revoked) {
+          throw;
+        }
+      }
+    });
+  }
+  errors.rethrow();
+}
+
+void Process::stop() noexcept {
+  engine_.drain();
+  engine_.stop_threads();
+  for (const auto& [id, window] : kept_) {
+    window->parts.exposed.withdraw();
+  }
+  kept_.clear();
+  if (engine_.settings().stats) {
+    FirstError{}.run([this] {
+      const std::string line = persist([this] {
+        return text("farside: rank=", job_rank.load(), " network=", network(), " ",
+                    to_string(stats()), "\n");
+      });
+      (void)std::fputs(line.c_str(), stderr);
+    });
+  }
+  engine_.stop();
+}
+
+Stats Process::stats() {
+  Stats total = engine_.stats();
+  total.direct = {direct_count_.operations, direct_count_.bytes};
+  const std::scoped_lock lock{mutex_};
+  total.windows = windows_made_;
+  return total;
+}
+
+std::string Process::network() {
+  const std::scoped_lock lock{engine_.first_worker().lock};
+  const transport::Backend* backend = engine_.backend(transport::Via::network);
+  if (backend == nullptr) {
+    return "none";
+  }
+  const transport::Traits& traits = backend->traits();
+  return traits.details.empty() ? traits.name : text(traits.name, " (", traits.details, ")");
+}
+
+} // namespace farside::detail

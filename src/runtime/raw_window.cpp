@@ -1,0 +1,249 @@
+#include "runtime/process.hpp"
+#include "sync/fence.hpp"
+#include "team/handles.hpp"
+
+#include <farside/raw_window.hpp>
+
+#include <exception>
+
+namespace farside {
+
+using detail::Access;
+using detail::process_of;
+using detail::WindowState;
+
+namespace {
+
+std::shared_ptr<WindowState> make(const Team& team, Flavor flavor, void* base, std::size_t bytes,
+                                  const WindowOptions& options) {
+  const auto& state = Access::state(team);
+  return process_of(*state).make_window(state, flavor, {static_cast<std::byte*>(base), bytes},
+                                        options);
+}
+
+WindowState& usable(WindowState& window) {
+  window.parts.health.check_usable();
+  return window;
+}
+
+/// The segments of a window that has that rank.
+const detail::Segments& segments_with(const WindowState& window, int rank) {
+  window.parts.courier.roster().check(rank);
+  return window.parts.segments;
+}
+
+detail::ExposedMemory& regions_of(WindowState& window, const char* call) {
+  if (window.parts.segments.flavor != Flavor::dynamic) {
+    fail(ErrorCode::invalid_argument, window.parts.courier.describe(call),
+         " needs a dynamic window");
+  }
+  return window.parts.exposed;
+}
+
+} // namespace
+
+RawWindow RawWindow::allocate(const Team& team, std::size_t bytes, const WindowOptions& options) {
+  return RawWindow{make(team, Flavor::allocated, nullptr, bytes, options)};
+}
+
+RawWindow RawWindow::allocate_shared(const Team& team, std::size_t bytes,
+                                     const WindowOptions& options) {
+  return RawWindow{make(team, Flavor::shared, nullptr, bytes, options)};
+}
+
+RawWindow RawWindow::create(const Team& team, void* base, std::size_t bytes,
+                            const WindowOptions& options) {
+  return RawWindow{make(team, Flavor::created, base, bytes, options)};
+}
+
+RawWindow RawWindow::create_dynamic(const Team& team, const WindowOptions& options) {
+  return RawWindow{make(team, Flavor::dynamic, nullptr, 0, options)};
+}
+
+RawWindow::RawWindow(std::shared_ptr<WindowState> state) noexcept
+    : RawView{&state->parts.ports.first()}, state_{std::move(state)} {}
+
+RawWindow::RawWindow(RawWindow&& other) noexcept
+    : RawView{std::exchange(other.port_, &detail::closed_port)}, state_{std::move(other.state_)} {}
+
+RawWindow& RawWindow::operator=(RawWindow&& other) noexcept {
+  RawWindow old{std::move(other)};
+  std::swap(port_, old.port_);
+  std::swap(state_, old.state_);
+  return *this;
+}
+
+RawWindow::~RawWindow() {
+  if (state_ && state_->is_unwinding()) {
+    process_of(*state_->parts.team).abandon(*state_);
+  }
+  try {
+    free();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::revoked) { // which the program has heard of, or has done itself
+      warn(error.what());
+    }
+  } catch (const std::exception& error) {
+    warn(error.what());
+  }
+}
+
+void RawWindow::free() {
+  port_ = &detail::closed_port;
+  if (const auto state = std::exchange(state_, nullptr)) {
+    FirstError errors;
+    errors.run([&] { process_of(*state->parts.team).free(*state, "free"); });
+    state->unmap();
+    errors.rethrow();
+  }
+}
+
+WindowState& RawWindow::state() const {
+  if (!state_) [[unlikely]] {
+    detail::fail_empty_window();
+  }
+  return *state_;
+}
+
+void RawWindow::revoke() const {
+  detail::WindowParts& parts = state().parts;
+  if (parts.health.is_closed() || !parts.health.is_revoked()) {
+    parts.health.check_usable();
+    parts.quiescence.revoke();
+  }
+}
+
+Team RawWindow::team() const { return Access::wrap<Team>(state().parts.team); }
+Flavor RawWindow::flavor() const { return state().parts.segments.flavor; }
+bool RawWindow::uses_nic_atomics() const { return state().parts.segments.nic.has_value(); }
+std::span<std::byte> RawWindow::local() const { return state().parts.exposed.memory; }
+Path RawWindow::path(int rank) const { return segments_with(state(), rank).path(rank); }
+std::size_t RawWindow::size(int rank) const { return segments_with(state(), rank).sizes[rank]; }
+std::size_t RawWindow::unit(int rank) const { return segments_with(state(), rank).units[rank]; }
+
+void RawWindow::rename(const std::string& name) const {
+  state().parts.health.retitle(state_->parts.title_for(name));
+}
+
+std::size_t RawWindow::common_unit() const {
+  const auto& units = state().parts.segments.units;
+  return units.is_uniform() ? units[0] : 0;
+}
+
+std::span<std::byte> RawWindow::shared_segment(int rank) const {
+  if (rank == any_rank) {
+    const auto& nearby = state().parts.segments.nearby;
+    const auto first = std::find_if(nearby.begin(), nearby.end(), [](const detail::Segment& each) {
+      return !each.memory.empty();
+    });
+    return first == nearby.end() ? std::span<std::byte>{} : first->memory;
+  }
+  const detail::Segment* const segment = segments_with(state(), rank).find(rank);
+  return segment == nullptr ? std::span<std::byte>{} : segment->memory;
+}
+
+RawView RawWindow::on(const Context& context) const {
+  const detail::ContextLease& lease = *Access::state(context);
+  detail::WindowParts& parts = usable(state()).parts;
+  if (lease.process.get() != &process_of(*parts.team)) {
+    fail(ErrorCode::invalid_argument, "the context is of a runtime that has shut down");
+  }
+  return RawView{&parts.ports.of(lease.worker)};
+}
+
+std::uint64_t RawWindow::attach(void* base, std::size_t bytes, std::size_t unit) const {
+  usable(state());
+  if (unit == 0 || (base == nullptr && bytes != 0) ||
+      bytes > INT64_MAX - reinterpret_cast<std::uintptr_t>(base)) {
+    fail(ErrorCode::invalid_argument, "cannot attach ", bytes, " bytes at address ",
+         reinterpret_cast<std::uintptr_t>(base), " with a unit of ", unit);
+  }
+  return regions_of(*state_, "attach").attach({static_cast<std::byte*>(base), bytes}, unit);
+}
+
+void RawWindow::detach(const void* base) const {
+  regions_of(state(), "detach").detach(base, [this] {
+    state_->parts.quiescence.await_quiet(std::nullopt);
+  });
+}
+
+void RawWindow::fence() const { sync::fence(state().parts.ports, state_->barrier); }
+
+void RawWindow::sync() const {
+  const team::Courier& courier = usable(state()).parts.courier;
+  courier.poll();
+  courier.engine().show_order_with_server();
+  detail::full_fence();
+}
+
+Lock RawWindow::lock(int rank, LockOptions options) const {
+  state().locks.lock(rank, options);
+  return {state_.get(), rank};
+}
+
+Lock RawWindow::lock_all() const { return lock_all({}); }
+
+Lock RawWindow::lock_all(LockAllOptions options) const {
+  state().locks.lock_all(options);
+  return {state_.get(), no_rank};
+}
+
+void RawWindow::unlock(int rank) const { state().locks.unlock(rank); }
+void RawWindow::unlock_all() const { state().locks.unlock_all(); }
+
+void RawWindow::post(std::span<const int> origins) const { usable(state()).epochs.post(origins); }
+void RawWindow::wait() const { usable(state()).epochs.wait(); }
+void RawWindow::start(std::span<const int> targets) const { usable(state()).epochs.start(targets); }
+void RawWindow::complete() const { usable(state()).epochs.complete(); }
+
+bool RawWindow::test() const {
+  sync();
+  return state_->epochs.test();
+}
+
+std::uint64_t RawWindow::signal_value(std::size_t slot) const {
+  return state().signals.value(slot);
+}
+
+bool RawWindow::test_signal(SignalCondition condition) const {
+  return state().signals.test({&condition, 1}).has_value();
+}
+
+std::optional<std::size_t>
+RawWindow::test_any_signal(std::span<const SignalCondition> conditions) const {
+  const auto match = state().signals.test(conditions);
+  return match ? std::optional{match->index} : std::nullopt;
+}
+
+std::uint64_t RawWindow::wait_signal(SignalCondition condition) const {
+  return state().signals.wait({&condition, 1}).value;
+}
+
+std::size_t RawWindow::wait_any_signal(std::span<const SignalCondition> conditions) const {
+  return state().signals.wait(conditions).index;
+}
+
+void Lock::unlock() {
+  if (window_ == nullptr) {
+    fail(ErrorCode::synchronization, "this Lock holds nothing: it has been unlocked or detached");
+  }
+  sync::Locks& locks = std::exchange(window_, nullptr)->locks;
+  if (rank_ == no_rank) {
+    locks.unlock_all();
+  } else {
+    locks.unlock(rank_);
+  }
+}
+
+void Lock::unlock_quietly() noexcept {
+  WindowState& window = *window_;
+  try {
+    unlock();
+  } catch (const Error& error) {
+    window.parts.health.keep(error);
+  } catch (const std::exception& error) {
+    warn(error.what());
+  }
+}
+
+} // namespace farside

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "team/courier.hpp"
+#include "window/health.hpp"
+
+#include <farside/operation.hpp>
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+namespace farside::sync {
+
+/// The target's side of signals: its own slots, and the waits for them. Thread-safe.
+class Signals {
+public:
+  using Conditions = std::span<const SignalCondition>;
+  struct Match {
+    std::size_t index;
+    std::uint64_t value;
+  };
+
+  Signals(std::span<const std::atomic<std::uint64_t>> slots, const team::Courier& courier,
+          const detail::Health& health) noexcept
+      : slots_{slots}, courier_{courier}, health_{health} {}
+
+  [[nodiscard]] std::uint64_t value(std::size_t slot) const;
+  /// The first condition that holds, after one round of progress if need be.
+  [[nodiscard]] std::optional<Match> test(Conditions conditions) const;
+  [[nodiscard]] Match wait(Conditions conditions) const;
+
+private:
+  void check(Conditions conditions) const;
+  [[nodiscard]] std::optional<Match> find_match(Conditions conditions) const noexcept;
+  /// Has every rank watched that the conditions depend on, and returns one that is lost.
+  [[nodiscard]] int find_lost_sender(Conditions conditions) const noexcept;
+
+  std::span<const std::atomic<std::uint64_t>> slots_;
+  const team::Courier& courier_;
+  const detail::Health& health_;
+};
+
+} // namespace farside::sync

@@ -1,0 +1,6 @@
+library_sources += files(
+  'introductions.cpp',
+  'network_start.cpp',
+  'rendezvous.cpp',
+  'sharing.cpp',
+)

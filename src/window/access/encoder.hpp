@@ -1,0 +1,44 @@
+#pragma once
+
+#include "data/cursor.hpp"
+#include "transport/stream/stream.hpp"
+#include "window/access/plan.hpp"
+
+#include <memory>
+#include <optional>
+
+namespace farside::detail {
+
+/// The one way into a batch: turns a transfer into commands. Used, and destroyed, under the lock
+/// of the stream's worker.
+class Encoder {
+public:
+  /// `plan` is `word`, `command` or `commands`.
+  Encoder(transport::Stream& stream, std::uint64_t window, const Transfer& transfer,
+          Plan plan) noexcept
+      : stream_{stream}, window_{window}, transfer_{transfer}, plan_{plan} {}
+
+  /// Adds as much as the open batch takes. True once all is there.
+  bool add();
+
+private:
+  /// Where `Plan::commands` has got to.
+  struct Progress {
+    Cursor target;
+    Cursor source;
+    std::shared_ptr<transport::Scatter> scatter = nullptr;
+  };
+
+  bool add_piece();
+  /// Returns where the source's bytes go.
+  std::byte* add_command(const Run& run, std::byte* result,
+                         const std::shared_ptr<transport::Scatter>& scatter);
+
+  transport::Stream& stream_;
+  std::uint64_t window_;
+  const Transfer& transfer_;
+  Plan plan_;
+  std::optional<Progress> progress_;
+};
+
+} // namespace farside::detail

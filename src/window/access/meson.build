@@ -1,0 +1,10 @@
+library_sources += files(
+  'encoder.cpp',
+  'port.cpp',
+  'port_completion.cpp',
+  'port_native.cpp',
+  'ports.cpp',
+  'raw_view.cpp',
+  'request.cpp',
+  'transfer.cpp',
+)

@@ -1,0 +1,62 @@
+#include "window/access/ports.hpp"
+
+namespace farside::detail {
+
+Port& Ports::of(transport::Worker& worker) {
+  const std::scoped_lock lock{mutex_};
+  Link* link = &first_;
+  for (; &link->port.worker() != &worker; link = link->next) {
+    if (link->next == nullptr) {
+      link->owned_next = std::make_unique<Link>(parts(), worker);
+      link->next = link->owned_next.get();
+    }
+  }
+  return link->port;
+}
+
+void Ports::prepare_to_follow(int rank, const char* call) {
+  parts().health.check_usable();
+  FirstError errors;
+  for_each([&](Port& port) {
+    errors.run([&] {
+      if (&port == &first()) {
+        port.settle_natives(rank, call);
+      } else {
+        port.complete(rank, Completion::remote, call);
+      }
+    });
+  });
+  errors.rethrow();
+}
+
+void Ports::complete(int rank, const char* call) {
+  parts().health.check_usable();
+  FirstError errors;
+  for_each([&](Port& port) { errors.run([&] { port.complete(rank, Completion::remote, call); }); });
+  full_fence();
+  errors.rethrow();
+  parts().health.check_alive(rank, call);
+  parts().health.throw_kept();
+}
+
+void Ports::complete_all(const char* call) {
+  parts().health.check_usable();
+  FirstError errors;
+  if (Hook* const hook = parts().hook.active()) {
+    errors.run([&] { hook->before_completion(any_rank, Completion::remote); });
+  }
+  for_each([&](Port& port) {
+    if (!port.is_calm()) {
+      errors.run([&] { port.complete_all(Completion::remote, call); });
+    }
+  });
+  errors.rethrow();
+  parts().health.throw_kept();
+}
+
+void Ports::cancel() {
+  const transport::ChoreBlock block; // a callback would only come here again
+  for_each([](Port& port) { port.cancel(); });
+}
+
+} // namespace farside::detail

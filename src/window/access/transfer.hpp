@@ -1,0 +1,67 @@
+#pragma once
+
+#include "data/atomicity.hpp"
+#include "team/roster.hpp"
+#include "team/subject.hpp"
+#include "transport/stream/tracker.hpp"
+#include "window/segments.hpp"
+
+#include <farside/operation.hpp>
+
+namespace farside::detail {
+
+/// An Operation that has been checked, in its plainest form: a layout that remains is not
+/// contiguous, and a buffer that the operation does not use is null.
+struct Transfer {
+  /// Only copies: `check` does the rest.
+  explicit Transfer(const Operation& operation) noexcept
+      : action{operation.action}, rank{operation.target.rank},
+        offset{static_cast<std::int64_t>(operation.target.offset)}, bytes{operation.bytes},
+        type{operation.type}, op{action == Action::compare_swap ? Op::replace : operation.op},
+        source{static_cast<const std::byte*>(operation.source)},
+        result{static_cast<std::byte*>(operation.result)}, expected{static_cast<const std::byte*>(
+                                                               operation.expected)},
+        source_layout{operation.source_layout}, target_layout{operation.target_layout},
+        result_layout{operation.result_layout}, signalled{operation.signal.has_value()} {}
+
+  Action action;
+  int rank;
+  std::int64_t offset;
+  std::size_t bytes;
+  ElementType type;
+  Op op;
+  const std::byte* source;
+  std::byte* result;
+  const std::byte* expected;
+  const Layout* source_layout;
+  const Layout* target_layout;
+  const Layout* result_layout;
+  bool signalled;
+
+  /// A request to tell, and whether it wants to hear that a put or accumulate has been applied.
+  transport::Tracker* tracker = nullptr;
+  bool confirmed = false;
+
+  [[nodiscard]] bool is_atomic() const noexcept { return action >= Action::accumulate; }
+  [[nodiscard]] bool has_source() const noexcept {
+    return action != Action::get && !(is_atomic() && op == Op::no_op);
+  }
+  [[nodiscard]] bool has_result() const noexcept {
+    return action != Action::put && action != Action::accumulate;
+  }
+  [[nodiscard]] bool is_contiguous() const noexcept {
+    return source_layout == nullptr && target_layout == nullptr && result_layout == nullptr;
+  }
+  [[nodiscard]] std::size_t element() const noexcept { return is_atomic() ? size_of(type) : 1; }
+};
+
+/// Throws, naming `window` and the cause, unless the segments can take `operation`.
+Transfer check(const Operation& operation, const Segments& segments, const team::Roster& roster,
+               const team::Subject& window);
+void check_signal_slot(std::size_t slot, std::size_t slots, const team::Subject& window);
+
+/// Carries it out by load and store on a segment whose offset 0 is at `base`.
+void apply_directly(const Transfer& transfer, std::byte* base,
+                    const AtomicDomain& atomics) noexcept;
+
+} // namespace farside::detail

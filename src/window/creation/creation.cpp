@@ -1,0 +1,298 @@
+#include "window/creation/creation.hpp"
+
+#include "window/creation/node_plan.hpp"
+
+#include <fcntl.h>
+
+#include <bit>
+
+namespace farside::detail {
+namespace {
+
+using transport::Via;
+
+constexpr const char* task = "creating a window";
+constexpr std::size_t max_alignment = std::size_t{1} << 30;
+constexpr std::size_t max_signals = std::size_t{1} << 24;
+
+/// What a rank tells the whole team once its segment is ready.
+struct Terms {
+  std::uint64_t bytes;
+  std::uint64_t unit;
+  std::uint64_t signals;
+  std::uint32_t flavor;
+  std::uint32_t favors_lock_all;
+  std::uint64_t nic; ///< what it has declared and its NIC can do; 0 for nothing
+};
+
+/// What a rank asks for that must be as on rank 0, and is not. Empty if there is nothing.
+std::string difference(const Terms& terms, const Terms& first) {
+  if (terms.flavor != first.flavor) {
+    return "another flavor of window than rank 0";
+  }
+  if (terms.signals != first.signals) {
+    return text(terms.signals, " signal slots, and rank 0 for ", first.signals);
+  }
+  return terms.favors_lock_all != first.favors_lock_all ? "another favors_lock_all than rank 0"
+                                                        : "";
+}
+
+std::uint64_t encode(const NicAtomics& nic) noexcept {
+  return (nic.types.to_ullong() << op_count | nic.ops.to_ullong()) << 1 |
+         (nic.compare_swap ? 1 : 0);
+}
+
+/// Makes the same three exchanges on every rank, whatever fails: two in the node, one in the team.
+class Creation {
+public:
+  Creation(const std::shared_ptr<TeamState>& team, Flavor flavor, std::span<std::byte> memory,
+           const WindowOptions& options)
+      : team_{team}, roster_{team->roster()}, flavor_{flavor}, memory_{memory}, options_{options},
+        within_node_{team->within_node(task)}, agreement_{task, roster_.rank} {}
+
+  void run(const BuildWindow& build) {
+    const std::uint64_t serial = team_->next_serial();
+    agreement_.attempt(Step::arguments, [&] { check_arguments(); });
+    agreement_.attempt(Step::size, [&] { check_size(); });
+    Wish mine = wish();
+    const team::WindowFile spare = team_->spare().find(mine.shape());
+    mine.spare = spare.window;
+    const std::vector<Bytes> wishes =
+        agreement_.exchange(within_node_, ByteWriter{}.value(mine).take());
+
+    agreement_.attempt(name_of(Step::size), [&] { plan(wishes); });
+    FileHandle handle;
+    agreement_.attempt(Step::create_segment, [&] {
+      if (roster_.leads() && !plan_->reuses_file()) {
+        file_ = create_shared_file("farside-window", plan_->file_bytes());
+        handle = handle_of(file_);
+      }
+    });
+    const std::vector<Bytes> handles =
+        agreement_.exchange(within_node_, ByteWriter{}.value(handle).take());
+
+    Segments segments;
+    agreement_.attempt(Step::map_segment, [&] {
+      auto mapping = plan_->reuses_file() ? spare.mapping : map_new_file(handles.front());
+      segments = plan_->lay_out({team_->id() + serial, mine.shape(), std::move(mapping)}, roster_,
+                                memory_);
+    });
+    agreement_.attempt(Step::reserve_segment, [&] {
+      if (plan_->reuses_file()) {
+        plan_->clear_share(roster_, segments);
+      } else {
+        plan_->reserve_share(file_, roster_, segments);
+      }
+    });
+    agreement_.attempt(Step::registration, [&] {
+      segments.ordered = options_.ordered;
+      window_ = &build(team_, std::move(segments));
+      arrange_progress();
+    });
+    ByteWriter out;
+    agreement_.attempt(Step::key_exchange, [&] {
+      out.value(Terms{memory_.size(), options_.unit, options_.signals,
+                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all,
+                      nic_can_do_it() ? encode(nic_) : 0});
+      out.bytes(window_->exposed.key(Via::network)).bytes(window_->exposed.key(Via::shm));
+    });
+    const std::vector<Bytes> terms = agreement_.conclude(team_->among_all(task), out.take());
+    persist([&] { learn(terms); });
+    if (plan_->reuses_file()) {
+      team_->spare().forget(spare.window);
+    }
+  }
+
+private:
+  void check_arguments() {
+    if (options_.precondition) {
+      options_.precondition();
+    }
+    if (!std::has_single_bit(options_.alignment) || options_.alignment > max_alignment) {
+      fail(ErrorCode::invalid_argument, "the alignment is ", options_.alignment,
+           ", and must be a power of two up to ", max_alignment);
+    }
+    if (options_.unit == 0) {
+      fail(ErrorCode::invalid_argument, "the displacement unit must be at least 1");
+    }
+    if (options_.signals > max_signals) {
+      fail(ErrorCode::limit_exceeded, options_.signals, " signal slots exceed the limit of ",
+           max_signals);
+    }
+    if (flavor_ == Flavor::created && memory_.data() == nullptr && !memory_.empty() &&
+        !options_.absolute) {
+      fail(ErrorCode::invalid_argument, "the base of ", memory_.size(), " bytes is a null pointer");
+    }
+    if (flavor_ == Flavor::shared && roster_.spans_nodes()) {
+      fail(ErrorCode::invalid_argument,
+           "a shared window needs a team on one node, and this one spans ", roster_.leaders.size(),
+           ". Take one from split_by_node");
+    }
+    if (options_.nic_atomics) {
+      declare(*options_.nic_atomics);
+    }
+  }
+
+  void declare(const DeclaredAtomics& declared) {
+    for (const ElementType type : declared.types) {
+      if (size_of(type) == 0) {
+        fail(ErrorCode::invalid_argument, "nic_atomics has no element type ",
+             static_cast<int>(type));
+      }
+      nic_.types.set(static_cast<std::size_t>(type));
+    }
+    for (const Op op : declared.ops) {
+      if (static_cast<std::size_t>(op) >= op_count) {
+        fail(ErrorCode::invalid_argument, "nic_atomics has no operation ", static_cast<int>(op));
+      }
+      nic_.ops.set(static_cast<std::size_t>(op));
+    }
+    nic_.compare_swap = declared.compare_swap;
+  }
+
+  void check_size() const {
+    if (memory_.size() > max_segment_bytes) {
+      fail(ErrorCode::out_of_memory, "a segment of ", memory_.size(),
+           memory_.size() == SIZE_MAX ? " bytes or more" : " bytes",
+           " overflows the address space");
+    }
+    if (flavor_ != Flavor::created) {
+      check_memory_available(memory_.size());
+    }
+  }
+
+  [[nodiscard]] Wish wish() const {
+    const auto place = flavor_ == Flavor::created && memory_.data() != nullptr &&
+                               !memory_.empty() && memory_.size() <= max_segment_bytes
+                           ? find_in_arena(memory_.data(), memory_.size())
+                           : std::nullopt;
+    return {memory_.size(),
+            options_.alignment,
+            options_.signals,
+            place.value_or(ArenaPlace{}),
+            place.has_value(),
+            options_.contiguous,
+            static_cast<std::uint32_t>(flavor_),
+            0};
+  }
+
+  void plan(const std::vector<Bytes>& records) {
+    std::vector<Wish> wishes;
+    wishes.reserve(records.size());
+    for (const Bytes& record : records) {
+      wishes.push_back(ByteReader{record}.value<Wish>());
+    }
+    if (wishes.front().flavor != static_cast<std::uint32_t>(flavor_)) {
+      fail(ErrorCode::invalid_argument, "it asks for another flavor of window than rank ",
+           roster_.node_ranks.front());
+    }
+    unmapped_by_some_ = flavor_ == Flavor::created && !memory_.empty() &&
+                        wishes[roster_.node_index].in_arena == 0 && wishes.size() > 1;
+    plan_.emplace(flavor_, std::move(wishes));
+    if (roster_.leads() && roster_.node_ranks.size() > 1) {
+      check_memory_available(plan_->file_bytes());
+    }
+  }
+
+  std::shared_ptr<const Mapping> map_new_file(ByteSpan leaders_record) {
+    if (!file_) {
+      file_ = open_handle(ByteReader{leaders_record}.value<FileHandle>(), O_RDWR);
+    }
+    return plan_->map(file_);
+  }
+
+  /// Somebody has to serve the ranks that cannot map this one's segment.
+  void arrange_progress() {
+    const std::vector<Segment>& nearby = window_->segments.nearby;
+    if (roster_.spans_nodes() || unmapped_by_some_ ||
+        std::any_of(nearby.begin(), nearby.end(),
+                    [](const Segment& each) { return !each.mapped; })) {
+      team_->engine().start_progress_thread();
+      if (!team_->engine().has_progress_thread()) {
+        window_->fast_paths.make_wary();
+      }
+    }
+  }
+
+  [[nodiscard]] bool nic_can_do_it() const {
+    using transport::AtomicForm;
+    if (!options_.nic_atomics || !roster_.spans_nodes() || flavor_ == Flavor::dynamic ||
+        team_->engine().backend(Via::network)->traits().max_transfer == 0) {
+      return false;
+    }
+    const std::scoped_lock lock{team_->engine().first_worker().lock};
+    const transport::Backend& network = *team_->engine().backend(Via::network);
+    const auto can = [&](AtomicForm form, ElementType type, Op op) {
+      return network.atomic_limit({form, type, op}) != 0;
+    };
+    for (const ElementType type : options_.nic_atomics->types) {
+      if (nic_.compare_swap && !can(AtomicForm::compare_swap, type, Op::replace)) {
+        return false;
+      }
+      for (const Op op : options_.nic_atomics->ops) {
+        if (supports(type, op) && (!can(AtomicForm::fetch, type, op) ||
+                                   (op != Op::no_op && !can(AtomicForm::update, type, op)))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /// Every rank has the same records, so what this throws is agreed too.
+  void learn(const std::vector<Bytes>& records) {
+    Segments& segments = window_->segments;
+    std::vector<std::uint64_t> sizes;
+    std::vector<std::uint64_t> units;
+    std::vector<Bytes> keys;
+    const auto first = ByteReader{records.front()}.value<Terms>();
+    bool nic = first.nic != 0;
+    for (int rank = 0; rank < roster_.size(); ++rank) {
+      ByteReader in{records[static_cast<std::size_t>(rank)]};
+      const auto terms = in.value<Terms>();
+      if (const std::string wish = difference(terms, first); !wish.empty()) {
+        throw blame(rank, ErrorCode::invalid_argument, task, " failed on rank ", rank, " (",
+                    name_of(Step::arguments), "): it asks for ", wish);
+      }
+      nic = nic && terms.nic == first.nic;
+      sizes.push_back(terms.bytes);
+      units.push_back(terms.unit);
+      keys.push_back(in.copy());
+      if (segments.path(rank) == Path::shm) {
+        segments.nearby[static_cast<std::size_t>(rank - segments.first)].cma_key = in.copy();
+      }
+    }
+    segments.sizes = PerRank{std::move(sizes)};
+    segments.units = PerRank{std::move(units)};
+    segments.network_keys = PerRank{std::move(keys)};
+    if (nic) {
+      segments.nic = nic_;
+      window_->fast_paths.bar_atomics();
+    }
+  }
+
+  const std::shared_ptr<TeamState>& team_;
+  const team::Roster& roster_;
+  Flavor flavor_;
+  std::span<std::byte> memory_; ///< only its size counts where farside allocates
+  const WindowOptions& options_;
+  team::Allgather within_node_;
+  team::Agreement agreement_;
+  NicAtomics nic_;
+  bool unmapped_by_some_ = false;
+  std::optional<NodePlan> plan_;
+  /// The leader's stays open until the last exchange, by when all have opened theirs.
+  Descriptor file_;
+  WindowParts* window_ = nullptr;
+};
+
+} // namespace
+
+void create_window(const std::shared_ptr<TeamState>& team, Flavor flavor,
+                   std::span<std::byte> memory, const WindowOptions& options,
+                   const BuildWindow& build) {
+  const auto host = flavor == Flavor::shared && options.whole_host ? team->as_one_node() : nullptr;
+  Creation{host ? host : team, flavor, memory, options}.run(build);
+}
+
+} // namespace farside::detail

@@ -1,0 +1,4 @@
+library_sources += files(
+  'creation.cpp',
+  'node_plan.cpp',
+)

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "team/courier.hpp"
+#include "transport/server/exposure.hpp"
+#include "window/health.hpp"
+#include "window/regions.hpp"
+#include "window/segments.hpp"
+
+#include <functional>
+#include <mutex>
+
+namespace farside::detail {
+
+/// This rank as the target of a window: its segment or its regions, as the server and the back
+/// ends reach them. Its state is under the server's lock, which the public calls take.
+class ExposedMemory final : public transport::Exposure {
+public:
+  ExposedMemory(const Segments& segments, const team::Courier& courier, Health& health);
+  ~ExposedMemory() override { withdraw(); }
+
+  /// From now on other ranks are served. `locks` gets the questions that are not about memory.
+  void expose(transport::Respondent& locks);
+  /// Empty where there is no native access.
+  [[nodiscard]] Bytes key(transport::Via via) const;
+  void withdraw() noexcept;
+
+  std::uint64_t attach(std::span<std::byte> region, std::size_t unit);
+  /// Waits for the native transfers under way. Those of a revoked window are never unpinned, so
+  /// there it calls `await_quiet` instead.
+  void detach(const void* base, const std::function<void()>& await_quiet);
+  /// Calls `use` with the address of these bytes, and holds off a detach meanwhile. False if they
+  /// are not all attached.
+  template <class Use> bool with_attached(std::uint64_t offset, std::uint64_t bytes, Use use) {
+    const std::scoped_lock lock{server().lock};
+    std::byte* const first = regions_.locate(offset, bytes);
+    if (first != nullptr) {
+      use(first);
+    }
+    return first != nullptr;
+  }
+
+  std::optional<Bytes> answer(const transport::wire::Call& call, transport::Via via) override;
+  bool resume() override { return locks_->resume(); }
+
+private:
+  [[nodiscard]] std::byte* locate_attached(std::uint64_t offset,
+                                           std::uint64_t bytes) const noexcept override {
+    return regions_.locate(offset, bytes);
+  }
+  [[nodiscard]] transport::Server& server() const noexcept { return courier_.engine().server(); }
+  /// Back ends register memory with the first worker's channels, and so under its lock.
+  [[nodiscard]] auto lock_back_ends() const {
+    return std::unique_lock{courier_.engine().first_worker().lock};
+  }
+  [[nodiscard]] Registrations register_memory(std::span<std::byte> bytes) const;
+  Bytes pin(const transport::wire::Call& call, transport::Via via);
+  void unpin(const transport::wire::Call& call) noexcept;
+
+  const team::Courier& courier_;
+  Health& health_;
+  bool is_users_memory_;
+  transport::Respondent* locks_ = nullptr; ///< null unless it is exposed
+  Registrations registrations_;
+  Regions regions_;
+};
+
+} // namespace farside::detail

@@ -1,0 +1,69 @@
+#include "window/health.hpp"
+
+namespace farside::detail {
+
+Health::Health(std::string title, const team::Roster& roster, std::atomic<std::int32_t>& revoked_by,
+               FastPaths& fast_paths, std::function<void()> cancel_operations) noexcept
+    : Subject{std::move(title)}, roster_{roster}, revoked_by_{revoked_by}, fast_paths_{fast_paths},
+      cancel_operations_{std::move(cancel_operations)} {
+  watch_revocation(revoked_by);
+}
+
+std::optional<Error> Health::interruption() const {
+  std::optional<Error> error = Subject::interruption();
+  if (error) {
+    fast_paths_.shut_all(); // a rank that has been told must not succeed on the direct path later
+  }
+  return error;
+}
+
+void Health::fail_unusable() const {
+  if (is_closed()) {
+    fail(ErrorCode::invalid_argument, title(), " has been freed, or its runtime has shut down");
+  }
+  const Error error = *interruption();
+  cancel_operations_();
+  throw Error{error};
+}
+
+Error Health::error_from(const transport::Failure& failure, int rank, const char* call) {
+  if (roster_.has(failure.revoker) && !is_closed()) { // a refusal can outrun the revoker's message
+    mark_revoked(failure.revoker);
+  }
+  if (const auto revoked = interruption(); revoked && failure.code != ErrorCode::out_of_range) {
+    return *revoked;
+  }
+  return blame(rank, failure.code, describe(call, roster_.rank), " failed: rank ", rank, " ",
+               failure.predicate);
+}
+
+void Health::keep(const Error& error) noexcept {
+  if (const std::scoped_lock lock{mutex_}; !kept_) {
+    kept_ = error;
+    has_kept_ = true;
+  }
+  fast_paths_.make_wary();
+}
+
+void Health::throw_kept_now() {
+  const std::scoped_lock lock{mutex_};
+  has_kept_ = false;
+  if (const std::optional<Error> error = std::exchange(kept_, std::nullopt)) {
+    throw Error{*error};
+  }
+}
+
+void Health::mark_revoked(int by) noexcept {
+  std::int32_t nobody = 0;
+  revoked_by_.compare_exchange_strong(nobody, by + 1);
+  fast_paths_.shut_all();
+}
+
+void Health::close() noexcept {
+  fast_paths_.shut_all();
+  last_revoked_by_ = revoked_by_.load();
+  watch_revocation(last_revoked_by_);
+  closed_ = true;
+}
+
+} // namespace farside::detail

@@ -1,0 +1,123 @@
+#include "window/quiescence.hpp"
+
+#include "team/standstill.hpp"
+
+#include <list>
+
+namespace farside::detail {
+
+using transport::wire::Status;
+
+struct Quiescence::Inquiry {
+  int rank;
+  transport::Stream* stream = nullptr;
+  std::uint64_t results = 0;
+  /// `declined` until the rank has answered; the question may also have been cancelled.
+  transport::Answer answer = {Status::declined, {}};
+};
+
+void Quiescence::revoke() {
+  const team::Roster& roster = courier_.roster();
+  health_.mark_revoked(roster.rank);
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    if (segments_.find(rank) == nullptr) {
+      ports_.first().tell(rank, {Question::revoke, static_cast<std::uint64_t>(roster.rank)});
+    }
+  }
+  ports_.cancel();
+}
+
+void Quiescence::fall_quiet() noexcept {
+  std::atomic<bool>& quiet = segments_.find(courier_.roster().rank)->control->quiet;
+  // A thread may have passed the inlined check long ago, and be stalled in the middle of its put.
+  // Nothing tells us of it, so we take away the memory that it would write to.
+  if (!quiet && health_.natives_in_flight == 0 &&
+      std::all_of(segments_.neighbors_memory.begin(), segments_.neighbors_memory.end(),
+                  [](const Mapping& memory) { return memory.disconnect(); })) {
+    quiet = true;
+  }
+}
+
+bool Quiescence::is_quiet(Inquiry& inquiry) {
+  transport::Peer& peer = courier_.roster().peer(inquiry.rank);
+  if (const Segment* segment = segments_.find(inquiry.rank)) {
+    return segment->control->quiet || peer.is_lost();
+  }
+  transport::Engine& engine = courier_.engine();
+  inquiry.stream = &engine.stream(engine.first_worker(), peer, peer.via());
+  transport::Stream& stream = *inquiry.stream;
+  if (stream.failure() != nullptr || stream.results().received() < inquiry.results) {
+    return stream.failure() != nullptr;
+  }
+  if (const transport::Answer& answer = inquiry.answer;
+      answer.status == Status::no_window || (answer.status == Status::ok && answer.text.empty())) {
+    return true;
+  }
+  const Query query{Question::revoke, static_cast<std::uint64_t>(health_.revoker())};
+  stream.append_call(courier_.group(), query.from(courier_.roster().rank), &inquiry.answer);
+  inquiry.results = stream.results().expected();
+  return false;
+}
+
+bool Quiescence::await_quiet(Patience patience) {
+  const team::Roster& roster = courier_.roster();
+  std::list<Inquiry, PersistentAllocator<Inquiry>> open;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    // Ranks of this node have mappings of their own, which keep farside's memory alive for them.
+    if (rank != roster.rank && (segments_.find(rank) == nullptr || segments_.is_users_memory())) {
+      open.push_back({rank});
+    }
+  }
+  BiasedLock& streams = courier_.engine().first_worker().lock;
+  const transport::ChoreBlock block;
+  FirstError errors;
+  errors.run([&] {
+    for (transport::Wait wait = courier_.wait(); !patience || wait.elapsed() < *patience;) {
+      persist([&] {
+        const std::scoped_lock lock{streams};
+        open.remove_if([this](Inquiry& inquiry) { return is_quiet(inquiry); });
+      });
+      if (open.empty()) {
+        return;
+      }
+      for (const Inquiry& inquiry : open) {
+        wait.depend_on(roster.peer(inquiry.rank));
+      }
+      wait.step([&] {
+        return text(health_.title(), " is revoked, but rank ", open.front().rank,
+                    " may still write to the memory of rank ", roster.rank);
+      });
+    }
+  });
+  for (const std::scoped_lock lock{streams}; const Inquiry& inquiry : open) {
+    if (inquiry.stream != nullptr) {
+      inquiry.stream->results().forget(inquiry.answer);
+    }
+  }
+  errors.rethrow();
+  return open.empty();
+}
+
+bool Quiescence::await_survivors(std::chrono::milliseconds patience, const char* call) {
+  // A barrier cannot wait for the living alone, so each of them tells every other.
+  const team::Roster& roster = courier_.roster();
+  std::vector<int, PersistentAllocator<int>> missing;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    if (rank != roster.rank) {
+      courier_.send(rank, team::Tag::goodbye);
+      missing.push_back(rank);
+    }
+  }
+  team::Parting parting{courier_, call};
+  for (transport::Wait wait = courier_.wait();
+       !missing.empty() && !health_.is_revoked() && wait.elapsed() < patience; wait.step()) {
+    std::erase_if(missing, [&](int rank) {
+      wait.depend_on(roster.peer(rank));
+      return roster.peer(rank).is_lost() || courier_.try_receive(rank, team::Tag::goodbye);
+    });
+    parting.check(wait);
+  }
+  return missing.empty();
+}
+
+} // namespace farside::detail
