@@ -243,7 +243,7 @@ private:
   /// the words from the first one on that needs more.
   [[nodiscard]] ByteSpan add_while_plain(ByteSpan words) const noexcept {
     const std::span<std::byte> memory = window_->memory;
-    if (memory.size() < 8) {
+    if (memory.size() < 8 || memory.data() == nullptr) { // an absolute window starts at null
       return words;
     }
     detail::lock_free<std::uint64_t>(window_->atomics.mode(), memory.data(), [&](auto /*first*/) {
