@@ -64,8 +64,9 @@ find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t 
 /// Makes this thread's earlier stores visible before its later loads and stores.
 [[gnu::always_inline]] inline void full_fence() noexcept {
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-  // Cheaper than mfence, and below the stack pointer so that no live value waits for it.
-  asm volatile("lock addl $0, -136(%%rsp)" ::: "memory", "cc");
+  // Cheaper than mfence. At the far end of the red zone a live value seldom has to wait for it,
+  // and beyond that Valgrind would report the access.
+  asm volatile("lock addl $0, -128(%%rsp)" ::: "memory", "cc");
 #elif defined(__SANITIZE_THREAD__)
   static std::atomic<int> word; // ThreadSanitizer does not model fences
   word.fetch_add(0);
