@@ -1,7 +1,7 @@
 # What works within one host and needs no MPI: shared memory, topology, the inbox, the watchdog.
 host_test = executable('host-test',
-  'arena_test.cpp', 'container_test.cpp', 'fork_test.cpp', 'shared_memory_test.cpp', 'shm_test.cpp',
-  'topology_test.cpp', 'watchdog_test.cpp',
+  'arena_test.cpp', 'container_test.cpp', 'fork_test.cpp', 'inquiries_test.cpp',
+  'shared_memory_test.cpp', 'shm_test.cpp', 'topology_test.cpp', 'watchdog_test.cpp',
   cpp_args: '-DTWO_SOCKETS_XML="@0@"'.format(meson.current_source_dir() / 'two_sockets.xml'),
   include_directories: tests_include,
   dependencies: [internals_dep, gtest_main_dep],

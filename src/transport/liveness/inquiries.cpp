@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 
 /// For a suspect to answer in. It delays the news of a process that ended before it was watched.
 constexpr Ticks last_chance = 1s;
+/// What a peer sent before it ended is noticed up to this much later, and proves no life.
+constexpr Ticks echo{2};
 /// Outlasts the moments in which a thread that waits has no core.
 constexpr Ticks lasting_interest = 1s;
 /// More than a lost datagram or a busy core explains.
@@ -45,12 +47,14 @@ void Inquiries::suspect(Peer& peer, const std::string& cause, bool refused) {
     inquiry.silence = std::max(inquiry.silence, std::min(proven, inquiry.since_life));
   } else if (!inquiry.is_shielded) {
     inquiry.silence = std::max(inquiry.silence, patience_ - last_chance);
+    inquiry.deafness = echo;
     peer.presence = Presence::refusing;
   }
 }
 
 void Inquiries::hear(Peer& peer) noexcept {
-  if (const auto found = open_.find(&peer); found != open_.end()) {
+  if (const auto found = open_.find(&peer);
+      found != open_.end() && found->second.deafness == Ticks{0}) {
     Inquiry& inquiry = found->second;
     inquiry.silence = inquiry.since_life = {};
     inquiry.is_asking = false;
@@ -90,6 +94,7 @@ bool Inquiries::pursue(Peer& peer, Inquiry& inquiry) {
   }
   ++inquiry.since_life;
   ++inquiry.since_watch;
+  inquiry.deafness = std::max(inquiry.deafness - Ticks{1}, Ticks{0});
   inquiry.silence += Ticks{inquiry.is_asking ? 1 : 0};
 
   if (inquiry.suspicion && inquiry.silence > patience_ && (has_timeout_ || !inquiry.is_shielded)) {

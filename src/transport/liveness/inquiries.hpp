@@ -42,6 +42,7 @@ private:
   struct Inquiry {
     Ticks interest{0}; ///< how much longer it is asked
     Ticks silence{0};  ///< since the first question that is unanswered
+    Ticks deafness{0}; ///< how much longer a sign of life may be older than a refusal
     Ticks since_life = Ticks::max() / 2;
     Ticks since_watch = Ticks::max() / 2;
     bool is_asking = false;
