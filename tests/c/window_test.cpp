@@ -1,6 +1,8 @@
 #include "c/c_fixture.hpp"
 
 #include <array>
+#include <chrono>
+#include <thread>
 
 namespace farside::test {
 namespace {
@@ -170,6 +172,39 @@ TEST_F(CApi, Locks) {
   EXPECT_OK(farside_unlock_all(window));
   EXPECT_TRUE(failed(farside_unlock_all(window), FARSIDE_ERROR_SYNCHRONIZATION));
   EXPECT_TRUE(refused(farside_lock(window, 0, 4), {"FARSIDE_LOCK_"}));
+}
+
+TEST_F(CApi, LocksAllAtOnce) {
+  for (const std::size_t favors : {0U, 1U}) {
+    auto options = sized<farside_window_options>();
+    options.favors_lock_all = favors;
+    auto* guard = delivered<farside_window*>(farside_window_allocate, team, 8U, &options);
+    // Nobody touches the locked rank, so a lock-all on first touch would not wait for its holder.
+    if (my_rank() == 1) {
+      const Word mark = favors + 1;
+      EXPECT_OK(farside_lock(guard, 1, FARSIDE_LOCK_EXCLUSIVE));
+      mpi_barrier();
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      EXPECT_OK(farside_put(window, &mark, 8, word_at(0, 0)));
+      EXPECT_OK(farside_flush(window, 0));
+      EXPECT_OK(farside_unlock(guard, 1));
+    } else {
+      Word seen = 0;
+      mpi_barrier();
+      EXPECT_OK(farside_lock_all_at_once(guard));
+      EXPECT_OK(farside_get(window, &seen, 8, word_at(0, 0)));
+      EXPECT_OK(farside_flush(window, 0));
+      EXPECT_OK(farside_unlock_all(guard));
+      EXPECT_EQ(seen, favors + 1);
+    }
+    EXPECT_OK(farside_window_free(guard));
+  }
+  EXPECT_TRUE(refused(farside_lock_all_at_once(nullptr)));
+
+  auto options = sized<farside_window_options>();
+  options.favors_lock_all = my_rank() == 1 ? 1 : 0;
+  farside_window* split = nullptr;
+  EXPECT_TRUE(refused(farside_window_allocate(team, 8, &options, &split), {"favors_lock_all"}));
 }
 
 TEST_F(CApi, PostsAndStarts) {
