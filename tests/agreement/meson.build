@@ -9,7 +9,8 @@ test('early-main', find_program('early_main.sh'), suite: 'ranks', kwargs: rank_r
   args: [launch.full_path(), executable('early_main', 'early_main.cpp', dependencies: farside_dep)])
 # It replaces operator new, as the cost test does.
 if has_cost_test
-  shortage_test = executable('shortage_test', 'shortage_test.cpp', kwargs: rank_program)
+  shortage_test = executable('shortage_test', 'shortage_test.cpp', replaced_new,
+    kwargs: rank_program)
 endif
 
 foreach name : main_paths

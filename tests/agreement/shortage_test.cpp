@@ -1,15 +1,15 @@
 // One rank runs out of memory or descriptors within a collective call, at each place in turn.
-// This program replaces operator new.
 
 #include "support/checks.hpp"
+#include "support/replaced_new.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 
+namespace farside::test {
 namespace {
 
 /// Counts the allocations of every thread down. The one that finds 0 fails.
@@ -18,30 +18,16 @@ std::atomic<long> allocations_left = -1;
 std::atomic<bool> stays_exhausted = false;
 std::atomic<bool> has_failed = false;
 
-void* allocate(std::size_t bytes, std::size_t alignment) {
-  if (allocations_left-- == 0 || (stays_exhausted && has_failed)) {
-    has_failed = true;
-    throw std::bad_alloc{};
-  }
-  void* memory = nullptr;
-  if (posix_memalign(&memory, std::max(alignment, alignof(std::max_align_t)), bytes) != 0) {
-    throw std::bad_alloc{};
-  }
-  return memory;
-}
-
 } // namespace
 
-[[gnu::noinline]] void* operator new(std::size_t bytes) { return allocate(bytes, 1); }
-[[gnu::noinline]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  return allocate(bytes, static_cast<std::size_t>(alignment));
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
+bool grants_allocation(const void* /*caller*/) noexcept {
+  if (allocations_left-- == 0 || (stays_exhausted && has_failed)) {
+    has_failed = true;
+    return false;
+  }
+  return true;
 }
 
-namespace farside::test {
 namespace {
 
 /// What the calls under test work on.

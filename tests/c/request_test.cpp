@@ -1,26 +1,30 @@
 #include "c/c_fixture.hpp"
+#include "support/replaced_new.hpp"
 
 #include <dlfcn.h>
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <cstring>
-#include <new>
 #include <thread>
 
+namespace farside::test {
 namespace {
 
 thread_local std::size_t* allocations = nullptr; // counted while this is set
 
-void* counted_malloc(std::size_t bytes, const void* caller) noexcept {
+} // namespace
+
+bool grants_allocation(const void* caller) noexcept {
   // The tests' strict provider stands in for a NIC, so what it allocates is not farside's.
   if (Dl_info module{}; allocations != nullptr && dladdr(caller, &module) != 0 &&
                         std::strstr(module.dli_fname, "libstrict-fi") == nullptr) {
     ++*allocations;
   }
-  return std::malloc(bytes);
+  return true;
 }
+
+namespace {
 
 std::size_t allocations_in(const std::function<void()>& work) {
   std::size_t count = 0;
@@ -29,23 +33,6 @@ std::size_t allocations_in(const std::function<void()>& work) {
   allocations = nullptr;
   return count;
 }
-
-} // namespace
-
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  return counted_malloc(bytes, __builtin_return_address(0));
-}
-void* operator new(std::size_t bytes) {
-  void* const memory = counted_malloc(bytes, __builtin_return_address(0));
-  return memory != nullptr ? memory : throw std::bad_alloc{};
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
-
-namespace farside::test {
-namespace {
 
 /// Adds 1 to the next rank's first word, again and again, each time from the last one's callback.
 struct Chain {

@@ -15,7 +15,7 @@ test('watchdog-hosts', host_test, args: '--gtest_filter=WatchdogHosts.*', suite:
 
 # A sanitizer has an operator new of its own.
 if get_option('b_sanitize') == 'none'
-  test('host-shortage', executable('host-shortage-test', 'shortage_test.cpp',
+  test('host-shortage', executable('host-shortage-test', 'shortage_test.cpp', replaced_new,
       include_directories: tests_include,
       dependencies: [internals_dep, gtest_main_dep],
       override_options: ['optimization=0']),

@@ -4,28 +4,19 @@
 
 #include "memory/arena.hpp"
 #include "memory/file_server.hpp"
+#include "support/replaced_new.hpp"
 
 #include <farside/memory.hpp>
 
 #include <fcntl.h>
 
-#include <cstdlib>
-#include <new>
-
+namespace farside::test {
 namespace {
 thread_local long allocations_until_failure = -1;
 } // namespace
 
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  void* const memory = allocations_until_failure-- == 0 ? nullptr : std::malloc(bytes);
-  return memory != nullptr ? memory : throw std::bad_alloc{};
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
+bool grants_allocation(const void* /*caller*/) noexcept { return allocations_until_failure-- != 0; }
 
-namespace farside::test {
 namespace {
 
 /// Runs `work` in one new process after another, with a later allocation failing each time, until

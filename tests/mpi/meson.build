@@ -17,6 +17,7 @@ job = executable('job', 'job.c', dependencies: mpi_dep)
 spawner = executable('spawner', 'spawner.c', dependencies: mpi_dep)
 if has_cost_test
   mpi_shortage_test = executable('mpi-shortage-test', 'shortage_test.cpp', 'support.cpp',
+    replaced_new,
     dependencies: ranks_dep,
     override_options: quick_to_compile)
 endif

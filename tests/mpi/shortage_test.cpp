@@ -1,10 +1,9 @@
 // Whichever allocation fails on one rank inside a collective call, all ranks end alike.
 
 #include "mpi/support.hpp"
+#include "support/replaced_new.hpp"
 
-#include <cstdlib>
-#include <new>
-
+namespace farside::test {
 namespace {
 
 /// How many of this thread's allocations succeed before one fails. Negative if none will.
@@ -12,17 +11,8 @@ thread_local long allocations_left = -1;
 
 } // namespace
 
-void* operator new(std::size_t bytes) {
-  const bool fails = allocations_left >= 0 && allocations_left-- == 0;
-  void* const memory = fails ? nullptr : std::malloc(bytes);
-  return memory != nullptr ? memory : throw std::bad_alloc{};
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
+bool grants_allocation(const void* /*caller*/) noexcept { return allocations_left-- != 0; }
 
-namespace farside::test {
 namespace {
 
 struct Outcome {

@@ -27,6 +27,8 @@ runtime_dep = declare_dependency(
     override_options: quick_to_compile + ['unity=off']),
   dependencies: [ranks_dep, farside_dep])
 
+replaced_new = files('replaced_new.cpp')
+
 # libfabric 1.18 gave the net provider the name tcp.
 ofi_net = ofi_dep.found() and ofi_dep.version().version_compare('<1.18') ? 'net' : 'tcp'
 

@@ -1,6 +1,7 @@
-// What the fast paths must not do. This program replaces operator new, in order to count.
+// What the fast paths must not do.
 
 #include "support/fixture.hpp"
+#include "support/replaced_new.hpp"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -11,25 +12,17 @@
 
 #include <array>
 #include <csignal>
-#include <cstdlib>
-
-namespace {
-thread_local std::size_t allocations = 0;
-}
-
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(bytes)) {
-    return memory;
-  }
-  throw std::bad_alloc{};
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
 
 namespace farside::test {
+namespace {
+thread_local std::size_t allocations = 0;
+} // namespace
+
+bool grants_allocation(const void* /*caller*/) noexcept {
+  ++allocations;
+  return true;
+}
+
 namespace {
 
 std::size_t allocations_of(const Work& work) {
@@ -75,6 +68,12 @@ TEST(Cost, TheDirectPathNeitherAllocatesNorEntersTheKernel) {
     window.compare_swap(0, 1, {neighbour, 2});
     window.flush();
   };
+  // For a runtime's first milliseconds atomics take a lock, which in a forked child asks for its
+  // id.
+  spin_until([&] {
+    window.fetch(sum, 1, {neighbour, 3});
+    return detail::announcement != nullptr;
+  });
   work();
   EXPECT_EQ(allocations_of(work), 0U);
   EXPECT_FALSE(makes_a_system_call(work));

@@ -5,7 +5,7 @@ api_test = executable('api_test', sync_tests, 'allocation_test.cpp', 'atomics_te
 # A sanitizer has an operator new of its own, and makes system calls.
 has_cost_test = get_option('b_sanitize') == 'none'
 if has_cost_test
-  cost_test = executable('cost_test', 'cost_test.cpp', kwargs: rank_program)
+  cost_test = executable('cost_test', 'cost_test.cpp', replaced_new, kwargs: rank_program)
 endif
 
 everyday = '-Limits.*:Large.*'
