@@ -356,9 +356,9 @@ TEST(Layout, NestsWithoutUnrolling) {
 
 TEST(Layout, GrowsPartByPartWithoutGettingDeep) {
   const Layout part = Layout::indexed({{0, 1}, {2, 2}}).repeated({3, 5});
-  const Memory memory = Generator{1}.memory(20 * 2000);
+  const Memory memory = Generator{1}.memory(std::size_t{20} * 2000);
   Layout grown;
-  Memory expected(9 * 2000);
+  Memory expected(std::size_t{9} * 2000);
   for (std::size_t i = 0; i < 2000; ++i) {
     grown = Layout::concatenate(std::array{grown.shifted(20), part});
     part.pack(&memory[20 * (1999 - i)], &expected[9 * i]);

@@ -53,8 +53,7 @@ bool Encoder::add() {
 
 bool Encoder::add_piece() {
   if (!progress_) {
-    progress_.emplace(Cursor{transfer_.target_layout, transfer_.bytes},
-                      Cursor{transfer_.source_layout, transfer_.bytes});
+    progress_.emplace(transfer_);
     if (transfer_.result_layout != nullptr) {
       progress_->scatter = std::allocate_shared<transport::Scatter>(
           std::pmr::polymorphic_allocator<>{&stream_.lane().pool()}, *transfer_.result_layout,

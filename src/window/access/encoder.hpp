@@ -24,9 +24,13 @@ public:
 private:
   /// Where `Plan::commands` has got to.
   struct Progress {
+    explicit Progress(const Transfer& transfer) noexcept
+        : target{transfer.target_layout, transfer.bytes}, source{transfer.source_layout,
+                                                                 transfer.bytes} {}
+
     Cursor target;
     Cursor source;
-    std::shared_ptr<transport::Scatter> scatter = nullptr;
+    std::shared_ptr<transport::Scatter> scatter;
   };
 
   bool add_piece();
