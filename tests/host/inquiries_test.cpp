@@ -9,7 +9,6 @@
 namespace farside::test {
 namespace {
 
-using transport::Peer;
 using transport::Presence;
 
 class RefusingPeer : public testing::Test {
@@ -33,17 +32,17 @@ protected:
     return ticks;
   }
 
-  static void ignore(Peer& /*peer*/) {}
+  static void ignore(transport::Peer& /*peer*/) {}
 
-  Peer peer;
+  transport::Peer peer;
   bool is_dialled = false;
   transport::Inquiries inquiries{
       std::chrono::seconds{10},
       {.ask = ignore,
        .ping = ignore,
-       .watch = [this](Peer& /*peer*/) { is_dialled = true; },
-       .lose = [](Peer& lost, const std::string& cause) { lost.lose(cause); },
-       .remote_peers = [] { return std::vector<Peer*>{}; }}};
+       .watch = [this](transport::Peer& /*peer*/) { is_dialled = true; },
+       .lose = [](transport::Peer& lost, const std::string& cause) { lost.lose(cause); },
+       .remote_peers = [] { return std::vector<transport::Peer*>{}; }}};
 };
 
 TEST_F(RefusingPeer, IsLostAfterASecond) { EXPECT_EQ(ticks_until_lost(0), 11); }
