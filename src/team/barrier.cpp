@@ -9,21 +9,28 @@ namespace farside::team {
 static_assert(std::atomic<Deed>::is_always_lock_free);
 
 void Barrier::pass(const char* call, Deed::Kind kind) {
-  const Roster& roster = courier_.roster();
   if (mismatch_) [[unlikely]] {
     fail_for(mismatch_, call);
   }
   ++passes_;
-  std::optional<Parting> parts;
   if (kind != Deed::Kind::none && !courier_.engine().has_resigned()) [[unlikely]] {
-    parts.emplace(courier_, call);
-    Deed nobody{};
-    words_.first_parting.compare_exchange_strong(nobody, {kind, roster.rank});
-    words_.last_pass = passes_;
-    ++words_.partings;
+    part(call, kind);
+  } else {
+    meet(call, nullptr);
   }
-  Parting* const parting = parts ? &*parts : nullptr;
+}
 
+void Barrier::part(const char* call, Deed::Kind kind) {
+  Parting parting{courier_, call};
+  Deed nobody{};
+  words_.first_parting.compare_exchange_strong(nobody, {kind, courier_.roster().rank});
+  words_.last_pass = passes_;
+  ++words_.partings;
+  meet(call, &parting);
+}
+
+void Barrier::meet(const char* call, Parting* parting) {
+  const Roster& roster = courier_.roster();
   or_resign(courier_.engine(), [&] {
     courier_.engine().show_order_with_server();
     Deed breach = words_.broken_by.load(std::memory_order_relaxed);

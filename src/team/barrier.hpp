@@ -63,8 +63,11 @@ private:
   };
 
   void pass(const char* call, Deed::Kind kind);
+  // A fence within a node costs little more than these calls would, so its steps are inlined.
+  [[gnu::noinline]] void part(const char* call, Deed::Kind kind);
+  [[gnu::always_inline]] inline void meet(const char* call, Parting* parting);
   /// These return what breaks the barrier, if anything does. `parting` is null in the usual call.
-  Deed within_node(const char* call, Parting* parting);
+  [[gnu::always_inline]] inline Deed within_node(const char* call, Parting* parting);
   Deed await(const std::atomic<std::uint64_t>& word, std::uint64_t value, const char* call,
              Parting* parting);
   Deed between_nodes(Deed breach, const char* call, Parting* parting);
