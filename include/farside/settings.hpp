@@ -15,6 +15,14 @@ enum class TransferMode { automatic, batched, native };
 enum class OfiMode { automatic, one_sided, two_sided };
 enum class OfiAddressing { automatic, virtual_address };
 enum class Switch { automatic, on, off };
+/// What a target's network card does while its CPU does nothing. Each includes the one before.
+enum class Offload {
+  automatic,
+  none,
+  transfers,        ///< reads and writes
+  atomics,          ///< add and compare-and-swap on 64 bits, and perhaps others
+  coherent_atomics, ///< which are also atomic with the CPU's
+};
 
 /// The one table of settings: type, name, default, whether a team's ranks must agree, help.
 /// The variable of a setting is FARSIDE_ and its name in capitals. New rows go at the end.
@@ -55,7 +63,9 @@ enum class Switch { automatic, on, off };
   X(std::string, pretend_nodes, {}, true, \
     "For tests: split each host into this many nodes, or list each rank's node, as in 0,0,0,1.") \
   X(bool, deferred_locks, false, false, \
-    "Let MPI_Win_lock and MPI_Win_lock_all return before they hold. Saves a round trip.")
+    "Let MPI_Win_lock and MPI_Win_lock_all return before they hold. Saves a round trip.") \
+  X(Offload, offload, Offload::automatic, true, \
+    "What the network card serves without the target's CPU. auto asks the back end.")
 // clang-format on
 
 /// A program's choices. `FARSIDE_*` variables override them.

@@ -106,6 +106,8 @@ struct Traits {
   std::size_t max_transfer = 0;
   /// Bytes from which a native write or read beats a batch.
   std::size_t native_threshold = never;
+  /// Never `automatic`. From `atomics` on, a post that is accepted needs no further poll to leave.
+  Offload offload = Offload::none;
   /// The IP interface that the back end uses, if it uses one.
   std::string interface;
   /// The choices that the back end made, as words separated by ", ".

@@ -79,6 +79,9 @@ constexpr std::array<std::string_view, 3> words_of(OfiMode /*type*/) {
 constexpr std::array<std::string_view, 2> words_of(OfiAddressing /*type*/) {
   return {"auto", "virtual_address"};
 }
+constexpr std::array<std::string_view, 5> words_of(Offload /*type*/) {
+  return {"auto", "none", "transfers", "atomics", "coherent_atomics"};
+}
 constexpr std::array<std::string_view, 3> words_of(Switch /*type*/) {
   return {"auto", "on", "off"};
 }

@@ -26,7 +26,7 @@ private:
   std::uint64_t base_;
 };
 
-Traits traits_of(const Provider& provider) {
+Traits traits_of(const Provider& provider, const Settings& settings) {
   const std::size_t limit = provider.info().ep_attr->max_msg_size;
   Traits traits;
   traits.name = "ofi:" + provider.name();
@@ -42,6 +42,7 @@ Traits traits_of(const Provider& provider) {
                                                                               : kib * kib * kib);
     // A batch costs two copies. Over sockets, a native transfer costs system calls of its own.
     traits.native_threshold = (provider.is_hardware() ? 4 : 32) * kib;
+    traits.offload = settings.offload == Offload::automatic ? Offload::none : settings.offload;
   }
   traits.details = text(provider.device(), ", ",
                         !provider.has_rma()            ? "two-sided"
@@ -62,7 +63,7 @@ Handle<fid_fabric> open_fabric(const Provider& provider) {
 class OfiBackend final : public Backend {
 public:
   OfiBackend(Provider provider, const Settings& settings)
-      : provider_{std::move(provider)}, traits_{traits_of(provider_)},
+      : provider_{std::move(provider)}, traits_{traits_of(provider_, settings)},
         fabric_{open_fabric(provider_)}, domain_{provider_, *fabric_} {
     if (provider_.is_scalable()) {
       const fi_domain_attr& limits = *provider_.info().domain_attr;

@@ -14,11 +14,12 @@ constexpr std::size_t max_transfer = std::size_t{16} << 20;
 /// emulates it with messages, which are no faster than batches and which nothing checks.
 constexpr std::size_t rdma_threshold = std::size_t{8} << 10;
 
-Traits traits_of(ucp_context_h context) {
+Traits traits_of(ucp_context_h context, const Settings& settings) {
   Traits traits;
   traits.name = "ucx";
   traits.max_message = max_message;
   traits.max_transfer = max_transfer;
+  traits.offload = settings.offload == Offload::automatic ? Offload::none : settings.offload;
   traits.details = text("UCX ", ucp_get_version_string());
   for (const Resource& resource : resources_of(context)) {
     traits.details += text(", ", resource.transport, "/", resource.device);
@@ -45,7 +46,7 @@ private:
 class UcxBackend final : public Backend {
 public:
   explicit UcxBackend(const NetworkConfig& config)
-      : context_{open_context(config)}, traits_{traits_of(context_.get())} {}
+      : context_{open_context(config)}, traits_{traits_of(context_.get(), config.settings)} {}
 
   [[nodiscard]] const Traits& traits() const noexcept override { return traits_; }
   std::unique_ptr<Channel> open_channel() override { return open_worker(context_.get()); }
