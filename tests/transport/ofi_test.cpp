@@ -3,6 +3,7 @@
 #include "channel_fixture.hpp"
 
 #include "transport/loader.hpp"
+#include "transport/ofi/families.hpp"
 
 #include <unistd.h>
 
@@ -90,6 +91,50 @@ TEST_F(Ofi, TwoSidedHasOnlyMessages) {
 
 TEST_F(Ofi, ClaimsNoAtomicsThatTheProviderOnlyAdvertises) {
   EXPECT_EQ(open(OFI_NET)->atomic_limit(fetch_add), 0U);
+}
+
+TEST_F(Ofi, KnowsWhatEachProvidersCardServes) {
+  using enum Offload;
+  using transport::ofi::Abilities;
+  constexpr Abilities manual{.rma = true, .word_atomics = true};
+  constexpr Abilities all{.rma = true, .word_atomics = true, .automatic_progress = true};
+  const std::vector<std::tuple<const char*, Abilities, Offload>> table{
+      {"verbs;ofi_rxm", manual, transfers},
+      {"verbs;ofi_rxm", {}, none},
+      {"verbs;ofi_rxd", all, none},
+      {"efa", all, transfers},
+      {"efa", {.rma = true, .emulated_rma = true, .word_atomics = true}, none},
+      {"cxi", manual, atomics},
+      {"cxi", {.rma = true}, transfers},
+      {"psm2", all, none},
+      {"psm3", all, none},
+      {"opx", all, none},
+      {"tcp", all, none},
+      {"net", all, none},
+      {"tcp;ofi_rxm", all, none},
+      {"sockets", all, none},
+      {"unknown", manual, none},
+      {"unknown", all, atomics},
+      {"unknown", {.rma = true, .automatic_progress = true}, transfers},
+      {"unknown;ofi_rxm", all, transfers},
+  };
+  for (const auto& [provider, abilities, wanted] : table) {
+    EXPECT_EQ(transport::ofi::offload_of(provider, abilities), wanted) << provider;
+  }
+  for (const char* const provider : {"tcp;ofi_rxm", OFI_NET, "sockets", "strict"}) {
+    EXPECT_EQ(open(provider)->traits().offload, none) << provider;
+  }
+}
+
+TEST_F(Ofi, TheSettingOverridesTheOffloadAsFarAsTheProviderHasTheCalls) {
+  settings.offload = Offload::coherent_atomics;
+  EXPECT_EQ(open("tcp;ofi_rxm")->traits().offload, Offload::coherent_atomics);
+  EXPECT_SAYS(details("tcp;ofi_rxm"), "offload coherent_atomics by FARSIDE_OFFLOAD");
+  settings.offload = Offload::atomics;
+  EXPECT_SAYS(refusal("^strict,card,sockets,ofi_rxm"), "FARSIDE_OFFLOAD=atomics needs 64-bit add");
+  settings.offload = Offload::transfers;
+  settings.ofi_mode = OfiMode::two_sided;
+  EXPECT_SAYS(refusal("sockets"), "FARSIDE_OFFLOAD=transfers needs RMA");
 }
 
 TEST_F(Ofi, UsesAScalableEndpointWhereThereIsOneUnlessToldNotTo) {

@@ -1,8 +1,10 @@
 // The libfabric back end, and the entry of its module.
 
+#include "transport/offload.hpp"
 #include "transport/ofi/atomics.hpp"
 #include "transport/ofi/cache_monitor.hpp"
 #include "transport/ofi/channel.hpp"
+#include "transport/ofi/families.hpp"
 #include "transport/ofi/selection.hpp"
 
 #include <algorithm>
@@ -26,7 +28,7 @@ private:
   std::uint64_t base_;
 };
 
-Traits traits_of(const Provider& provider, const Settings& settings) {
+Traits traits_of(const Provider& provider) {
   const std::size_t limit = provider.info().ep_attr->max_msg_size;
   Traits traits;
   traits.name = "ofi:" + provider.name();
@@ -42,7 +44,6 @@ Traits traits_of(const Provider& provider, const Settings& settings) {
                                                                               : kib * kib * kib);
     // A batch costs two copies. Over sockets, a native transfer costs system calls of its own.
     traits.native_threshold = (provider.is_hardware() ? 4 : 32) * kib;
-    traits.offload = settings.offload == Offload::automatic ? Offload::none : settings.offload;
   }
   traits.details = text(provider.device(), ", ",
                         !provider.has_rma()            ? "two-sided"
@@ -63,7 +64,7 @@ Handle<fid_fabric> open_fabric(const Provider& provider) {
 class OfiBackend final : public Backend {
 public:
   OfiBackend(Provider provider, const Settings& settings)
-      : provider_{std::move(provider)}, traits_{traits_of(provider_, settings)},
+      : provider_{std::move(provider)}, traits_{traits_of(provider_)},
         fabric_{open_fabric(provider_)}, domain_{provider_, *fabric_} {
     if (provider_.is_scalable()) {
       const fi_domain_attr& limits = *provider_.info().domain_attr;
@@ -74,6 +75,12 @@ public:
     // Opened now, so that a provider that cannot start is known while another can be tried.
     auto port = scalable_ ? next_context() : std::make_unique<Port>(domain_);
     first_endpoint_ = port->transmitter();
+    const Abilities has{
+        .rma = provider_.has_rma(),
+        .emulated_rma = port->emulates_rma(),
+        .word_atomics = has_word_atomics([this](AtomicKind kind) { return limit_of(kind); }),
+        .automatic_progress = provider_.info().domain_attr->data_progress == FI_PROGRESS_AUTO};
+    settle_offload(traits_, settings.offload, offload_of(provider_.name(), has), has.word_atomics);
     first_ = std::make_unique<OfiChannel>(nullptr, std::move(port), traits_.max_message);
   }
 
@@ -98,13 +105,15 @@ public:
         provider_.virtual_addresses() ? base : 0);
   }
 
-  [[nodiscard]] std::size_t atomic_limit(AtomicKind kind) const override {
+  [[nodiscard]] std::size_t atomic_limit(AtomicKind kind) const override { return limit_of(kind); }
+
+private:
+  [[nodiscard]] std::size_t limit_of(AtomicKind kind) const {
     const std::size_t limit = provider_.has_atomics() ? provider_limit(*domain_.get(), kind) : 0;
     // The source, the comparand and the result share one bounce block.
     return limit == 0 ? 0 : std::min(limit, Operations::bounce_bytes / 3 / size_of(kind.type));
   }
 
-private:
   std::unique_ptr<Port> next_context() {
     return std::make_unique<Port>(domain_, *scalable_, static_cast<std::uint8_t>(next_context_++));
   }

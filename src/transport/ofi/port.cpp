@@ -104,6 +104,19 @@ bool Port::arm() {
   return wait_descriptor_ < 0 || fi_trywait(domain_.fabric(), &queue, 1) == FI_SUCCESS;
 }
 
+bool Port::emulates_rma() const {
+  // FI_OPT_EFA_EMULATED_READ and _WRITE. Before 1.18 they are missing, and writes are emulated.
+  constexpr int first_efa_option = -(0xefa << 16);
+  const auto is_emulated = [this](int option) {
+    bool emulated = true;
+    std::size_t size = sizeof emulated;
+    return fi_getopt(&transmitter()->fid, FI_OPT_ENDPOINT, option, &emulated, &size) != 0 ||
+           emulated;
+  };
+  return domain_.provider().name() == "efa" &&
+         (is_emulated(first_efa_option + 1) || is_emulated(first_efa_option + 2));
+}
+
 Bytes Port::address() const { return ByteWriter{}.bytes(name_).value(context_).take(); }
 
 fi_addr_t Port::resolve(ByteSpan address) {

@@ -25,6 +25,9 @@ public:
   }
   [[nodiscard]] bool is_open() const noexcept { return transmitter_ != nullptr; }
 
+  /// Whether efa sends reads or writes as messages, as it does on its older cards.
+  [[nodiscard]] bool emulates_rma() const;
+
   [[nodiscard]] Bytes address() const;
   /// `address` is another port's.
   fi_addr_t resolve(ByteSpan address);

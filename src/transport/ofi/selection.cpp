@@ -1,5 +1,7 @@
 #include "transport/ofi/selection.hpp"
 
+#include "transport/ofi/families.hpp"
+
 #include <algorithm>
 #include <cctype>
 #include <cstring>
@@ -9,8 +11,12 @@
 namespace farside::transport::ofi {
 namespace {
 
-/// The oldest interface that has all that this back end uses.
-constexpr std::uint32_t api_version = FI_VERSION(1, 9);
+/// 1.9 has all that this back end uses, but efa leaves the RDMA of its older cards off for a
+/// program that asks for less than 1.18. That version changed no structure that is used here.
+std::uint32_t api_version() {
+  constexpr std::uint32_t with_efa_rdma = FI_VERSION(1, 18);
+  return fi_version() >= with_efa_rdma ? with_efa_rdma : FI_VERSION(1, 9);
+}
 
 /// Every demand on registration that this back end can meet.
 constexpr int any_mr_mode =
@@ -22,6 +28,8 @@ struct Query {
   int mr_mode = any_mr_mode;
   /// Each channel has a domain to itself, unless channels share a scalable endpoint.
   fi_threading threading = FI_THREAD_DOMAIN;
+  /// farside has a thread of its own, and those of the providers over sockets are slow.
+  fi_progress progress = FI_PROGRESS_MANUAL;
 };
 
 std::vector<Provider> ask(const Query& query) {
@@ -32,13 +40,13 @@ std::vector<Provider> ask(const Query& query) {
   hints->tx_attr->op_flags = (query.caps & FI_RMA) != 0 ? FI_DELIVERY_COMPLETE : 0;
   hints->domain_attr->mr_mode = query.mr_mode;
   hints->domain_attr->threading = query.threading;
-  hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+  hints->domain_attr->data_progress = query.progress;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
   if (!query.provider.empty()) {
     hints->fabric_attr->prov_name = strdup(query.provider.c_str());
   }
   fi_info* first = nullptr;
-  const int result = fi_getinfo(api_version, nullptr, nullptr, 0, hints.get(), &first);
+  const int result = fi_getinfo(api_version(), nullptr, nullptr, 0, hints.get(), &first);
   if (result == -FI_ENODATA) {
     return {};
   }
@@ -127,23 +135,42 @@ std::vector<Provider> best_first(const std::string& name, const NetworkConfig& c
   return sorted;
 }
 
-/// Replaces `provider` by its form with scalable endpoints, if it has one.
-void prefer_scalable(Provider& provider) {
+/// Replaces `provider` by its answer to the query that found it, after `change`. False if it has
+/// none.
+template <class Change> bool ask_again(Provider& provider, Change change) {
   const fi_info& info = provider.info();
-  if (info.domain_attr->max_ep_tx_ctx < 2 || info.domain_attr->max_ep_rx_ctx < 2 ||
-      provider.binds_regions()) {
-    return;
-  }
-  const Query query{provider.name(), (info.caps & (FI_MSG | FI_RMA | FI_ATOMIC)) | FI_NAMED_RX_CTX,
-                    info.domain_attr->mr_mode == Provider::basic ? Provider::basic : any_mr_mode,
-                    FI_THREAD_SAFE};
-  for (Provider& other : ask(query)) {
-    if (other.name() == provider.name() && other.device() == provider.device() &&
-        other.info().addr_format == info.addr_format) {
-      provider = std::move(other);
-      provider.use_scalable_endpoints();
-      return;
+  for (const int mr_mode : {any_mr_mode, Provider::basic}) {
+    Query query{provider.name(), info.caps & (FI_MSG | FI_RMA | FI_ATOMIC), mr_mode};
+    if (!known_offload(provider.name())) {
+      query.progress = FI_PROGRESS_UNSPEC;
     }
+    change(query);
+    for (Provider& other : ask(query)) {
+      if (other.name() == provider.name() && other.device() == provider.device() &&
+          other.info().addr_format == info.addr_format &&
+          other.virtual_addresses() == provider.virtual_addresses()) {
+        provider = std::move(other);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// A provider that is asked for manual progress reports that, whatever its card does.
+void learn_its_progress(Provider& provider) {
+  ask_again(provider, [](Query& query) { query.progress = FI_PROGRESS_UNSPEC; });
+}
+
+void prefer_scalable(Provider& provider) {
+  const fi_domain_attr& limits = *provider.info().domain_attr;
+  const auto scalable = [](Query& query) {
+    query.caps |= FI_NAMED_RX_CTX;
+    query.threading = FI_THREAD_SAFE;
+  };
+  if (limits.max_ep_tx_ctx >= 2 && limits.max_ep_rx_ctx >= 2 && !provider.binds_regions() &&
+      ask_again(provider, scalable)) {
+    provider.use_scalable_endpoints();
   }
 }
 
@@ -178,6 +205,9 @@ std::vector<Provider> select_providers(const NetworkConfig& config) {
       };
       if (std::any_of(excluded.begin(), excluded.end(), names_it)) {
         continue;
+      }
+      if (!known_offload(provider.name())) {
+        learn_its_progress(provider);
       }
       if (config.settings.ofi_scalable_endpoints) {
         prefer_scalable(provider);

@@ -1,6 +1,7 @@
 // The module's entry points.
 
 #include "transport/backend.hpp"
+#include "transport/offload.hpp"
 #include "transport/ucx/channel.hpp"
 #include "transport/ucx/context.hpp"
 #include "transport/ucx/key.hpp"
@@ -19,9 +20,12 @@ Traits traits_of(ucp_context_h context, const Settings& settings) {
   traits.name = "ucx";
   traits.max_message = max_message;
   traits.max_transfer = max_transfer;
-  traits.offload = settings.offload == Offload::automatic ? Offload::none : settings.offload;
   traits.details = text("UCX ", ucp_get_version_string());
+  // Never atomics unless the user says so: UCX aborts the process if a peer dies while one waits
+  // in its queue, and emulates them all on a card that lacks any.
+  Offload found = Offload::none;
   for (const Resource& resource : resources_of(context)) {
+    found = resource.serves_transfers() ? Offload::transfers : found;
     traits.details += text(", ", resource.transport, "/", resource.device);
     if (resource.is_rdma()) {
       traits.native_threshold = rdma_threshold;
@@ -29,6 +33,7 @@ Traits traits_of(ucp_context_h context, const Settings& settings) {
       traits.interface = resource.device;
     }
   }
+  settle_offload(traits, settings.offload, found, true);
   return traits;
 }
 

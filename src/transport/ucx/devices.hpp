@@ -22,6 +22,10 @@ struct Resource {
   [[nodiscard]] bool is_rdma() const noexcept {
     return !is_tcp() && device.find(':') != std::string::npos;
   }
+  /// Over datagrams, such as "ud_verbs", UCX emulates puts and gets with messages.
+  [[nodiscard]] bool serves_transfers() const noexcept {
+    return is_rdma() && (transport.starts_with("rc") || transport.starts_with("dc"));
+  }
   [[nodiscard]] bool is_network() const noexcept { return is_tcp() || is_rdma(); }
 };
 
