@@ -5,6 +5,7 @@ tests_include = include_directories('.')
 gtest_main_dep = dependency('gtest_main', include_type: 'system')
 
 subdir('strict')
+subdir('card')
 subdir('support')
 subdir('core')
 subdir('transport')

@@ -2,8 +2,12 @@
 
 #include "objects.hpp"
 
+#include <utility>
+
 namespace strict {
 namespace {
+
+using Kind = card::Order::Kind;
 
 constexpr std::uint64_t inner_flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
 
@@ -34,6 +38,14 @@ public:
     return {work.copy.data(), work.copy.size()};
   }
 
+  ssize_t order(void* context, fi_addr_t to, const card::Order& order, iovec result = {}) {
+    require(to < endpoint_.addresses->cards.size(), "an address is not in the address vector");
+    work.post = [=, card = endpoint_.card.get(), name = endpoint_.addresses->cards[to]](Work& own) {
+      return card->post(own, name, order, result);
+    };
+    return endpoint_.queue->accept(std::move(work), context);
+  }
+
   /// `call` posts it underneath, given the endpoint and the context there.
   template <class Call> ssize_t submit(void* context, Call call) {
     work.post = [call, inner = endpoint_.inner.get()](Work& own) mutable {
@@ -48,6 +60,8 @@ private:
   Endpoint& endpoint_;
   Turn turn_;
 };
+
+card::Span span_of(iovec buffer) { return {card::address_of(buffer.iov_base), buffer.iov_len}; }
 
 template <class Remote> Remote only_target(const Remote* remote, std::size_t count) {
   require(count == 1, "an operation has more than one remote buffer");
@@ -65,6 +79,7 @@ ssize_t receive(fid_ep* handle, void* start, std::size_t size, void* descriptor,
   Post post{handle};
   post.use(&descriptor, start, size, FI_RECV);
   post.work.is_receive = true;
+  post.work.room = {start, size};
   return post.submit(context, [=](fid_ep* inner, void* own) {
     return fi_recv(inner, start, size, nullptr, from, own);
   });
@@ -74,6 +89,9 @@ ssize_t send(fid_ep* handle, const fi_msg* message, std::uint64_t flags) {
   Post post{handle};
   const iovec local = post.source(message->desc, only_buffer(message), FI_SEND, flags,
                                   FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
+  if (is_card()) {
+    return post.order(message->context, message->addr, {Kind::message, span_of(local)});
+  }
   return post.submit(message->context, [local, to = message->addr](fid_ep* inner, void* own) {
     const fi_msg forwarded{&local, nullptr, 1, to, own, 0};
     return fi_sendmsg(inner, &forwarded, FI_COMPLETION | FI_TRANSMIT_COMPLETE);
@@ -90,6 +108,12 @@ ssize_t transfer(fid_ep* handle, const fi_msg_rma* message, std::uint64_t flags)
     post.use(message->desc, local.iov_base, local.iov_len, FI_READ);
   }
   const fi_rma_iov remote = only_target(message->rma_iov, message->rma_iov_count);
+  if (is_card()) {
+    require(remote.len == local.iov_len, "an operation's two buffers differ in length");
+    return post.order(
+        message->context, message->addr,
+        {is_write ? Kind::write : Kind::read, span_of(local), remote.addr, remote.key});
+  }
   return post.submit(message->context, [=, to = message->addr](fid_ep* inner, void* own) {
     const fi_msg_rma forwarded{&local, nullptr, 1, to, &remote, 1, own, 0};
     return is_write ? fi_writemsg(inner, &forwarded, inner_flags)
@@ -129,6 +153,12 @@ ssize_t any_atomic(fid_ep* handle, const fi_msg_atomic* message, const fi_ioc* c
     post.use(compare_descriptor, compare.addr, size, FI_WRITE);
   }
   const fi_rma_ioc remote = only_target(message->rma_iov, message->rma_iov_count);
+  if (is_card()) {
+    return post.order(message->context, message->addr,
+                      {Kind::atomic, span_of({source.addr, size}), remote.addr, remote.key,
+                       message->op, card::address_of(compare.addr), results != nullptr},
+                      {result.addr, results != nullptr ? size : 0});
+  }
   return post.submit(message->context, [=, given = *message](fid_ep* inner, void* own) mutable {
     const fi_msg_atomic forwarded{&source, nullptr,        1,        given.addr, &remote,
                                   1,       given.datatype, given.op, own,        0};
@@ -158,9 +188,8 @@ ssize_t cancel(fid* handle, void* context) {
   const Turn turn{endpoint.domain};
   for (Work& work : endpoint.queue->works) {
     if (work.context == context && work.state == Work::State::held) {
-      work.state = Work::State::finished;
-      work.error = FI_ECANCELED;
-    } else if (work.context == context && work.state == Work::State::posted) {
+      work.finish(FI_ECANCELED);
+    } else if (work.context == context && work.state == Work::State::posted && !is_card()) {
       return fi_cancel(&endpoint.inner->fid, &work);
     }
   }
@@ -173,22 +202,51 @@ int bind(fid* handle, fid* other, std::uint64_t flags) {
   if (other->fclass == FI_CLASS_CQ) {
     endpoint.queue = &object_of<Queue>(other);
     endpoint.depend_on(*endpoint.queue);
+    if (is_card()) {
+      const int result = variant.open_card(endpoint.queue->events.get(), endpoint.card);
+      endpoint.queue->card = endpoint.card.get();
+      return result;
+    }
     return fi_ep_bind(endpoint.inner.get(), &endpoint.queue->inner->fid, flags);
   }
   auto& addresses = object_of<Addresses>(other);
   endpoint.depend_on(addresses);
-  return fi_ep_bind(endpoint.inner.get(), &addresses.inner->fid, flags);
+  endpoint.addresses = &addresses;
+  return is_card() ? 0 : fi_ep_bind(endpoint.inner.get(), &addresses.inner->fid, flags);
 }
 
 int enable(fid* handle, int command, void* /*argument*/) {
   auto& endpoint = object_of<Endpoint>(handle);
-  const int result = command == FI_ENABLE ? fi_enable(endpoint.inner.get()) : -FI_ENOSYS;
+  if (command != FI_ENABLE) {
+    return -FI_ENOSYS;
+  }
+  const int result = is_card() ? 0 : fi_enable(endpoint.inner.get());
   endpoint.enabled |= result == 0;
   return result;
 }
 
 int get_name(fid* handle, void* name, std::size_t* size) {
-  return fi_getname(&object_of<Endpoint>(handle).inner->fid, name, size);
+  const auto& endpoint = object_of<Endpoint>(handle);
+  if (!is_card()) {
+    return fi_getname(&endpoint.inner->fid, name, size);
+  }
+  if (std::exchange(*size, sizeof(card::Name)) < sizeof(card::Name)) {
+    return -FI_ETOOSMALL;
+  }
+  *static_cast<card::Name*>(name) = endpoint.card->name();
+  return 0;
+}
+
+int close_endpoint(fid* handle) {
+  const auto& endpoint = object_of<Endpoint>(handle);
+  if (endpoint.card) {
+    endpoint.queue->card = nullptr;
+    endpoint.queue->failed = nullptr;
+    // The card may read their copies until it is closed.
+    const std::list<Work> dropped = std::exchange(endpoint.queue->works, {});
+    return close_object<Endpoint>(handle);
+  }
+  return close_object<Endpoint>(handle);
 }
 
 } // namespace
@@ -197,7 +255,7 @@ int open_endpoint(fid_domain* handle, fi_info* /*info*/, fid_ep** out, void* con
   auto& domain = object_of<Domain>(handle);
   auto* const endpoint = new Endpoint{domain};
   endpoint->fid = {FI_CLASS_EP, context, table<fi_ops>([](fi_ops& ops) {
-                     ops.close = close_object<Endpoint>;
+                     ops.close = close_endpoint;
                      ops.bind = bind;
                      ops.control = enable;
                    })};
@@ -213,9 +271,11 @@ int open_endpoint(fid_domain* handle, fi_info* /*info*/, fid_ep** out, void* con
   });
   endpoint->atomic = table<fi_ops_atomic>([](fi_ops_atomic& ops) { fill_atomics(ops); });
   endpoint->depend_on(domain);
-  endpoint->inner = open_inner<fid_ep>("fi_endpoint", [&](fid_ep** inner) {
-    return fi_endpoint(domain.inner.get(), domain.info.get(), inner, nullptr);
-  });
+  if (!is_card()) {
+    endpoint->inner = open_inner<fid_ep>("fi_endpoint", [&](fid_ep** inner) {
+      return fi_endpoint(domain.inner.get(), domain.info.get(), inner, nullptr);
+    });
+  }
   *out = endpoint;
   return 0;
 }

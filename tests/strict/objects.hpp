@@ -3,8 +3,12 @@
 // A libfabric provider for tests, named "strict". It carries traffic over tcp;ofi_rxm, but makes
 // the demands of hardware and takes every liberty that the manual allows. A breach of the rules
 // ends the process with a line that starts with "strict provider: ".
+//
+// The provider "card" has the same rules, and carries its traffic by a `Card`.
 
 #include "cache.hpp"
+#include "card/orders.hpp"
+#include "core/os/descriptor.hpp"
 
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
@@ -99,12 +103,14 @@ template <class T> fi_ops* closing() {
   return table<fi_ops>([](fi_ops& ops) { ops.close = close_object<T>; });
 }
 
+struct Endpoint;
+
 /// What a region stands for. Operations that use it keep it, to see whether it was closed.
 struct Pages {
   const std::byte* start = nullptr;
   std::size_t size = 0;
   std::uint64_t access = 0;
-  const void* endpoint = nullptr;
+  Endpoint* endpoint = nullptr;
   pid_t marked_by = 0; ///< a child process does not inherit the mark
   bool closed = false;
 };
@@ -142,11 +148,17 @@ struct Addresses : fid_av, Node {
 
   Domain& domain;
   Inner<fid_av> inner;
+  std::vector<card::Name> cards; ///< by address
 };
 
 /// One post, from its acceptance until its completion has been read and its data has left.
 struct Work {
   enum class State { held, posted, finished };
+
+  void finish(int outcome) {
+    state = State::finished;
+    error = outcome;
+  }
 
   State state = State::held;
   fi_context2* context = nullptr; ///< null once the completion has been read
@@ -155,10 +167,39 @@ struct Work {
   bool completes_early = false;
   std::vector<std::byte> copy;
   std::vector<std::shared_ptr<const Pages>> pages;
+  iovec room{}; ///< of a receive
   std::function<ssize_t(Work&)> post;
+  std::function<void()> when_read;
   std::size_t length = 0;
   int error = 0;
 };
+
+/// What an endpoint of the provider "card" has instead of an endpoint underneath.
+class Card {
+public:
+  Card() = default;
+  Card(const Card&) = delete;
+  Card& operator=(const Card&) = delete;
+  virtual ~Card() = default;
+
+  [[nodiscard]] virtual const card::Name& name() const = 0;
+  /// Holds from when it returns.
+  virtual void tell(const card::Exposure& exposure) = 0;
+  /// Unless it returns an error, the order has left. `result` is for what an atomic fetches.
+  virtual ssize_t post(Work& work, const card::Name& to, card::Order order, iovec result) = 0;
+  /// Finishes what has been served, and the receives for which messages have come.
+  virtual void collect(std::list<Work>& works) = 0;
+};
+
+/// What tells the two providers apart. Each library defines it.
+struct Variant {
+  const char* name;
+  /// Null for "strict". `events` is an epoll set, to be readable when there is more to collect.
+  int (*open_card)(int events, std::unique_ptr<Card>& out);
+  bool (*has_atomics)();
+};
+extern const Variant variant;
+inline bool is_card() { return variant.open_card != nullptr; }
 
 /// Serves one endpoint, and holds its work.
 struct Queue : fid_cq, Node {
@@ -172,6 +213,8 @@ struct Queue : fid_cq, Node {
 
   Domain& domain;
   Inner<fid_cq> inner;
+  Card* card = nullptr;
+  farside::Descriptor events; ///< a card's wait descriptor
   std::minstd_rand random;
   std::list<Work> works;
   Work* failed = nullptr; ///< for fi_cq_readerr
@@ -183,11 +226,14 @@ struct Endpoint : fid_ep, Node {
 
   Domain& domain;
   Inner<fid_ep> inner;
+  std::unique_ptr<Card> card;
+  Addresses* addresses = nullptr;
   Queue* queue = nullptr;
   bool enabled = false;
 };
 
 int open_queue(fid_domain* handle, fi_cq_attr* attributes, fid_cq** out, void* context);
+int try_wait(fid_fabric* fabric, fid** queues, int count);
 int open_endpoint(fid_domain* handle, fi_info* info, fid_ep** out, void* context);
 int open_region(fid* handle, const void* start, std::size_t size, std::uint64_t access,
                 std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** out,

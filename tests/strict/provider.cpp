@@ -5,6 +5,7 @@
 #include <rdma/providers/fi_prov.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -82,6 +83,9 @@ fi_info* as_strict(const fi_info& inner, int mr_mode) {
   info->rx_attr->size = receive_depth;
   info->tx_attr->inject_size = 0;
   info->tx_attr->msg_order = info->rx_attr->msg_order = 0;
+  if (is_card()) {
+    info->domain_attr->data_progress = info->domain_attr->control_progress = FI_PROGRESS_AUTO;
+  }
   return info;
 }
 
@@ -90,7 +94,7 @@ int get_info(std::uint32_t /*version*/, const char* /*node*/, const char* /*serv
              std::uint64_t /*flags*/, const fi_info* hints, fi_info** out) {
   *out = nullptr;
   if (hints == nullptr || hints->ep_attr->type != FI_EP_RDM || (hints->mode & FI_CONTEXT2) == 0 ||
-      (hints->caps & ~kinds) != 0) {
+      (hints->caps & ~kinds) != 0 || ((hints->caps & FI_ATOMIC) != 0 && !variant.has_atomics())) {
     return -FI_ENODATA;
   }
   fi_info** last = out;
@@ -110,6 +114,13 @@ int insert_addresses(fid_av* handle, const void* names, std::size_t count, fi_ad
                      std::uint64_t flags, void* context) {
   auto& addresses = object_of<Addresses>(handle);
   const Turn turn{addresses.domain};
+  if (is_card()) {
+    for (std::size_t i = 0; i < count; ++i) {
+      out[i] = addresses.cards.size();
+      addresses.cards.push_back(static_cast<const card::Name*>(names)[i]);
+    }
+    return static_cast<int>(count);
+  }
   return fi_av_insert(addresses.inner.get(), names, count, out, flags, context);
 }
 
@@ -126,11 +137,22 @@ int open_addresses(fid_domain* handle, fi_av_attr* attributes, fid_av** out, voi
   return 0;
 }
 
+bool card_has(fi_datatype type, fi_op op) {
+  constexpr std::array types{FI_INT32, FI_UINT32, FI_INT64, FI_UINT64};
+  constexpr std::array ops{FI_SUM,         FI_BAND,         FI_BOR,  FI_BXOR,
+                           FI_ATOMIC_READ, FI_ATOMIC_WRITE, FI_CSWAP};
+  return variant.has_atomics() && std::ranges::count(types, type) > 0 &&
+         std::ranges::count(ops, op) > 0;
+}
+
 int query_atomic(fid_domain* handle, fi_datatype type, fi_op op, fi_atomic_attr* attributes,
                  std::uint64_t flags) {
+  if (is_card() && !card_has(type, op)) {
+    return -FI_EOPNOTSUPP;
+  }
   const int result =
       fi_query_atomic(object_of<Domain>(handle).inner.get(), type, op, attributes, flags);
-  attributes->count = std::min(attributes->count, max_atomic_count);
+  attributes->count = std::min(attributes->count, is_card() ? 1 : max_atomic_count);
   return result;
 }
 
@@ -175,7 +197,10 @@ int open_domain(fid_fabric* fabric, fi_info* info, fid_domain** out, void* conte
 int open_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** out, void* context) {
   auto* const fabric = new Fabric;
   fabric->fid = {FI_CLASS_FABRIC, context, closing<Fabric>()};
-  fabric->ops = table<fi_ops_fabric>([](fi_ops_fabric& ops) { ops.domain = open_domain; });
+  fabric->ops = table<fi_ops_fabric>([](fi_ops_fabric& ops) {
+    ops.domain = open_domain;
+    ops.trywait = try_wait;
+  });
   *out = fabric;
   return 0;
 }
@@ -185,7 +210,7 @@ int open_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** out, void* context)
 
 /// libfabric calls this in every library named *-fi.so on FI_PROVIDER_PATH.
 extern "C" [[gnu::visibility("default")]] fi_provider* fi_prov_ini() {
-  static fi_provider provider{FI_VERSION(1, 0), fi_version(),        {},     "strict",
+  static fi_provider provider{FI_VERSION(1, 0), fi_version(),        {},     strict::variant.name,
                               strict::get_info, strict::open_fabric, nullptr};
   return &provider;
 }

@@ -62,6 +62,15 @@ struct Region : fid_mr, Node {
   std::shared_ptr<Pages> pages = std::make_shared<Pages>();
 };
 
+/// A card hears of the regions that others may use. An empty `memory` withdraws this one.
+void tell_card(const Region& region, card::Span memory) {
+  const Pages& pages = *region.pages;
+  if (is_card() && (pages.access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
+    pages.endpoint->card->tell(
+        {region.key, memory, region.domain.chooses_keys ? memory.address : 0, pages.access});
+  }
+}
+
 int close_region(fid* handle) {
   auto& region = object_of<Region>(handle);
   const Turn turn{region.domain};
@@ -69,7 +78,9 @@ int close_region(fid* handle) {
   if (region.pages->marked_by != 0) {
     Marks::remove(region.pages->start);
   }
-  region.domain.enabled_regions.erase(handle);
+  if (region.domain.enabled_regions.erase(handle) > 0) {
+    tell_card(region, {});
+  }
   return close_object<Region>(handle);
 }
 
@@ -94,6 +105,7 @@ int enable_region(fid* handle, int command, void* /*argument*/) {
   region.key = fi_mr_key(region.inner.get());
   region.mem_desc = handle;
   region.domain.enabled_regions.insert(handle);
+  tell_card(region, {card::address_of(region.pages->start), region.pages->size});
   return 0;
 }
 

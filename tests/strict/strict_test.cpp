@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
@@ -28,7 +29,8 @@ fi_info* find_strict(std::uint64_t mode, int mr_mode) {
   hints->mode = mode;
   hints->ep_attr->type = FI_EP_RDM;
   hints->domain_attr->mr_mode = mr_mode;
-  hints->fabric_attr->prov_name = strdup("strict");
+  const char* const name = std::getenv("TEST_PROVIDER"); // "card" has the same rules
+  hints->fabric_attr->prov_name = strdup(name != nullptr ? name : "strict");
   fi_info* list = nullptr;
   fi_info* found = nullptr;
   if (fi_getinfo(FI_VERSION(1, 9), nullptr, nullptr, 0, hints, &list) == 0) {

@@ -48,6 +48,11 @@ foreach name, row : {
   'sockets-virtual':    ['ofi:sockets',      4, ['SHM=0', 'TRANSFER=native', 'OFI_ADDRESSING=virtual_address']],
   'strict':             ['ofi:strict',       4, ['SHM=0', 'TRANSFER=native']],
   'strict-virtual':     ['ofi:strict',       4, ['SHM=0', 'OFI_ADDRESSING=virtual_address']],
+  'card':               ['ofi:card',         4, ['SHM=0']],
+  'card-nodes':         ['ofi:card',         2, ['PRETEND_NODES=2']],
+  'card-unserved':      ['ofi:card',         2, ['PRETEND_NODES=2', 'PROGRESS_THREAD=0']],
+  'card-coherent':      ['ofi:card',         2, ['PRETEND_NODES=2', 'OFFLOAD=coherent_atomics']],
+  'card-transfers':     ['ofi:card',         4, ['SHM=0']],
   'ucx-native':         ['ucx',              4, ['SHM=0', 'TRANSFER=native']],
   'ucx-batched':        ['ucx',              4, ['SHM=0', 'TRANSFER=batched']],
   'ofi-nodes':          ['ofi:tcp;ofi_rxm',  2, ['PRETEND_NODES=2']],
@@ -65,6 +70,8 @@ foreach name, row : {
   args += network[0] == 'none' ? [] : ['FARSIDE_TRANSPORT=' + network[0]]
   args += network[0] == 'ofi' ? ['FARSIDE_OFI_PROVIDER=' + network[1]] : []
   args += name.startswith('strict') ? strict_env : []
+  args += name.startswith('card') ? card_env : []
+  args += {'card-coherent': ['CARD_ATOMICS=coherent'], 'card-transfers': ['CARD_ATOMICS=none']}.get(name, [])
   foreach setting : row[2]
     args += 'FARSIDE_' + setting
   endforeach

@@ -26,10 +26,12 @@ if ofi_dep.found()
     'sockets-ordinary': ['sockets',     'OFI_SCALABLE_ENDPOINTS=off'],
     'strict':           ['strict',      'OFI_ADDRESSING=auto'],
     'strict-virtual':   ['strict',      'OFI_ADDRESSING=virtual_address'],
+    'card':             ['card',        'OFI_ADDRESSING=auto'],
+    'card-virtual':     ['card',        'OFI_ADDRESSING=virtual_address'],
   }
     channel_variants += {name: ['ofi:' + row[0],
       ['FARSIDE_TRANSPORT=ofi', 'FARSIDE_OFI_PROVIDER=' + row[0], 'FARSIDE_' + row[1]]
-      + (row[0] == 'strict' ? strict_env : [])]}
+      + {'strict': strict_env, 'card': card_env}.get(row[0], [])]}
   endforeach
 
   ofi_test = executable('ofi_test', 'ofi_test.cpp',

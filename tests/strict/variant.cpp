@@ -1,0 +1,3 @@
+#include "objects.hpp"
+
+const strict::Variant strict::variant{"strict", nullptr, [] { return true; }};
