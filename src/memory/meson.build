@@ -5,6 +5,7 @@ library_sources += files(
   'file_server.cpp',
   'fork_copy.cpp',
   'headroom.cpp',
+  'huge_pages.cpp',
   'range_allocator.cpp',
   'shared_memory.cpp',
 )

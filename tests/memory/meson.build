@@ -6,6 +6,7 @@ memory_run = rank_run + {'depends': route_libraries + network_modules, 'timeout'
 carried_by = find_program('../mpi/carried.sh')
 
 runs += [['fork-shm', paths['shm'], ['ranks', 'address'], [memory_test, '--gtest_filter=Fork.*']]]
+runs += [['huge-pages', paths['shm'], 'ranks', [memory_test, '--gtest_filter=HugePages.*']]]
 foreach name : ['strict', 'ucx-native']
   if name in paths
     runs += [['pages-' + name, paths[name], 'ranks', [memory_test, '--gtest_filter=Pages.*:Fork.*']]]

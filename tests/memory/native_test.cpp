@@ -2,11 +2,13 @@
 
 #include "support/fixture.hpp"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 namespace farside::test {
@@ -36,6 +38,38 @@ TEST(Pages, TransfersUseThePagesThatAnAddressHasNow) {
   });
   EXPECT_EQ(addresses.size(), 1U);
   EXPECT_EQ(traffic.network_native.bytes, moved * sizeof(Word) * 6);
+}
+
+/// Of this process's shared memory, in KiB.
+std::size_t in_huge_pages() {
+  std::ifstream totals{"/proc/self/smaps_rollup"};
+  std::size_t kib = 0;
+  for (std::string word; totals >> word && word != "ShmemPmdMapped:";) {
+  }
+  totals >> kib;
+  return kib;
+}
+
+/// By trying it on private memory.
+bool system_offers_huge_pages() {
+  constexpr std::size_t huge = std::size_t{2} << 20;
+  constexpr int madv_collapse = 25;
+  std::string modes;
+  std::getline(std::ifstream{"/sys/kernel/mm/transparent_hugepage/enabled"}, modes);
+  std::vector<std::byte> memory(2 * huge, std::byte{1});
+  std::byte* const page = &memory[huge - reinterpret_cast<std::uintptr_t>(memory.data()) % huge];
+  return modes.find("[never]") == std::string::npos && madvise(page, huge, madv_collapse) == 0;
+}
+
+TEST(HugePages, ALargeWindowHasThemAndStartsAsZeros) {
+  const std::vector<int> offered = world().allgather(system_offers_huge_pages() ? 1 : 0);
+  if (std::ranges::count(offered, 0) != 0) {
+    GTEST_SKIP() << "this system offers no huge pages of 2 MiB";
+  }
+  const std::size_t before = in_huge_pages();
+  auto window = Window<Word>::allocate(world(), 12 * mebiword + 1);
+  EXPECT_EQ(std::ranges::count(window.local(), 0), std::ssize(window.local()));
+  EXPECT_GE(in_huge_pages() - before, std::size_t{10} << 10);
 }
 
 TEST(Fork, TheParentsWindowGoesOnAndTheChildKeepsWhatItHad) {

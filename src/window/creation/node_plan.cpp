@@ -2,6 +2,7 @@
 
 #include "bootstrap/topology.hpp"
 #include "core/align.hpp"
+#include "memory/huge_pages.hpp"
 
 #include <fcntl.h>
 
@@ -45,7 +46,8 @@ bool NodePlan::reuses_file() const noexcept {
 }
 
 std::shared_ptr<const Mapping> NodePlan::map(const Descriptor& file) const {
-  return std::make_shared<Mapping>(file, 0, file_bytes_, alignment_);
+  return std::make_shared<Mapping>(file, 0, file_bytes_,
+                                   std::max(alignment_, alignment_for_huge_pages(file_bytes_)));
 }
 
 Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
@@ -93,6 +95,7 @@ void NodePlan::reserve_share(const Descriptor& file, const team::Roster& roster,
   }
   if (const std::size_t bytes = wishes_[roster.node_index].bytes; !offsets_.empty() && bytes != 0) {
     bootstrap::place_here(segments.find(roster.rank)->memory);
+    take_huge_pages(segments.find(roster.rank)->memory);
     reserve(file, offsets_[roster.node_index], bytes);
   }
 }
