@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <new>
 #include <tuple>
@@ -26,6 +27,14 @@ Bitmap empty_bitmap() {
     throw std::bad_alloc{};
   }
   return bitmap;
+}
+
+Bitmap bitmap_of(std::span<const unsigned> cpus) {
+  Bitmap set = empty_bitmap();
+  for (const unsigned cpu : cpus) {
+    hwloc_bitmap_set(set.get(), cpu);
+  }
+  return set;
 }
 
 /// Once loaded it is only read, which hwloc allows from several threads at once.
@@ -79,7 +88,31 @@ public:
     return {.numa_node = node_number(cpus),
             .numa_nodes = hwloc_get_nbobjs_by_type(get(), HWLOC_OBJ_NUMANODE),
             .cores = cores > 0 ? cores : hwloc_get_nbobjs_by_type(get(), HWLOC_OBJ_PU),
-            .nics = nics_near(cpus)};
+            .nics = names_near(cpus)};
+  }
+
+  /// At one distance RDMA devices come first, and cards for which hwloc has no name last.
+  [[nodiscard]] std::vector<bootstrap::Nic> nics_near(hwloc_const_cpuset_t cpus) const {
+    std::vector<bootstrap::Nic> nics;
+    const auto entry_for = [&](hwloc_obj_t object) -> bootstrap::Nic& {
+      const std::string pci = pci_address_of(object);
+      const auto known = std::ranges::find(nics, pci, &bootstrap::Nic::pci);
+      return pci.empty() || known == nics.end()
+                 ? nics.emplace_back(bootstrap::Nic{pci, {}, distance(object, cpus)})
+                 : *known;
+    };
+    for (hwloc_obj_t device : devices_near(cpus)) {
+      entry_for(device).names.emplace_back(device->name);
+    }
+    constexpr unsigned network_class = 0x02;
+    for (hwloc_obj_t card = hwloc_get_next_pcidev(get(), nullptr); card != nullptr;
+         card = hwloc_get_next_pcidev(get(), card)) {
+      if (card->attr->pcidev.class_id >> 8 == network_class) {
+        entry_for(card);
+      }
+    }
+    std::ranges::stable_sort(nics, {}, &bootstrap::Nic::distance);
+    return nics;
   }
 
   [[nodiscard]] hwloc_topology_t get() const noexcept { return topology_.get(); }
@@ -94,23 +127,38 @@ private:
     return hwloc_bitmap_weight(part->cpuset);
   }
 
-  /// At one distance RDMA devices come first.
-  [[nodiscard]] std::vector<std::string> nics_near(hwloc_const_cpuset_t cpus) const {
-    std::vector<std::tuple<int, bool, std::string>> ranked;
+  /// Of a card, or of the card that a device is on.
+  [[nodiscard]] static std::string pci_address_of(const hwloc_obj* object) {
+    const hwloc_obj* const card = object->type == HWLOC_OBJ_PCI_DEVICE ? object : object->parent;
+    if (card->type != HWLOC_OBJ_PCI_DEVICE) {
+      return {};
+    }
+    const auto& pci = card->attr->pcidev;
+    return bootstrap::pci_address(pci.domain, pci.bus, pci.dev, pci.func);
+  }
+
+  /// RDMA devices and IP interfaces. At one distance the former come first.
+  [[nodiscard]] std::vector<hwloc_obj_t> devices_near(hwloc_const_cpuset_t cpus) const {
+    const auto is_plain = [](hwloc_obj_t device) {
+      return device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK;
+    };
+    std::vector<hwloc_obj_t> devices;
     for (hwloc_obj_t device = hwloc_get_next_osdev(get(), nullptr); device != nullptr;
          device = hwloc_get_next_osdev(get(), device)) {
-      const bool plain = device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK;
       const bool rdma = device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS;
-      if ((plain || rdma) && device->name != nullptr) {
-        ranked.emplace_back(distance(device, cpus), plain, device->name);
+      if ((is_plain(device) || rdma) && device->name != nullptr) {
+        devices.push_back(device);
       }
     }
-    std::sort(ranked.begin(), ranked.end());
+    std::ranges::sort(devices, {}, [&](hwloc_obj_t device) {
+      return std::tuple{distance(device, cpus), is_plain(device), std::string_view{device->name}};
+    });
+    return devices;
+  }
+
+  [[nodiscard]] std::vector<std::string> names_near(hwloc_const_cpuset_t cpus) const {
     std::vector<std::string> names;
-    names.reserve(ranked.size());
-    for (auto& nic : ranked) {
-      names.push_back(std::move(std::get<std::string>(nic)));
-    }
+    std::ranges::transform(devices_near(cpus), std::back_inserter(names), &hwloc_obj::name);
     return names;
   }
 
@@ -131,18 +179,59 @@ const Topology& machine() {
   return topology;
 }
 
+/// Empty if there is no such folder.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::error_code missing;
+  return {std::filesystem::directory_iterator{folder, missing}, {}};
+}
+
 } // namespace
 
 int bootstrap::numa_node() {
   return has_only_node_zero() ? 0 : machine().node_number(machine().own_cpus().get());
 }
 
-LocalityInfo bootstrap::locality_of(std::span<const unsigned> cpus) {
-  const Bitmap set = empty_bitmap();
-  for (const unsigned cpu : cpus) {
-    hwloc_bitmap_set(set.get(), cpu);
+int bootstrap::numa_node_of(const cpu_set_t& cpus) {
+  if (has_only_node_zero()) {
+    return 0;
   }
-  return Topology{Topology::Devices::with}.locality(set.get());
+  std::vector<unsigned> numbers;
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &cpus)) {
+      numbers.push_back(cpu);
+    }
+  }
+  return machine().node_number(bitmap_of(numbers).get());
+}
+
+std::vector<bootstrap::Nic> bootstrap::nics() {
+  const Topology topology{Topology::Devices::with};
+  return topology.nics_near(topology.own_cpus().get());
+}
+
+std::vector<bootstrap::Nic> bootstrap::nics_of(std::span<const unsigned> cpus) {
+  return Topology{Topology::Devices::with}.nics_near(bitmap_of(cpus).get());
+}
+
+bool bootstrap::has_rdma_card(const std::string& name) {
+  namespace fs = std::filesystem;
+  const auto is_named = [&](const fs::path& card) {
+    std::error_code unreadable;
+    return name.empty() || card.filename() == name.substr(0, name.find(':')) ||
+           fs::exists(card / "device/net" / name, unreadable);
+  };
+  const auto is_active = [](const fs::path& port) {
+    return read_text(port / "state").ends_with(" ACTIVE\n");
+  };
+  const auto is_usable = [&](const fs::path& card) {
+    return is_named(card) && std::ranges::any_of(entries_of(card / "ports"), is_active);
+  };
+  return std::ranges::any_of(entries_of("/sys/class/infiniband"), is_usable) ||
+         std::ranges::any_of(entries_of("/sys/class/cxi"), is_named);
+}
+
+LocalityInfo bootstrap::locality_of(std::span<const unsigned> cpus) {
+  return Topology{Topology::Devices::with}.locality(bitmap_of(cpus).get());
 }
 
 void bootstrap::place_here(std::span<std::byte> memory) noexcept try {

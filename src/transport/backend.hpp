@@ -7,6 +7,7 @@
 // Registration, come under the lock of the first channel. Failures are thrown as farside::Error.
 // Objects are destroyed before the one that made them.
 
+#include "bootstrap/nic.hpp"
 #include "core/bytes.hpp"
 
 #include <farside/element.hpp>
@@ -95,6 +96,13 @@ struct AtomicBuffers {
   std::byte* result;
 };
 
+/// What carries a network back end's traffic, the worst first.
+enum class Medium : std::uint8_t {
+  sockets,
+  makeshift, ///< an RDMA card, of which the library uses only the messages
+  card,
+};
+
 struct Traits {
   static constexpr std::size_t never = std::numeric_limits<std::size_t>::max();
 
@@ -108,6 +116,7 @@ struct Traits {
   std::size_t native_threshold = never;
   /// Never `automatic`. From `atomics` on, a post that is accepted needs no further poll to leave.
   Offload offload = Offload::none;
+  Medium medium = Medium::sockets;
   /// The IP interface that the back end uses, if it uses one.
   std::string interface;
   /// The choices that the back end made, as words separated by ", ".
@@ -141,6 +150,9 @@ public:
 
   /// Becomes readable when `poll` has work after a successful `arm`. -1 if there is none.
   [[nodiscard]] virtual int wait_descriptor() const noexcept = 0;
+  /// False if some work leaves that descriptor silent, so that a sleeper must also look now and
+  /// then.
+  [[nodiscard]] virtual bool announces_all_work() const noexcept { return true; }
   /// False if there is work already, so that the caller must poll instead of sleeping.
   virtual bool arm() = 0;
 
@@ -170,9 +182,16 @@ public:
   [[nodiscard]] virtual std::size_t atomic_limit(AtomicKind kind) const = 0;
 };
 
+/// Where a process stands in its job.
+struct Job {
+  std::size_t ranks = 0; ///< 0 if that is not known
+  std::size_t turn = 0;  ///< how many ranks of its host and NUMA node come before it
+};
+
 struct NetworkConfig {
   Settings settings;
-  std::vector<std::string> nics; ///< the nearest first
+  std::vector<bootstrap::Nic> nics; ///< the nearest first
+  Job job;
 };
 
 /// What a network back end's module exports, as `extern "C" const Module farside_module`.

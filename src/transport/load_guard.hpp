@@ -13,7 +13,8 @@ namespace farside::transport {
 /// handlers and environment is undone afterwards.
 class LoadGuard : public Pinned {
 public:
-  /// `defaults` are "NAME=value" literals, which hold meanwhile unless the user has set the name.
+  /// `defaults` are "NAME=value" strings that last, which hold meanwhile unless the user has set
+  /// the name.
   explicit LoadGuard(std::span<const char* const> defaults);
   ~LoadGuard() override;
 

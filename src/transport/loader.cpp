@@ -1,5 +1,6 @@
 #include "transport/loader.hpp"
 
+#include "bootstrap/topology.hpp"
 #include "core/text.hpp"
 #include "transport/load_guard.hpp"
 
@@ -7,11 +8,13 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace farside::transport {
@@ -31,14 +34,31 @@ constexpr std::array ofi_defaults{
     // With a staging buffer, a send to a full socket completes and then waits for another poll.
     "FI_NET_STAGING_SBUF_SIZE=0",
     "FI_TCP_STAGING_SBUF_SIZE=0",
+    // farside has shared memory of its own, and efa has no wait object while it uses its own.
+    "FI_EFA_ENABLE_SHM_TRANSFER=0",
     // Its default monitor overwrites the memory hooks of others; see ofi/cache_monitor.hpp.
     "FI_MR_CACHE_MONITOR=disabled",
 };
 constexpr std::array ucx_defaults{"UCX_ERROR_SIGNALS=", "UCX_DEBUG_SIGNO=0"};
 
-std::vector<const char*> defaults_of(Transport which) {
+/// ofi_rxm's completion queue has 256 entries for each peer that libfabric expects, and a card
+/// holds a few million. A peer is one context of a rank, but a large job does not use all at once.
+const char* universe_of(const NetworkConfig& config) {
+  const std::size_t contexts = std::clamp<std::size_t>(config.settings.contexts, 1, 1024);
+  const std::size_t peers = std::clamp<std::size_t>(config.job.ranks * contexts, 64, 1024);
+  static auto* const entries = new std::set<std::string>; // `environ` may point at them for ever
+  return entries
+      ->insert(text("FI_UNIVERSE_SIZE=", std::clamp<std::size_t>(config.job.ranks, peers, 8192)))
+      .first->c_str();
+}
+
+std::vector<const char*> defaults_of(Transport which, const NetworkConfig& config) {
   if (which != Transport::ucx) {
-    return {ofi_defaults.begin(), ofi_defaults.end()};
+    std::vector<const char*> defaults{ofi_defaults.begin(), ofi_defaults.end()};
+    if (config.job.ranks != 0) {
+      defaults.push_back(universe_of(config));
+    }
+    return defaults;
   }
   std::vector<const char*> defaults{ucx_defaults.begin(), ucx_defaults.end()};
   // UCX's memory hooks overwrite those of the MPI or libfabric, and only its caches need them.
@@ -110,21 +130,22 @@ const Module& load(Transport which) {
 }
 
 /// Calls one entry of a module.
-template <class Entry> auto enter(Transport which, const Settings& settings, Entry Module::*entry) {
-  NetworkConfig config{settings, {}};
-  if (settings.interface.empty()) {
-    config.nics = locality().nics;
+template <class Entry>
+auto enter(Transport which, const Settings& settings, Job job, Entry Module::*entry) {
+  NetworkConfig config{settings, {}, job};
+  if (settings.interface != "lo") {
+    config.nics = bootstrap::nics();
   }
   static std::mutex one_guard;
   const std::lock_guard lock{one_guard};
-  const LoadGuard guard{defaults_of(which)};
+  const LoadGuard guard{defaults_of(which, config)};
   return (load(which).*entry)(config);
 }
 
 } // namespace
 
-std::unique_ptr<Backend> open_network(Transport which, const Settings& settings) {
-  return enter(which, settings, &Module::open);
+std::unique_ptr<Backend> open_network(Transport which, const Settings& settings, Job job) {
+  return enter(which, settings, job, &Module::open);
 }
 
 bool is_built(Transport which) { return find_module(which).has_value(); }
@@ -137,7 +158,7 @@ std::vector<BackendInfo> probe_backends(const Settings& settings) {
   std::vector<BackendInfo> found;
   for (const Transport which : {Transport::ofi, Transport::ucx}) {
     try {
-      found.push_back(transport::enter(which, settings, &transport::Module::probe));
+      found.push_back(transport::enter(which, settings, {}, &transport::Module::probe));
     } catch (const Error& error) {
       found.push_back({transport::name_of(which), "", error.what(), {}});
     }

@@ -2,7 +2,7 @@
 host_test = executable('host-test',
   'arena_test.cpp', 'container_test.cpp', 'fork_test.cpp', 'inquiries_test.cpp',
   'shared_memory_test.cpp', 'shm_test.cpp', 'topology_test.cpp', 'watchdog_test.cpp',
-  cpp_args: '-DTWO_SOCKETS_XML="@0@"'.format(meson.current_source_dir() / 'two_sockets.xml'),
+  cpp_args: '-DTOPOLOGIES="@0@/"'.format(meson.current_source_dir()),
   include_directories: tests_include,
   dependencies: [internals_dep, gtest_main_dep],
   override_options: ['optimization=0'])

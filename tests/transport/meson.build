@@ -13,6 +13,13 @@ loopback = ['FARSIDE_INTERFACE=lo', 'FI_TCP_IFACE=lo', 'FI_NET_IFACE=lo', 'FI_SO
 channel_variants = {'shm': ['shm', []]}
 if ucx_dep.found()
   channel_variants += {'ucx': ['ucx', ['FARSIDE_TRANSPORT=ucx']]}
+
+  ucx_test = executable('ucx_test', 'ucx_test.cpp',
+    link_whole: channel_main,
+    export_dynamic: true,
+    dependencies: [internals_dep, gtest_dep, ucx_dep.partial_dependency(compile_args: true, includes: true)])
+  test('ucx', ucx_test, args: ['--gtest_filter=Ucx.*', 'ucx'],
+    env: loopback + ['FARSIDE_TRANSPORT=ucx'], depends: network_modules, suite: 'unit', timeout: 120)
 endif
 if ofi_dep.found()
   foreach name, row : {

@@ -154,6 +154,19 @@ TEST_F(Native, ARankReachesItsOwnMemory) {
   EXPECT_TRUE(holds(8, source));
 }
 
+TEST_F(Native, ASourceMayBeReadOnly) {
+  const Bytes source = pattern(largest, 4);
+  void* const place =
+      mmap(nullptr, largest, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(place, MAP_FAILED);
+  std::memcpy(place, source.data(), largest);
+  ASSERT_EQ(mprotect(place, largest, PROT_READ), 0);
+  write(0, {static_cast<const std::byte*>(place), largest});
+  settle();
+  EXPECT_TRUE(holds(0, source));
+  munmap(place, largest);
+}
+
 // With a stale registration a NIC would go on using the pages that were unmapped.
 TEST_F(Native, NewPagesAtAnOldAddressAreTheOnesUsed) {
   void* place = nullptr;

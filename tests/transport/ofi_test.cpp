@@ -137,6 +137,16 @@ TEST_F(Ofi, TheSettingOverridesTheOffloadAsFarAsTheProviderHasTheCalls) {
   EXPECT_SAYS(refusal("sockets"), "FARSIDE_OFFLOAD=transfers needs RMA");
 }
 
+// The tests of each back end show that these descriptors wake a sleeper.
+TEST_F(Ofi, EveryProviderWithAWaitObjectLetsAThreadSleep) {
+  for (const char* const provider : {"tcp;ofi_rxm", OFI_NET, "sockets"}) {
+    const auto backend = open(provider);
+    EXPECT_GE(Side{*backend}.channel->wait_descriptor(), 0) << provider;
+  }
+  const auto without = open("strict");
+  EXPECT_EQ(Side{*without}.channel->wait_descriptor(), -1);
+}
+
 TEST_F(Ofi, UsesAScalableEndpointWhereThereIsOneUnlessToldNotTo) {
   EXPECT_EQ(details("sockets"), "lo, offsets, scalable endpoint");
   EXPECT_EQ(details(OFI_NET), "lo, offsets");

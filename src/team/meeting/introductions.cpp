@@ -1,6 +1,5 @@
 #include "team/meeting/introductions.hpp"
 
-#include "core/free_descriptors.hpp"
 #include "core/settings/environment.hpp"
 #include "transport/loader.hpp"
 
@@ -12,9 +11,6 @@ using detail::Step;
 using transport::Via;
 
 namespace {
-
-/// UCX aborts the process if it runs out of them while it starts.
-constexpr std::size_t descriptors_to_start_a_network = 32;
 
 std::vector<SettingInfo> agreed_settings(const Settings& settings) {
   std::vector<SettingInfo> rows = describe(settings);
@@ -84,14 +80,7 @@ Roster Introductions::meet(const bootstrap::Bootstrap& bootstrap, const Allgathe
   own = cards[static_cast<std::size_t>(rank)];
   if (std::any_of(cards.begin(), cards.end(),
                   [&](const Card& card) { return card.fixed.node != own.fixed.node; })) {
-    agreement.attempt(detail::name_of(Step::load_backend), [this] {
-      const std::scoped_lock lock{engine_.first_worker().lock};
-      if (engine_.backend(Via::network) == nullptr) {
-        require_free_descriptors(descriptors_to_start_a_network);
-      }
-    });
-    agreement.conclude(allgather);
-    network_.start(cards, rank, allgather);
+    network_.start(cards, rank, bootstrap.place_in_job().size, allgather);
   }
 
   std::vector<transport::Peer*> peers;

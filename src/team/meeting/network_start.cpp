@@ -1,6 +1,9 @@
 #include "team/meeting/network_start.hpp"
 
+#include "bootstrap/topology.hpp"
+#include "core/free_descriptors.hpp"
 #include "transport/liveness/remote/reach.hpp"
+#include "transport/offload.hpp"
 #include "transport/progress/wait.hpp"
 
 #include <algorithm>
@@ -11,6 +14,7 @@
 namespace farside::team {
 
 using detail::Step;
+using transport::Medium;
 using transport::Via;
 
 namespace {
@@ -19,17 +23,26 @@ using transport::watchdog::Beacon;
 using transport::watchdog::ListeningSocket;
 using transport::watchdog::Reach;
 
+/// UCX aborts the process if it runs out of them while it starts.
+constexpr std::size_t descriptors_to_start_a_network = 32;
+
 /// What a rank says once it has opened its back end.
 struct Offer {
   explicit Offer(ByteSpan record) {
     ByteReader in{record};
     name = in.bytes();
+    offload = in.value<Offload>();
+    medium = in.value<Medium>();
+    may_choose_card = in.value<bool>();
     interface = in.bytes();
     beacon = in.bytes();
     contact = in.bytes();
   }
 
   ByteSpan name;
+  Offload offload;
+  Medium medium;
+  bool may_choose_card; ///< its host has one, and no team has its back end yet
   ByteSpan interface;
   ByteSpan beacon;  ///< empty unless the back end is new, and uses IP between hosts
   ByteSpan contact; ///< the back end's address and the watchdog's card, if there is no beacon
@@ -70,6 +83,43 @@ void compare_names(const std::vector<Bytes>& offers) {
                   ". Choose one with FARSIDE_TRANSPORT and FARSIDE_OFI_PROVIDER");
     }
   }
+}
+
+/// Ranks that disagreed would mix the card's atomics with the CPU's.
+void compare_offloads(const std::vector<Bytes>& offers) {
+  const Offload first = Offer{offers.front()}.offload;
+  for (std::size_t each = 0; each < offers.size(); ++each) {
+    if (const Offload other = Offer{offers[each]}.offload; other != first) {
+      throw blame(static_cast<int>(each), ErrorCode::transport, making_a_team, " failed on rank ",
+                  each, " (", detail::name_of(Step::load_backend), "): its card serves ",
+                  transport::name_of(other), " but rank 0's serves ", transport::name_of(first),
+                  ". Set FARSIDE_OFFLOAD to the lesser");
+    }
+  }
+}
+
+/// The worst that a rank has, if that is less than a card although all could have one.
+std::optional<Medium> shortfall_of(const std::vector<Bytes>& offers) {
+  Medium worst = Medium::card;
+  for (const Bytes& record : offers) {
+    const Offer offer{record};
+    if (!offer.may_choose_card) {
+      return std::nullopt;
+    }
+    worst = std::min(worst, offer.medium);
+  }
+  return worst != Medium::card ? std::optional{worst} : std::nullopt;
+}
+
+transport::Job job_of(std::span<const Card> cards, std::size_t rank, int job_size) {
+  const bootstrap::Host& own = cards[rank].fixed.host;
+  const int node = bootstrap::numa_node_of(own.cores);
+  const auto is_beside = [&](const Card& card) {
+    return card.fixed.host.machine == own.machine &&
+           bootstrap::numa_node_of(card.fixed.host.cores) == node;
+  };
+  return {.ranks = std::max(cards.size(), static_cast<std::size_t>(job_size)),
+          .turn = static_cast<std::size_t>(std::ranges::count_if(cards.first(rank), is_beside))};
 }
 
 /// The hosts stand in a ring, and the first rank of each tries the next. That is one connection
@@ -187,30 +237,67 @@ bool answers(transport::Engine& engine, const Card& card) {
 
 } // namespace
 
-void NetworkStart::start(std::vector<Card>& cards, int rank, const Allgather& allgather) {
+void NetworkStart::start(std::vector<Card>& cards, int rank, int job_size,
+                         const Allgather& allgather) {
   const Settings& settings = engine_.settings();
+  transport::Job job;
+  Agreement agreement{making_a_team, rank};
+  agreement.attempt(detail::name_of(Step::load_backend), [&] {
+    const std::scoped_lock lock{engine_.first_worker().lock};
+    if (engine_.backend(Via::network) == nullptr) {
+      require_free_descriptors(descriptors_to_start_a_network);
+    }
+  });
+  agreement.attempt(detail::name_of(Step::load_backend),
+                    [&] { job = job_of(cards, static_cast<std::size_t>(rank), job_size); });
+  agreement.conclude(allgather);
+
   // Naming a provider asks for OFI as plainly as naming the transport does.
   if (settings.transport != Transport::automatic || !settings.ofi_provider.empty()) {
-    try_network(settings.transport == Transport::ucx ? Transport::ucx : Transport::ofi, cards, rank,
-                allgather);
+    try_network({settings.transport == Transport::ucx ? Transport::ucx : Transport::ofi, job},
+                cards, rank, allgather);
     return;
   }
-  try {
-    try_network(Transport::ofi, cards, rank, allgather);
-  } catch (const Error& ofi) {
-    if (ofi.code() != ErrorCode::transport) {
-      throw;
-    }
+
+  std::optional<Medium> best;
+  Transport best_has = Transport::ofi;
+  std::string ofi_failure;
+  for (const Transport which : {Transport::ofi, Transport::ucx}) {
     try {
-      try_network(Transport::ucx, cards, rank, allgather);
-    } catch (const Error& ucx) {
-      throw Error{ucx.code(), text(ofi.what(), ". With UCX instead, ", ucx.what()), ucx.rank()};
+      const std::optional<Medium> only = try_network({which, job, true}, cards, rank, allgather);
+      if (!only) {
+        return;
+      }
+      if (only > best) {
+        best = only;
+        best_has = which;
+      }
+    } catch (const Error& error) {
+      if (which == Transport::ofi && error.code() != ErrorCode::transport) {
+        throw;
+      }
+      if (which == Transport::ucx && !best) {
+        throw Error{error.code(), text(ofi_failure, ". With UCX instead, ", error.what()),
+                    error.rank()};
+      }
+      ofi_failure = error.what();
     }
+  }
+  try_network({best_has, job}, cards, rank, allgather);
+  if (best == Medium::sockets && rank == 0) {
+    warn("every host has an RDMA card, but neither libfabric nor UCX can use it, so traffic goes "
+         "over TCP. farside-info tells what they offer; FARSIDE_TRANSPORT silences this");
   }
 }
 
-void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int rank,
-                               const Allgather& allgather) {
+void NetworkStart::let_go() noexcept {
+  if (const std::scoped_lock lock{mutex_}; --users_ == 0) {
+    engine_.close_network();
+  }
+}
+
+std::optional<Medium> NetworkStart::try_network(Attempt attempt, std::vector<Card>& cards, int rank,
+                                                const Allgather& allgather) {
   const bool spans_hosts = std::any_of(cards.begin(), cards.end(), [&](const Card& card) {
     return card.fixed.host.host != cards.front().fixed.host.host;
   });
@@ -223,7 +310,7 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
     const std::scoped_lock lock{mutex_};
     const bool is_new = engine_.backend(Via::network) == nullptr;
     if (is_new) {
-      engine_.open_network(which, engine_.settings());
+      engine_.open_network(attempt.which, engine_.settings(), attempt.job);
     }
     ++users_;
     uses = true;
@@ -234,6 +321,11 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
     }
     record = ByteWriter{}
                  .string(traits.name)
+                 .value(traits.offload)
+                 .value(traits.medium)
+                 .value(attempt.demands_card && is_new &&
+                        (traits.medium == Medium::card ||
+                         bootstrap::has_rdma_card(engine_.settings().interface)))
                  .string(traits.interface)
                  .bytes(listening ? Beacon::at(*listening).pack() : Bytes{})
                  .bytes(listening ? Bytes{} : own_contact(engine_, spans_hosts))
@@ -241,13 +333,18 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
   });
   try {
     const std::vector<Bytes> offers = agreement.conclude(allgather, record);
+    if (const std::optional<Medium> only = shortfall_of(offers)) {
+      let_go();
+      return only;
+    }
     compare_names(offers);
+    compare_offloads(offers);
     if (std::all_of(offers.begin(), offers.end(),
                     [](const Bytes& offer) { return Offer{offer}.beacon.empty(); })) {
       for (std::size_t each = 0; each < cards.size(); ++each) {
         add_contact(cards[each], Offer{offers[each]}.contact);
       }
-      return;
+      return std::nullopt;
     }
 
     constexpr std::string_view step = "choosing an interface";
@@ -258,7 +355,7 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
     agreement.attempt(step, [&] {
       const auto interface = [&] { return network_of(engine_).traits().interface; };
       for (const std::string& better : ring->better_than(interface(), findings)) {
-        if (move_to(which, better)) {
+        if (move_to(attempt, better)) {
           break;
         }
       }
@@ -284,15 +381,16 @@ void NetworkStart::try_network(Transport which, std::vector<Card>& cards, int ra
       }
     });
     agreement.conclude(allgather);
+    return std::nullopt;
   } catch (...) {
-    if (const std::scoped_lock lock{mutex_}; uses && --users_ == 0) {
-      engine_.close_network();
+    if (uses) {
+      let_go();
     }
     throw;
   }
 }
 
-bool NetworkStart::move_to(Transport which, const std::string& interface) {
+bool NetworkStart::move_to(Attempt attempt, const std::string& interface) {
   const std::scoped_lock lock{mutex_};
   Settings settings = engine_.settings();
   if (!settings.interface.empty() || users_ != 1) {
@@ -304,10 +402,10 @@ bool NetworkStart::move_to(Transport which, const std::string& interface) {
   settings.interface = interface;
   engine_.close_network();
   try {
-    engine_.open_network(which, settings);
+    engine_.open_network(attempt.which, settings, attempt.job);
     return true;
   } catch (const Error&) {
-    engine_.open_network(which, engine_.settings());
+    engine_.open_network(attempt.which, engine_.settings(), attempt.job);
     return false;
   }
 }

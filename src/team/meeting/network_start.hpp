@@ -5,6 +5,7 @@
 #include "transport/progress/engine.hpp"
 
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,13 +18,23 @@ public:
   explicit NetworkStart(transport::Engine& engine) noexcept : engine_{engine} {}
 
   /// Collective through `allgather`. Adds the network's addresses to the cards.
-  void start(std::vector<Card>& cards, int rank, const Allgather& allgather);
+  void start(std::vector<Card>& cards, int rank, int job_size, const Allgather& allgather);
 
 private:
-  void try_network(Transport which, std::vector<Card>& cards, int rank, const Allgather& allgather);
+  struct Attempt {
+    Transport which;
+    transport::Job job;
+    bool demands_card = false; ///< if every host has one
+  };
+
+  /// Empty if the back end now serves the team. Otherwise it was passed over, for having only this.
+  std::optional<transport::Medium> try_network(Attempt attempt, std::vector<Card>& cards, int rank,
+                                               const Allgather& allgather);
   /// Opens the back end again on `interface`, unless the user has named one, another team has the
   /// back end, or it cannot start there.
-  bool move_to(Transport which, const std::string& interface);
+  bool move_to(Attempt attempt, const std::string& interface);
+  /// Closes the back end unless another team has it.
+  void let_go() noexcept;
 
   transport::Engine& engine_;
   std::mutex mutex_;

@@ -32,6 +32,7 @@ Traits traits_of(const Provider& provider) {
   const std::size_t limit = provider.info().ep_attr->max_msg_size;
   Traits traits;
   traits.name = "ofi:" + provider.name();
+  traits.medium = provider.medium();
   traits.interface = provider.interface();
   // A message and its header fit one of the kernel's 64 KiB packets, which halves its cost.
   // ofi_rxm sends longer messages in pieces or by rendezvous, and one cut short leaks a region.
@@ -63,9 +64,9 @@ Handle<fid_fabric> open_fabric(const Provider& provider) {
 
 class OfiBackend final : public Backend {
 public:
-  OfiBackend(Provider provider, const Settings& settings)
-      : provider_{std::move(provider)}, traits_{traits_of(provider_)},
-        fabric_{open_fabric(provider_)}, domain_{provider_, *fabric_} {
+  OfiBackend(Provider provider, const Settings& settings, Job job)
+      : provider_{std::move(provider)}, traits_{traits_of(provider_)}, job_{job},
+        fabric_{open_fabric(provider_)}, domain_{provider_, *fabric_, job.ranks} {
     if (provider_.is_scalable()) {
       const fi_domain_attr& limits = *provider_.info().domain_attr;
       contexts_ = std::min({std::max<std::size_t>(settings.contexts, 1), limits.max_ep_tx_ctx,
@@ -75,13 +76,13 @@ public:
     // Opened now, so that a provider that cannot start is known while another can be tried.
     auto port = scalable_ ? next_context() : std::make_unique<Port>(domain_);
     first_endpoint_ = port->transmitter();
-    const Abilities has{
-        .rma = provider_.has_rma(),
-        .emulated_rma = port->emulates_rma(),
-        .word_atomics = has_word_atomics([this](AtomicKind kind) { return limit_of(kind); }),
-        .automatic_progress = provider_.info().domain_attr->data_progress == FI_PROGRESS_AUTO};
+    const Abilities has{.rma = provider_.has_rma(),
+                        .emulated_rma = port->emulates_rma(),
+                        .word_atomics =
+                            has_word_atomics([this](AtomicKind kind) { return limit_of(kind); }),
+                        .automatic_progress = provider_.has_automatic_progress()};
     settle_offload(traits_, settings.offload, offload_of(provider_.name(), has), has.word_atomics);
-    first_ = std::make_unique<OfiChannel>(nullptr, std::move(port), traits_.max_message);
+    first_ = std::make_unique<OfiChannel>(nullptr, std::move(port), traits_);
   }
 
   [[nodiscard]] const Traits& traits() const noexcept override { return traits_; }
@@ -91,11 +92,11 @@ public:
       return std::move(first_);
     }
     if (next_context_ < contexts_) {
-      return std::make_unique<OfiChannel>(nullptr, next_context(), traits_.max_message);
+      return std::make_unique<OfiChannel>(nullptr, next_context(), traits_);
     }
-    auto domain = std::make_unique<Domain>(provider_, *fabric_);
+    auto domain = std::make_unique<Domain>(provider_, *fabric_, job_.ranks);
     auto port = std::make_unique<Port>(*domain);
-    return std::make_unique<OfiChannel>(std::move(domain), std::move(port), traits_.max_message);
+    return std::make_unique<OfiChannel>(std::move(domain), std::move(port), traits_);
   }
 
   std::unique_ptr<Registration> register_memory(std::span<std::byte> memory) override {
@@ -111,7 +112,7 @@ private:
   [[nodiscard]] std::size_t limit_of(AtomicKind kind) const {
     const std::size_t limit = provider_.has_atomics() ? provider_limit(*domain_.get(), kind) : 0;
     // The source, the comparand and the result share one bounce block.
-    return limit == 0 ? 0 : std::min(limit, Operations::bounce_bytes / 3 / size_of(kind.type));
+    return limit == 0 ? 0 : std::min(limit, Operations::small_bytes / 3 / size_of(kind.type));
   }
 
   std::unique_ptr<Port> next_context() {
@@ -121,6 +122,7 @@ private:
   // Each is closed before those above it, on which it depends.
   Provider provider_;
   Traits traits_;
+  Job job_;
   Handle<fid_fabric> fabric_;
   Domain domain_;
   Handle<fid_ep> scalable_;
@@ -137,7 +139,7 @@ std::unique_ptr<Backend> open(const NetworkConfig& config) {
   for (Provider& provider : select_providers(config)) {
     const std::string place = text(provider.name(), " on ", provider.device());
     try {
-      auto backend = std::make_unique<OfiBackend>(std::move(provider), config.settings);
+      auto backend = std::make_unique<OfiBackend>(std::move(provider), config.settings, config.job);
       if (!failures.empty()) {
         warn(text("using libfabric's ", place, ", because ", failures));
       }
@@ -152,7 +154,7 @@ std::unique_ptr<Backend> open(const NetworkConfig& config) {
 BackendInfo probe(const NetworkConfig& config) {
   const std::uint32_t version = fi_version();
   BackendInfo info{"ofi", text(FI_MAJOR(version), ".", FI_MINOR(version)), "",
-                   list_providers(config.settings)};
+                   list_providers(config)};
   try {
     open(config);
   } catch (const Error& error) {

@@ -9,7 +9,7 @@
 
 namespace farside::transport::ofi {
 
-/// Memory of the back end's own, registered if the provider demands that.
+/// Memory of the back end's own, registered if the provider wants that.
 struct Block {
   struct Free {
     void operator()(std::byte* bytes) const noexcept { std::free(bytes); }
@@ -53,7 +53,7 @@ private:
            " bytes");
     }
     const Domain& domain = port_.domain();
-    if (domain.provider().registers_local_memory()) {
+    if (domain.provider().wants_registered_blocks()) {
       block.region =
           domain.register_memory({block.memory.get(), size_},
                                  FI_SEND | FI_RECV | FI_READ | FI_WRITE, *port_.transmitter());

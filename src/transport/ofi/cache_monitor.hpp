@@ -2,8 +2,8 @@
 
 // libfabric's registration cache learns of unmapped memory from a monitor. The default one,
 // memhooks, patches the C library over the hooks of UCX or the MPI, whose caches then go stale.
-// The userfaultfd one needs privileges, and before libfabric 2.0 it hangs a thread that touches
-// what realloc has added to a cached buffer. So farside starts neither.
+// The userfaultfd one never answers a thread that reads what realloc has added to a cached buffer,
+// and before libfabric 2.0 not one that writes it either. So farside starts neither.
 
 #include <rdma/fabric.h>
 #if FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 14)
@@ -66,12 +66,16 @@ private:
 };
 #endif
 
-/// Comes before any domain opens. The loader sets FI_MR_CACHE_MONITOR to "disabled" unless the user
-/// has chosen, but a libfabric that the MPI has started no longer reads that.
+/// The loader sets the variable to "disabled" otherwise.
+inline bool user_chooses_monitor() noexcept {
+  const char* const chosen = std::getenv("FI_MR_CACHE_MONITOR");
+  return chosen != nullptr && std::string_view{chosen} != "disabled";
+}
+
+/// Comes before any domain opens, since a libfabric that the MPI has started no longer reads that.
 inline void keep_memory_hooks_out() noexcept {
 #ifdef FARSIDE_OFI_IMPORTS_MONITORS
-  const char* const chosen = std::getenv("FI_MR_CACHE_MONITOR");
-  if (chosen == nullptr || std::string_view{chosen} == "disabled") {
+  if (!user_chooses_monitor()) {
     static NoMonitor monitor; // libfabric has one default for the process
     monitor.become_the_default();
   }

@@ -40,16 +40,15 @@ RegionKey key_of(RemoteMemory memory) { return static_cast<OfiKey&>(memory.key).
 /// libfabric's vectors have no const form.
 void* start_of(ByteSpan bytes) { return const_cast<std::byte*>(bytes.data()); }
 
-Post outcome(ssize_t result, const char* call, Operations::Lease& operation) {
-  if (result == -FI_EAGAIN) {
-    return Post::retry;
-  }
-  if (result == -EMFILE) {
-    fail(ErrorCode::transport, call, " found no free descriptor for a connection; see ulimit -n");
-  }
-  check(result, call);
-  [[maybe_unused]] Operation* const now_the_providers = operation.release();
-  return Post::posted;
+/// Writes or reads `local`, by `post`.
+template <class Call>
+ssize_t transfer(Call post, fid_ep* endpoint, RemoteMemory at, ByteSpan local, Operation& operation,
+                 std::uint64_t flags) {
+  const iovec here{start_of(local), local.size()};
+  const fi_rma_iov there{key_of(at).base + at.offset, local.size(), key_of(at).key};
+  const fi_msg_rma message{
+      &here, &operation.descriptor, 1, peer_of(at.endpoint).address, &there, 1, &operation, 0};
+  return post(endpoint, &message, flags);
 }
 
 /// A message must arrive with no further poll at its sender. Over sockets that holds once the
@@ -62,12 +61,15 @@ std::uint64_t send_flags(const Provider& provider) {
 } // namespace
 
 OfiChannel::OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> port,
-                       std::size_t max_message)
+                       const Traits& traits)
     : domain_{std::move(domain)}, port_{std::move(port)},
-      send_flags_{send_flags(port_->domain().provider())}, messages_{*port_, max_message},
-      operations_{*port_} {
+      send_flags_{send_flags(provider())}, stages_{provider().wants_registered_blocks()},
+      direct_bytes_{stages_ ? provider().inject_limit() : Traits::never},
+      direct_flags_{stages_ ? applied | FI_INJECT : applied},
+      announces_all_work_{provider().announces_all_work()}, messages_{*port_, traits.max_message},
+      operations_{*port_, traits.offload >= Offload::transfers} {
   // The first poll posts them, so that nothing is in flight should this constructor throw.
-  add_receives(std::min(receive_count, port_->domain().provider().info().rx_attr->size));
+  add_receives(std::min(receive_count, provider().info().rx_attr->size));
 }
 
 void OfiChannel::add_receives(std::size_t count) {
@@ -85,7 +87,7 @@ void OfiChannel::add_receives(std::size_t count) {
 // silent in the middle of one holds that receive for good, and nothing tells of it. Receives are
 // taken in order. If the newest can no longer be cancelled, all are held, and `poll` adds more.
 bool OfiChannel::tend() {
-  if (!port_->domain().provider().is_hardware() && newest_ != nullptr && !is_testing_newest_) {
+  if (!provider().is_hardware() && newest_ != nullptr && !is_testing_newest_) {
     is_testing_newest_ = true;
     (void)fi_cancel(&port_->receiver()->fid, static_cast<Context*>(newest_));
   }
@@ -93,7 +95,7 @@ bool OfiChannel::tend() {
 }
 
 std::unique_ptr<Endpoint> OfiChannel::connect(ByteSpan address) {
-  return std::make_unique<Peer>(port_->resolve(address));
+  return std::make_unique<Peer>(port_->resolve(address), operations_.share());
 }
 
 std::unique_ptr<RemoteKey> OfiChannel::unpack_key(Endpoint& /*endpoint*/, ByteSpan key) {
@@ -102,42 +104,75 @@ std::unique_ptr<RemoteKey> OfiChannel::unpack_key(Endpoint& /*endpoint*/, ByteSp
 
 std::unique_ptr<Buffer> OfiChannel::make_buffer() { return std::make_unique<OfiBuffer>(messages_); }
 
-Post OfiChannel::send(Endpoint& to, Buffer& buffer, std::size_t bytes, Waiter& waiter) {
-  auto& own = static_cast<OfiBuffer&>(buffer);
-  Operations::Lease operation = operations_.start(peer_of(to), waiter);
-  if (!operation) {
+Post OfiChannel::refusal(ssize_t result, const char* call, Operation& operation) {
+  operations_.recycle(operation);
+  if (result == -FI_EAGAIN) {
     return Post::retry;
   }
+  if (result == -EMFILE) {
+    fail(ErrorCode::transport, call, " found no free descriptor for a connection; see ulimit -n");
+  }
+  fail(ErrorCode::transport, call, " failed: ", cause_of(result));
+}
+
+Operation* OfiChannel::start(Endpoint& to, Waiter& waiter, Operands& operands) {
+  Peer& peer = peer_of(to);
+  if (peer.room == 0) {
+    return nullptr;
+  }
+  return stages_ ? operations_.start_staged(peer, waiter, operands)
+                 : &operations_.start(peer, waiter);
+}
+
+Post OfiChannel::send(Endpoint& to, Buffer& buffer, std::size_t bytes, Waiter& waiter) {
+  Peer& peer = peer_of(to);
+  if (peer.room == 0) {
+    return Post::retry;
+  }
+  auto& own = static_cast<OfiBuffer&>(buffer);
+  Operation& operation = operations_.start(peer, waiter);
   const iovec local{own.data(), bytes};
-  const fi_msg message{&local, own.descriptor(), 1, peer_of(to).address, operation.get(), 0};
+  const fi_msg message{&local, own.descriptor(), 1, peer.address, &operation, 0};
   return outcome(fi_sendmsg(port_->transmitter(), &message, send_flags_), "fi_sendmsg", operation);
 }
 
 Post OfiChannel::write(RemoteMemory to, ByteSpan source, Waiter& waiter) {
-  return transfer(to, {{}, source, {}}, waiter);
+  Peer& peer = peer_of(to.endpoint);
+  if (source.empty() || source.size() > direct_bytes_ || peer.room == 0) {
+    return write_staged(to, source, waiter);
+  }
+  Operation& operation = operations_.start(peer, waiter);
+  return outcome(transfer(fi_writemsg, port_->transmitter(), to, source, operation, direct_flags_),
+                 "fi_writemsg", operation);
+}
+
+// Apart from `write`, which then has no registers to save.
+[[gnu::noinline]] Post OfiChannel::write_staged(RemoteMemory to, ByteSpan source, Waiter& waiter) {
+  if (source.empty()) {
+    return Post::done;
+  }
+  Operands operands{{}, source, {}};
+  Operation* const operation = start(to.endpoint, waiter, operands);
+  if (operation == nullptr) {
+    return Post::retry;
+  }
+  return outcome(
+      transfer(fi_writemsg, port_->transmitter(), to, operands.source, *operation, applied),
+      "fi_writemsg", *operation);
 }
 
 Post OfiChannel::read(RemoteMemory from, std::span<std::byte> result, Waiter& waiter) {
-  return transfer(from, {result, {}, {}}, waiter);
-}
-
-Post OfiChannel::transfer(RemoteMemory at, Operands operands, Waiter& waiter) {
-  if (operands.result.empty() && operands.source.empty()) {
+  if (result.empty()) {
     return Post::done;
   }
-  Operations::Lease operation = operations_.start(peer_of(at.endpoint), waiter);
-  if (!operation || !operations_.prepare(*operation, operands)) {
+  Operands operands{result, {}, {}};
+  Operation* const operation = start(from.endpoint, waiter, operands);
+  if (operation == nullptr) {
     return Post::retry;
   }
-  const bool is_read = operands.source.empty();
-  const ByteSpan memory = is_read ? ByteSpan{operands.result} : operands.source;
-  const iovec local{start_of(memory), memory.size()};
-  const fi_rma_iov remote{key_of(at).base + at.offset, memory.size(), key_of(at).key};
-  const fi_msg_rma message{&local, &operation->descriptor, 1, peer_of(at.endpoint).address, &remote,
-                           1,      operation.get(),        0};
-  fid_ep* const endpoint = port_->transmitter();
-  return is_read ? outcome(fi_readmsg(endpoint, &message, FI_COMPLETION), "fi_readmsg", operation)
-                 : outcome(fi_writemsg(endpoint, &message, applied), "fi_writemsg", operation);
+  return outcome(
+      transfer(fi_readmsg, port_->transmitter(), from, operands.result, *operation, FI_COMPLETION),
+      "fi_readmsg", *operation);
 }
 
 Post OfiChannel::atomic(RemoteMemory at, AtomicKind kind, AtomicBuffers buffers, Waiter& waiter) {
@@ -149,8 +184,8 @@ Post OfiChannel::atomic(RemoteMemory at, AtomicKind kind, AtomicBuffers buffers,
   Operands operands{{buffers.result, kind.form != AtomicForm::update ? bytes : 0},
                     {buffers.source, atomic->op != FI_ATOMIC_READ ? bytes : 0},
                     {buffers.expected, atomic->op == FI_CSWAP ? bytes : 0}};
-  Operations::Lease operation = operations_.start(peer_of(at.endpoint), waiter);
-  if (!operation || !operations_.prepare(*operation, operands)) {
+  Operation* const operation = start(at.endpoint, waiter, operands);
+  if (operation == nullptr) {
     return Post::retry;
   }
   void** const descriptor = &operation->descriptor;
@@ -161,22 +196,22 @@ Post OfiChannel::atomic(RemoteMemory at, AtomicKind kind, AtomicBuffers buffers,
   const fi_ioc expected{start_of(operands.expected), buffers.count};
   const fi_rma_ioc remote{key_of(at).base + at.offset, buffers.count, key_of(at).key};
   const fi_msg_atomic message{
-      &source,    descriptor,      1, peer_of(at.endpoint).address, &remote, 1, atomic->type,
-      atomic->op, operation.get(), 0};
+      &source,    descriptor, 1, peer_of(at.endpoint).address, &remote, 1, atomic->type,
+      atomic->op, operation,  0};
   fid_ep* const endpoint = port_->transmitter();
   if (kind.form == AtomicForm::update) {
-    return outcome(fi_atomicmsg(endpoint, &message, applied), "fi_atomicmsg", operation);
+    return outcome(fi_atomicmsg(endpoint, &message, applied), "fi_atomicmsg", *operation);
   }
   if (kind.form == AtomicForm::fetch) {
     return outcome(fi_fetch_atomicmsg(endpoint, &message, &result, descriptor, 1, applied),
-                   "fi_fetch_atomicmsg", operation);
+                   "fi_fetch_atomicmsg", *operation);
   }
   return outcome(fi_compare_atomicmsg(endpoint, &message, &expected, descriptor, 1, &result,
                                       descriptor, 1, applied),
-                 "fi_compare_atomicmsg", operation);
+                 "fi_compare_atomicmsg", *operation);
 }
 
-void OfiChannel::post_receives() {
+[[gnu::noinline]] void OfiChannel::post_receives() {
   while (!unposted_.empty()) {
     Receive* const receive = unposted_.back();
     const ssize_t result =
@@ -194,21 +229,14 @@ void OfiChannel::post_receives() {
 
 bool OfiChannel::poll(Receiver& receiver) {
   // Here rather than after delivery, so that a reply leaves before its request's block goes back.
-  post_receives();
+  if (!unposted_.empty()) {
+    post_receives();
+  }
   std::array<fi_cq_msg_entry, receive_count> entries;
   const ssize_t count = fi_cq_read(port_->queue(), entries.data(), entries.size());
-  if (count == -FI_EAGAIN) {
-    if (is_testing_newest_ && unposted_.empty()) [[unlikely]] {
-      add_receives(receives_.size());
-      return true;
-    }
-    return false;
+  if (count <= 0) {
+    return (count != -FI_EAGAIN || is_testing_newest_) && poll_found_none(count);
   }
-  if (count == -FI_EAVAIL) {
-    report_failure();
-    return true;
-  }
-  check(count, "fi_cq_read");
   for (const fi_cq_msg_entry& entry : std::span{entries}.first(static_cast<std::size_t>(count))) {
     auto* const context = static_cast<Context*>(entry.op_context);
     if (context->is_receive) {
@@ -219,7 +247,23 @@ bool OfiChannel::poll(Receiver& receiver) {
       operations_.finish(*static_cast<Operation*>(context), nullptr);
     }
   }
-  return count > 0;
+  return true;
+}
+
+[[gnu::noinline]] bool OfiChannel::poll_found_none(ssize_t result) {
+  if (result == -FI_EAVAIL) {
+    report_failure();
+    return true;
+  }
+  if (result != -FI_EAGAIN) {
+    check(result, "fi_cq_read");
+    return false;
+  }
+  if (!unposted_.empty()) {
+    return false;
+  }
+  add_receives(receives_.size()); // the newest could not be cancelled: see `tend`
+  return true;
 }
 
 void OfiChannel::report_failure() {
@@ -274,19 +318,18 @@ void OfiChannel::close() noexcept {
   if (!port_->is_open()) {
     return;
   }
-  const Provider& provider = port_->domain().provider();
-  if (provider.is_rxm()) {
+  if (provider().is_rxm()) {
     // Over verbs, libfabric 1.17 crashes if a connection closes with a message not yet polled.
     drain_until([this] { return port_->arm(); });
   }
   // An endpoint cannot close while regions are bound to it. Otherwise it goes first, because that
   // ends all use of the regions without waiting for anyone.
-  if (provider.binds_regions() && provider.registers_local_memory()) {
+  if (provider().binds_regions() && stages_) {
     for (Receive& receive : receives_) {
       (void)fi_cancel(&port_->receiver()->fid, &receive);
     }
     drain_until(
-        [this] { return unposted_.size() == receives_.size() && operations_.in_flight() == 0; });
+        [this] { return unposted_.size() == receives_.size() && !operations_.has_in_flight(); });
   } else {
     port_->close();
   }

@@ -18,7 +18,7 @@ struct RegionKey {
 class OfiChannel final : public Channel {
 public:
   /// `domain` is the port's, if no other channel uses it.
-  OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> port, std::size_t max_message);
+  OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> port, const Traits& traits);
   ~OfiChannel() override { close(); }
 
   [[nodiscard]] Bytes address() const override { return port_->address(); }
@@ -33,6 +33,7 @@ public:
 
   bool poll(Receiver& receiver) override;
   [[nodiscard]] int wait_descriptor() const noexcept override { return port_->wait_descriptor(); }
+  [[nodiscard]] bool announces_all_work() const noexcept override { return announces_all_work_; }
   bool arm() override;
 
   bool tend() override;
@@ -44,7 +45,16 @@ private:
     Block* block = nullptr;
   };
 
-  Post transfer(RemoteMemory at, Operands operands, Waiter& waiter);
+  [[nodiscard]] const Provider& provider() const noexcept { return port_->domain().provider(); }
+  /// Null if it must wait.
+  Operation* start(Endpoint& to, Waiter& waiter, Operands& operands);
+  Post write_staged(RemoteMemory to, ByteSpan source, Waiter& waiter);
+  /// Of the libfabric call named `call`, which posted `operation` or refused it.
+  Post outcome(ssize_t result, const char* call, Operation& operation) {
+    return result == 0 ? Post::posted : refusal(result, call, operation);
+  }
+  Post refusal(ssize_t result, const char* call, Operation& operation);
+  bool poll_found_none(ssize_t result);
   void add_receives(std::size_t count);
   void post_receives();
   void report_failure();
@@ -53,6 +63,10 @@ private:
   std::unique_ptr<Domain> domain_;
   std::unique_ptr<Port> port_;
   std::uint64_t send_flags_;
+  bool stages_;              ///< operands need the provider's descriptors
+  std::size_t direct_bytes_; ///< the longest write that needs none
+  std::uint64_t direct_flags_;
+  bool announces_all_work_;
   BlockPool messages_;
   Operations operations_;
   std::deque<Receive> receives_;

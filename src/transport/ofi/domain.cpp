@@ -1,6 +1,9 @@
 #include "transport/ofi/domain.hpp"
 
 #include "core/os/random.hpp"
+#include "transport/ofi/socket_set.hpp"
+
+#include <optional>
 
 namespace farside::transport::ofi {
 namespace {
@@ -13,12 +16,18 @@ std::uint64_t random_key(std::size_t bytes) {
 
 } // namespace
 
-Domain::Domain(const Provider& provider, fid_fabric& fabric)
+Domain::Domain(const Provider& provider, fid_fabric& fabric, std::size_t ranks)
     : provider_{provider}, fabric_{fabric} {
+  std::optional<SocketSetFinder> finder;
+  if (provider.sleep() == Sleep::socket_set) {
+    finder.emplace();
+  }
   domain_ = make_handle<fid_domain>("fi_domain", [&](fid_domain** out) {
     return fi_domain(&fabric, &provider.info(), out, nullptr);
   });
+  socket_set_ = finder ? finder->find() : -1;
   fi_av_attr attributes{};
+  attributes.count = ranks > 256 ? ranks : 0; // a first size; the providers' own suit small jobs
   attributes.type = provider.info().domain_attr->av_type;
   attributes.rx_ctx_bits = provider.is_scalable() ? context_bits : 0;
   addresses_ = make_handle<fid_av>(

@@ -20,12 +20,14 @@ public:
   /// Receive contexts that an address can name. It is the same on all ranks, whatever they open.
   static constexpr int context_bits = 8;
 
-  Domain(const Provider& provider, fid_fabric& fabric);
+  Domain(const Provider& provider, fid_fabric& fabric, std::size_t ranks);
 
   [[nodiscard]] const Provider& provider() const noexcept { return provider_; }
   [[nodiscard]] fid_fabric* fabric() const noexcept { return &fabric_; }
   [[nodiscard]] fid_domain* get() const noexcept { return domain_.get(); }
   [[nodiscard]] fid_av* addresses() const noexcept { return addresses_.get(); }
+  /// -1 unless the provider is sockets; see socket_set.hpp.
+  [[nodiscard]] int socket_set() const noexcept { return socket_set_; }
 
   /// Thread-safe. `name` is what fi_getname gave at the peer.
   fi_addr_t resolve(ByteSpan name, std::uint8_t context);
@@ -42,6 +44,7 @@ private:
   fid_fabric& fabric_;
   Handle<fid_domain> domain_;
   Handle<fid_av> addresses_;
+  int socket_set_ = -1;
   std::mutex mutex_;
   /// A name inserted twice would get two connections from some providers.
   std::map<std::string, fi_addr_t> resolved_;

@@ -5,56 +5,56 @@
 namespace farside::transport::ofi {
 namespace {
 
-constexpr std::size_t most_bounced = 64;
+constexpr std::size_t medium_bytes = std::size_t{64} << 10;
+constexpr std::size_t most_small = 64;
+constexpr std::size_t most_medium = 16;
 constexpr std::size_t most_registered = 16;
 
 } // namespace
 
-Operations::Operations(Port& port)
-    : port_{port}, share_{std::max<std::size_t>(port.domain().provider().transmit_depth() / 4, 1)},
-      bounces_{port, bounce_bytes} {}
+Operations::Operations(Port& port, bool on_card)
+    : port_{port}, small_{{port, small_bytes}, most_small}, medium_{
+                                                                {port, on_card ? medium_bytes : 0},
+                                                                most_medium} {}
 
-Operations::Lease Operations::start(Peer& peer, Waiter& waiter) {
-  if (peer.in_flight == share_) {
-    return Lease{nullptr, Recycle{this}};
+std::size_t Operations::share() const {
+  return std::max<std::size_t>(port_.domain().provider().transmit_depth() / 4, 1);
+}
+
+Operation& Operations::add_record() { return records_.emplace_back(); }
+
+Operation* Operations::start_staged(Peer& peer, Waiter& waiter, Operands& operands) {
+  Operation& operation = start(peer, waiter);
+  operation.is_staged = true;
+  try {
+    if (stage(operation, operands)) {
+      return &operation;
+    }
+  } catch (...) {
+    recycle(operation);
+    throw;
   }
-  Operation* const operation =
-      free_ != nullptr ? std::exchange(free_, free_->next_free) : &records_.emplace_back();
-  operation->waiter = &waiter;
-  operation->peer = &peer;
-  ++peer.in_flight;
-  ++in_flight_;
-  return Lease{operation, Recycle{this}};
+  recycle(operation);
+  return nullptr;
 }
 
 bool Operations::stage(Operation& operation, Operands& operands) {
-  if (operands.result.size() + operands.source.size() + operands.expected.size() <= bounce_bytes) {
-    return bounce(operation, operands);
+  const std::size_t bytes =
+      operands.result.size() + operands.source.size() + operands.expected.size();
+  if (bytes <= std::max(small_bytes, medium_.blocks.size())) {
+    return bounce(operation, operands, bytes <= small_bytes ? small_ : medium_);
   }
-  if (registered_ == most_registered) {
-    return false;
-  }
-  // A source may be read-only memory, so it gets no more access than it needs.
-  const bool is_read = operands.source.empty();
-  const ByteSpan memory = is_read ? ByteSpan{operands.result} : operands.source;
-  const std::uint64_t access = is_read ? FI_READ : FI_WRITE;
-  const Domain& domain = port_.domain();
-  if (registered_ == 0) {
-    operation.region = domain.register_memory(memory, access, *port_.transmitter());
-  } else if (domain.try_register(memory, access, *port_.transmitter(), operation.region) != 0) {
-    return false; // the others may hold all the memory that can be locked
-  }
-  ++registered_;
-  operation.descriptor = fi_mr_desc(operation.region.get());
-  return true;
+  return !port_.domain().provider().registers_local_memory() ||
+         register_for_one_use(operation, operands);
 }
 
-bool Operations::bounce(Operation& operation, Operands& operands) {
-  if (bounced_ == most_bounced) {
+bool Operations::bounce(Operation& operation, Operands& operands, Bounces& bounces) {
+  if (bounces.room == 0) {
     return false;
   }
-  operation.bounce = &bounces_.take();
-  ++bounced_;
+  operation.bounce = &bounces.blocks.take();
+  operation.bounces = &bounces;
+  --bounces.room;
   operation.descriptor = operation.bounce->descriptor;
   std::byte* next = operation.bounce->memory.get();
   operation.result = std::exchange(operands.result, {next, operands.result.size()});
@@ -67,31 +67,51 @@ bool Operations::bounce(Operation& operation, Operands& operands) {
   return true;
 }
 
-void Operations::finish(Operation& operation, const char* failure) noexcept {
-  if (operation.bounce != nullptr && failure == nullptr) {
-    std::copy_n(operation.bounce->memory.get(), operation.result.size(), operation.result.data());
+bool Operations::register_for_one_use(Operation& operation, Operands& operands) {
+  if (registered_ == most_registered) {
+    return false;
   }
-  Waiter* const waiter = operation.waiter;
-  recycle(operation);
-  waiter->finished(failure);
+  const bool is_read = operands.source.empty();
+  const std::uint64_t access = is_read ? FI_READ : FI_WRITE;
+  const auto memory = [&] { return is_read ? ByteSpan{operands.result} : operands.source; };
+  const Domain& domain = port_.domain();
+  if (domain.try_register(memory(), access, *port_.transmitter(), operation.region) != 0) {
+    if (registered_ != 0) {
+      return false; // the others may hold all the memory that can be locked
+    }
+    // A source may be read-only, and the cache of verbs asks for write access whatever it is told.
+    operation.copy.assign(operands.source.begin(), operands.source.end());
+    operands.source = operation.copy;
+    operation.region = domain.register_memory(memory(), access, *port_.transmitter());
+  }
+  ++registered_;
+  operation.descriptor = fi_mr_desc(operation.region.get());
+  return true;
 }
 
-void Operations::recycle(Operation& operation) noexcept {
+void Operations::unstage(Operation& operation, bool succeeded) noexcept {
   stop_counting(operation);
-  if (operation.bounce != nullptr) {
-    bounces_.give(*std::exchange(operation.bounce, nullptr));
+  if (Block* const block = std::exchange(operation.bounce, nullptr)) {
+    if (succeeded) {
+      std::copy_n(block->memory.get(), operation.result.size(), operation.result.data());
+    }
+    operation.bounces->blocks.give(*block);
+  } else {
+    operation.region.reset();
+    operation.copy = Bytes{};
   }
-  operation.region.reset();
-  operation.waiter = nullptr;
-  operation.next_free = std::exchange(free_, &operation);
+  operation.descriptor = nullptr;
+  operation.is_staged = false;
 }
 
 void Operations::stop_counting(Operation& operation) noexcept {
   if (Peer* const peer = std::exchange(operation.peer, nullptr)) {
-    --peer->in_flight;
-    --in_flight_;
-    bounced_ -= operation.bounce != nullptr ? 1U : 0U;
-    registered_ -= operation.region ? 1U : 0U;
+    ++peer->room;
+    if (operation.bounce != nullptr) {
+      ++operation.bounces->room;
+    } else if (operation.region) {
+      --registered_;
+    }
   }
 }
 
@@ -99,6 +119,7 @@ void Operations::abandon(const Peer& peer) noexcept {
   for (Operation& operation : records_) {
     if (operation.peer == &peer) {
       stop_counting(operation);
+      operation.is_staged = true;
       operation.result = {};
       // Few providers can cancel a transmission, and the engine does not count on it.
       (void)fi_cancel(&port_.transmitter()->fid, static_cast<Context*>(&operation));
@@ -106,11 +127,16 @@ void Operations::abandon(const Peer& peer) noexcept {
   }
 }
 
+bool Operations::has_in_flight() const noexcept {
+  return std::ranges::any_of(records_, [](const Operation& one) { return one.peer != nullptr; });
+}
+
 void Operations::release_regions() noexcept {
   for (Operation& operation : records_) {
     operation.region.reset();
   }
-  bounces_.release_regions();
+  small_.blocks.release_regions();
+  medium_.blocks.release_regions();
 }
 
 } // namespace farside::transport::ofi

@@ -12,9 +12,9 @@ struct Context : fi_context2 {
 };
 
 struct Peer final : Endpoint {
-  explicit Peer(fi_addr_t resolved) noexcept : address{resolved} {}
+  Peer(fi_addr_t resolved, std::size_t share) noexcept : address{resolved}, room{share} {}
   fi_addr_t address;
-  std::size_t in_flight = 0;
+  std::size_t room; ///< for further operations
 };
 
 /// The caller's memory in one native operation. Spans that it has no use for are empty.
@@ -24,65 +24,91 @@ struct Operands {
   ByteSpan expected;
 };
 
-/// A send, write, read or atomic, from its post to its completion.
-struct Operation : Context {
-  Waiter* waiter = nullptr;   ///< null while the record is free
-  Peer* peer = nullptr;       ///< null once the peer has been abandoned
-  void* descriptor = nullptr; ///< of all its operands
-  Block* bounce = nullptr;
-  std::span<std::byte> result; ///< where the start of `bounce` goes on success
-  Region region;
-  Operation* next_free = nullptr;
+/// Blocks of one size through which operands are copied.
+struct Bounces {
+  BlockPool blocks;
+  std::size_t room; ///< for further operations
 };
 
-/// One channel's operations, and the registration of their operands where the provider demands it.
+/// A send, write, read or atomic, from its post to its completion.
+struct Operation : Context {
+  bool is_staged = false; ///< it has a block or a region, or its peer has been abandoned
+  Waiter* waiter = nullptr;
+  Peer* peer = nullptr; ///< null while the record is free, and once the peer has been abandoned
+  Operation* next_free = nullptr;
+
+  void* descriptor = nullptr; ///< of all its operands; null unless it is staged
+  Bounces* bounces = nullptr;
+  Block* bounce = nullptr;
+  std::span<std::byte> result; ///< where the start of `bounce` goes on success
+  Bytes copy;                  ///< of a source that could not be registered where it lay
+  Region region;
+};
+
+/// One channel's operations, and the registration of their operands where the provider wants it.
 ///
 /// Small operands are copied through registered blocks. Large ones are registered for just the one
 /// operation. Nothing here outlives an operation, so nothing can be stale after an munmap; a
 /// provider with a cache makes registering cheap, and watches the address space for itself.
 class Operations : public Pinned {
 public:
-  static constexpr std::size_t bounce_bytes = std::size_t{8} << 10;
+  static constexpr std::size_t small_bytes = std::size_t{8} << 10;
 
-  struct Recycle {
-    Operations* owner;
-    void operator()(Operation* operation) const noexcept { owner->recycle(*operation); }
-  };
-  /// Released once the provider has taken the operation.
-  using Lease = std::unique_ptr<Operation, Recycle>;
+  /// With `on_card`, registering takes tens of microseconds, and longer operands are copied too.
+  Operations(Port& port, bool on_card);
 
-  explicit Operations(Port& port);
+  /// What one peer may have in flight, so that one that is silent holds up no other.
+  [[nodiscard]] std::size_t share() const;
 
-  /// Null if the peer has its share of the queue, so that one that is silent holds up no other.
-  Lease start(Peer& peer, Waiter& waiter);
-  /// Points `operands` at memory that the provider accepts. False if that must wait for other
-  /// operations. Operands beyond `bounce_bytes` are a lone source or a lone result.
-  [[nodiscard]] bool prepare(Operation& operation, Operands& operands) {
-    return !port_.domain().provider().registers_local_memory() || stage(operation, operands);
+  /// `peer` has room. The operation must then be finished or recycled.
+  Operation& start(Peer& peer, Waiter& waiter) {
+    Operation& operation =
+        free_ != nullptr ? *std::exchange(free_, free_->next_free) : add_record();
+    operation.waiter = &waiter;
+    operation.peer = &peer;
+    --peer.room;
+    return operation;
   }
+  /// As `start`, and points `operands` at memory that the provider accepts. Null if that must wait
+  /// for other operations. Operands beyond `small_bytes` are a lone source or a lone result.
+  [[nodiscard]] Operation* start_staged(Peer& peer, Waiter& waiter, Operands& operands);
+
   /// Tells the Waiter. `failure` is null on success.
-  void finish(Operation& operation, const char* failure) noexcept;
+  void finish(Operation& operation, const char* failure) noexcept {
+    release(operation, failure == nullptr);
+    operation.waiter->finished(failure);
+  }
   /// Does not.
-  void recycle(Operation& operation) noexcept;
+  void recycle(Operation& operation) noexcept { release(operation, false); }
 
   /// Operations to `peer` may never complete, so they no longer count against any limit.
   void abandon(const Peer& peer) noexcept;
-  /// Those that can still be expected to complete.
-  [[nodiscard]] std::size_t in_flight() const noexcept { return in_flight_; }
+  /// Whether any can still be expected to complete.
+  [[nodiscard]] bool has_in_flight() const noexcept;
   void release_regions() noexcept;
 
 private:
+  void release(Operation& operation, bool succeeded) noexcept {
+    if (operation.is_staged) {
+      unstage(operation, succeeded);
+    } else {
+      ++std::exchange(operation.peer, nullptr)->room;
+    }
+    operation.next_free = std::exchange(free_, &operation);
+  }
+
+  Operation& add_record();
   bool stage(Operation& operation, Operands& operands);
-  bool bounce(Operation& operation, Operands& operands);
+  bool bounce(Operation& operation, Operands& operands, Bounces& bounces);
+  bool register_for_one_use(Operation& operation, Operands& operands);
+  void unstage(Operation& operation, bool succeeded) noexcept;
   void stop_counting(Operation& operation) noexcept;
 
   Port& port_;
-  std::size_t share_;
-  BlockPool bounces_;
+  Bounces small_;
+  Bounces medium_;
   std::deque<Operation> records_;
   Operation* free_ = nullptr;
-  std::size_t in_flight_ = 0;
-  std::size_t bounced_ = 0;
   std::size_t registered_ = 0;
 };
 

@@ -63,21 +63,34 @@ Port::Port(Domain& domain, fid_ep& scalable, std::uint8_t context)
 
 void Port::open_queue() {
   const Sleep sleep = domain_.provider().sleep();
-  if (sleep == Sleep::never || try_open_queue(sleep) != 0) {
+  if (sleep == Sleep::try_wait || sleep == Sleep::wait_set) {
+    if (try_open_queue(sleep) == 0 && (wait_set_ || can_try_wait())) {
+      sleep_ = sleep;
+      return;
+    }
     queue_.reset();
     wait_set_.reset();
-    wait_descriptor_ = -1;
-    check(try_open_queue(Sleep::never), "fi_cq_open");
   }
+  check(try_open_queue(Sleep::never), "fi_cq_open");
+  wait_descriptor_ = domain_.socket_set();
+}
+
+int Port::try_wait() const {
+  fid* queue = &queue_->fid;
+  return fi_trywait(domain_.fabric(), &queue, 1);
+}
+
+bool Port::can_try_wait() const {
+  const int result = try_wait();
+  return result == FI_SUCCESS || result == -FI_EAGAIN;
 }
 
 // The calls on wait sets go through the operation tables, because libfabric 2 warns of their
 // wrappers at compile time. They run only against libfabric 1.
 int Port::try_open_queue(Sleep sleep) {
-  const fi_info& info = domain_.provider().info();
   fi_cq_attr attributes{};
   attributes.format = FI_CQ_FORMAT_MSG;
-  attributes.size = domain_.provider().transmit_depth() + info.rx_attr->size;
+  attributes.size = domain_.provider().completion_depth();
   attributes.wait_obj = sleep == Sleep::never ? FI_WAIT_NONE : FI_WAIT_FD;
   if (sleep == Sleep::wait_set) {
     fi_wait_attr set_attributes{FI_WAIT_FD, 0};
@@ -100,8 +113,7 @@ bool Port::arm() {
   if (wait_set_) {
     return wait_set_->ops->wait(wait_set_.get(), 0) == -FI_ETIMEDOUT;
   }
-  fid* queue = &queue_->fid;
-  return wait_descriptor_ < 0 || fi_trywait(domain_.fabric(), &queue, 1) == FI_SUCCESS;
+  return sleep_ != Sleep::try_wait || try_wait() == FI_SUCCESS;
 }
 
 bool Port::emulates_rma() const {
@@ -113,7 +125,7 @@ bool Port::emulates_rma() const {
     return fi_getopt(&transmitter()->fid, FI_OPT_ENDPOINT, option, &emulated, &size) != 0 ||
            emulated;
   };
-  return domain_.provider().name() == "efa" &&
+  return domain_.provider().is("efa") &&
          (is_emulated(first_efa_option + 1) || is_emulated(first_efa_option + 2));
 }
 

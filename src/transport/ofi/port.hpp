@@ -42,12 +42,15 @@ public:
 private:
   void open_queue();
   [[nodiscard]] int try_open_queue(Sleep sleep);
+  [[nodiscard]] int try_wait() const;
+  [[nodiscard]] bool can_try_wait() const;
 
   Domain& domain_;
   Handle<fid_wait> wait_set_;
   Handle<fid_cq> queue_;
   Handle<fid_ep> receiver_; ///< null for an ordinary endpoint
   Handle<fid_ep> transmitter_;
+  Sleep sleep_ = Sleep::never; ///< on the queue
   int wait_descriptor_ = -1;
   Bytes name_;
   std::uint8_t context_ = 0;

@@ -56,17 +56,43 @@ Provider::Provider(const fi_info& info) : info_{copy_of(&info)}, interface_{inte
   if (is_hardware()) {
     info_->tx_attr->size = transmit_depth();
   }
-  info_->rx_attr->size = std::min(info_->rx_attr->size, queue_depth);
+  if (has_short_queues()) {
+    info_->rx_attr->size = std::min(info_->rx_attr->size, queue_depth);
+  }
 }
 
-std::size_t Provider::transmit_depth() const noexcept {
-  return std::min(info_->tx_attr->size, queue_depth);
+std::size_t Provider::transmit_depth() const {
+  return has_short_queues() ? std::min(info_->tx_attr->size, queue_depth) : info_->tx_attr->size;
 }
 
-bool Provider::is_on(const std::string& nic) const {
-  const fi_device_attr* const card = info_->nic != nullptr ? info_->nic->device_attr : nullptr;
-  return nic == device() || nic == interface_ ||
-         (card != nullptr && card->name != nullptr && nic == card->name);
+std::size_t Provider::completion_depth() const {
+  // cxi's also has to hold the events of messages that no receive is waiting for.
+  return is("cxi") ? 0 : transmit_depth() + info_->rx_attr->size;
+}
+
+std::size_t Provider::inject_limit() const {
+  // efa's inject_size is that of messages, and its writes may have none.
+  return wants_registered_blocks() && !is("efa") ? info_->tx_attr->inject_size : 0;
+}
+
+Device Provider::description() const {
+  Device described{{device(), interface_}, {}, {}};
+  const fid_nic* const nic = info_->nic;
+  if (nic != nullptr && nic->device_attr != nullptr && nic->device_attr->name != nullptr) {
+    described.names.emplace_back(nic->device_attr->name);
+  }
+  if (nic != nullptr && nic->bus_attr != nullptr && nic->bus_attr->bus_type == FI_BUS_PCI) {
+    const fi_pci_attr& pci = nic->bus_attr->attr.pci;
+    described.pci =
+        bootstrap::pci_address(pci.domain_id, pci.bus_id, pci.device_id, pci.function_id);
+  }
+  // A fabric's name holds its subnet. RoCE's and InfiniBand's default one are the same.
+  if (is_hardware() && nic != nullptr && nic->link_attr != nullptr) {
+    const char* const kind = nic->link_attr->network_type;
+    described.network = text(info_->fabric_attr->name, " ", kind != nullptr ? kind : "", " ",
+                             nic->link_attr->speed);
+  }
+  return described;
 }
 
 std::string Provider::problem() const {
@@ -101,12 +127,26 @@ std::size_t Provider::software_rank() const {
   return provider == "psm3" && on_sockets ? 1 + software.size() : 0;
 }
 
+Medium Provider::medium() const {
+  return !is_hardware() ? Medium::sockets : is("psm3") ? Medium::makeshift : Medium::card;
+}
+
 Sleep Provider::sleep() const {
-  const std::string provider = name();
-  if (provider == "net" || provider == "tcp") {
+  if (is_rxm()) {
+    return Sleep::try_wait;
+  }
+  if (is("net") || is("tcp")) {
     return FI_MAJOR(fi_version()) < 2 ? Sleep::wait_set : Sleep::try_wait;
   }
-  return is_rxm() ? Sleep::try_wait : Sleep::never;
+  if (is("sockets") && !has_automatic_progress()) {
+    return Sleep::socket_set;
+  }
+  // These hand out a descriptor, but only a thread that polls ever signals it.
+  return is("psm2") || is("psm3") || is("opx") ? Sleep::never : Sleep::try_wait;
+}
+
+bool Provider::announces_all_work() const {
+  return is_rxm() || is("net") || is("tcp") || is("cxi") || has_automatic_progress();
 }
 
 } // namespace farside::transport::ofi

@@ -1,6 +1,6 @@
 #include "transport/ofi/selection.hpp"
 
-#include "transport/ofi/families.hpp"
+#include "transport/ofi/cache_monitor.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -88,9 +88,12 @@ std::vector<Provider> offers(const std::string& name, const Settings& settings) 
   return found;
 }
 
-std::string problem_of(const Provider& provider, const Settings& settings) {
-  if (!settings.interface.empty() && !provider.is_on(settings.interface)) {
-    return text("FARSIDE_INTERFACE is ", settings.interface);
+std::string problem_of(const Provider& provider, const NetworkConfig& config) {
+  const std::string& wanted = config.settings.interface;
+  const Device device = provider.description();
+  if (!wanted.empty() && !device.has_name(wanted) &&
+      !(provider.is_hardware() && device.shares_card_with(wanted, config.nics))) {
+    return text("FARSIDE_INTERFACE is ", wanted);
   }
   return provider.problem();
 }
@@ -110,28 +113,40 @@ std::vector<std::string> split_names(const std::string& list) {
   return names;
 }
 
-/// Of those that `name` covers. Ties keep libfabric's order, which ranks the hardware.
+/// `forms` are all of one provider.
+const Provider& best_device(std::vector<const Provider*> forms, const NetworkConfig& config) {
+  const std::string& wanted = config.settings.interface;
+  const auto cost = [&](const Provider* form) {
+    return std::tuple{!wanted.empty() && !form->description().has_name(wanted),
+                      form->software_rank(), form->interface() == "lo",
+                      form->info().addr_format == FI_SOCKADDR_IN6};
+  };
+  const auto least = cost(std::ranges::min(forms, {}, cost));
+  std::erase_if(forms, [&](const Provider* form) { return cost(form) != least; });
+  std::vector<Device> devices;
+  std::ranges::transform(forms, std::back_inserter(devices), &Provider::description);
+  return *forms[nearest_device(devices, config)];
+}
+
+/// Of those that `name` covers. Hardware keeps libfabric's order, whatever the distance, so that
+/// all ranks come to the same provider.
 std::vector<Provider> best_first(const std::string& name, const NetworkConfig& config) {
   std::vector<Provider> found = offers(name, config.settings);
-  std::erase_if(found, [&](const Provider& p) { return !problem_of(p, config.settings).empty(); });
-  const auto cost = [&](const Provider& provider) {
-    const auto nearest = std::find_if(config.nics.begin(), config.nics.end(),
-                                      [&](const std::string& nic) { return provider.is_on(nic); });
-    // Hardware is ranked by kind before distance, so that all ranks come to the same provider.
-    const auto same_kind = [&](const Provider& other) { return other.name() == provider.name(); };
-    return std::tuple{provider.name() != name,
-                      provider.software_rank(),
-                      std::find_if(found.begin(), found.end(), same_kind) - found.begin(),
-                      provider.interface() == "lo",
-                      provider.info().addr_format == FI_SOCKADDR_IN6,
-                      nearest - config.nics.begin()};
-  };
+  std::erase_if(found, [&](const Provider& p) { return !problem_of(p, config).empty(); });
   std::vector<Provider> sorted;
   while (!found.empty()) {
-    const auto cheaper = [&](const Provider& a, const Provider& b) { return cost(a) < cost(b); };
-    sorted.emplace_back(std::min_element(found.begin(), found.end(), cheaper)->info());
+    std::vector<const Provider*> forms;
+    for (const Provider& form : found) {
+      if (form.name() == found.front().name()) {
+        forms.push_back(&form);
+      }
+    }
+    sorted.emplace_back(best_device(std::move(forms), config).info());
     std::erase_if(found, [&](const Provider& p) { return p.name() == sorted.back().name(); });
   }
+  std::ranges::stable_sort(sorted, {}, [&](const Provider& provider) {
+    return std::pair{provider.name() != name, provider.software_rank()};
+  });
   return sorted;
 }
 
@@ -162,21 +177,32 @@ void learn_its_progress(Provider& provider) {
   ask_again(provider, [](Query& query) { query.progress = FI_PROGRESS_UNSPEC; });
 }
 
+/// efa has a registration cache only for a program that does not offer to register for itself, and
+/// without a monitor it then refuses to start.
+void prefer_its_cache(Provider& provider) {
+  if (provider.is("efa") && user_chooses_monitor()) {
+    ask_again(provider, [](Query& query) { query.mr_mode &= ~FI_MR_LOCAL; });
+  }
+}
+
 void prefer_scalable(Provider& provider) {
   const fi_domain_attr& limits = *provider.info().domain_attr;
   const auto scalable = [](Query& query) {
     query.caps |= FI_NAMED_RX_CTX;
     query.threading = FI_THREAD_SAFE;
   };
-  if (limits.max_ep_tx_ctx >= 2 && limits.max_ep_rx_ctx >= 2 && !provider.binds_regions() &&
-      ask_again(provider, scalable)) {
+  // These take one of the card's few contexts for each of the endpoint's, all as it opens.
+  const bool is_costly = provider.is("psm2") || provider.is("psm3");
+  if (!is_costly && limits.max_ep_tx_ctx >= 2 && limits.max_ep_rx_ctx >= 2 &&
+      !provider.binds_regions() && ask_again(provider, scalable)) {
     provider.use_scalable_endpoints();
   }
 }
 
-[[noreturn]] void fail_for_none(const Settings& settings) {
+[[noreturn]] void fail_for_none(const NetworkConfig& config) {
+  const Settings& settings = config.settings;
   std::string present;
-  for (const ProviderInfo& provider : list_providers(settings)) {
+  for (const ProviderInfo& provider : list_providers(config)) {
     present += text(present.empty() ? "" : ", ", provider.name, " on ", provider.device,
                     provider.problem.empty() ? "" : text(" (", provider.problem, ")"));
   }
@@ -209,6 +235,7 @@ std::vector<Provider> select_providers(const NetworkConfig& config) {
       if (!known_offload(provider.name())) {
         learn_its_progress(provider);
       }
+      prefer_its_cache(provider);
       if (config.settings.ofi_scalable_endpoints) {
         prefer_scalable(provider);
       }
@@ -216,16 +243,16 @@ std::vector<Provider> select_providers(const NetworkConfig& config) {
     }
   }
   if (chosen.empty()) {
-    fail_for_none(config.settings);
+    fail_for_none(config);
   }
   return chosen;
 }
 
-std::vector<ProviderInfo> list_providers(const Settings& settings) {
-  const std::vector<Provider> fitting = offers("", settings);
+std::vector<ProviderInfo> list_providers(const NetworkConfig& config) {
+  const std::vector<Provider> fitting = offers("", config.settings);
   std::vector<ProviderInfo> list;
   for (const Provider& provider : ask({})) {
-    const ProviderInfo entry{provider.name(), provider.device(), problem_of(provider, settings)};
+    const ProviderInfo entry{provider.name(), provider.device(), problem_of(provider, config)};
     const auto listed = [&](const ProviderInfo& other) {
       return other.name == entry.name && other.device == entry.device;
     };

@@ -14,6 +14,6 @@ namespace farside::transport::ofi {
 std::vector<Provider> select_providers(const NetworkConfig& config);
 
 /// Every provider on every device, and why any cannot serve under these settings.
-std::vector<ProviderInfo> list_providers(const Settings& settings);
+std::vector<ProviderInfo> list_providers(const NetworkConfig& config);
 
 } // namespace farside::transport::ofi

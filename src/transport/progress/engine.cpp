@@ -47,8 +47,8 @@ void Engine::start(const std::function<void()>& tick) {
   }
 }
 
-void Engine::open_network(Transport which, const Settings& settings) {
-  auto network = transport::open_network(which, settings);
+void Engine::open_network(Transport which, const Settings& settings, Job job) {
+  auto network = transport::open_network(which, settings, job);
   auto lane = std::make_unique<Lane>(*network, Via::network, identity_, &server_);
   const std::scoped_lock lock{first_.lock};
   backends_[1] = std::move(network);

@@ -35,7 +35,7 @@ public:
   /// when it has lost a peer. Does nothing the second time.
   void start(const std::function<void()>& tick);
   /// Loads a network back end. There is at most one.
-  void open_network(Transport which, const Settings& settings);
+  void open_network(Transport which, const Settings& settings, Job job);
   /// Undoes that, before any peer has learnt the address.
   void close_network() noexcept;
   /// If the settings allow one and none runs yet.

@@ -23,7 +23,10 @@ constexpr std::chrono::microseconds least_patience = 200us;
 constexpr std::chrono::microseconds most_patience = 3ms;
 /// For work that no wait object announces: a full peer, or a lock that another process holds.
 constexpr auto nap_with_work = 50us;
-constexpr auto longest_blind_nap = 16ms;
+/// Where no descriptor announces a request, half of this is what one waits on an idle target.
+constexpr auto longest_blind_nap = 1200us;
+/// Where one does, but some other work of the back end's goes unannounced.
+constexpr auto longest_nap = 16ms;
 /// Requests come in bursts, and a wake-up costs more than this.
 constexpr auto linger = 30us;
 
@@ -110,15 +113,14 @@ void ProgressThread::serve() {
   }
 }
 
-/// For a back end with no wait object. While nothing comes, naps double until looking costs a third
-/// of a percent of a core.
-std::chrono::nanoseconds ProgressThread::next_blind_nap() noexcept {
+/// While nothing comes, naps double until looking costs a third of a percent of a core.
+std::chrono::nanoseconds ProgressThread::next_nap(std::chrono::nanoseconds longest) noexcept {
   timespec clock{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
   const auto cpu = std::chrono::seconds{clock.tv_sec} + std::chrono::nanoseconds{clock.tv_nsec};
   const auto affordable = 300 * (cpu - std::exchange(cpu_at_last_nap_, cpu));
   last_nap_ = std::clamp<std::chrono::nanoseconds>(std::min(2 * last_nap_, affordable),
-                                                   nap_with_work, longest_blind_nap);
+                                                   nap_with_work, longest);
   return last_nap_;
 }
 
@@ -133,10 +135,12 @@ void ProgressThread::sleep() {
   bool ready = worker.has_chores();
   bool has_work = engine_.server().has_parked();
   bool blind = false;
+  bool naps = false;
   worker.for_each_lane([&](Lane& lane) {
     const int descriptor = lane.channel().wait_descriptor();
     waits[1 + static_cast<std::size_t>(lane.via())].fd = descriptor;
     blind |= descriptor < 0;
+    naps |= descriptor < 0 || !lane.channel().announces_all_work();
     has_work |= lane.outbox().has_backlog();
     ready = ready || lane.has_alarm() || (descriptor >= 0 && !lane.channel().arm());
   });
@@ -147,9 +151,13 @@ void ProgressThread::sleep() {
     return;
   }
 
-  const std::chrono::nanoseconds nap = blind && !has_work ? next_blind_nap() : nap_with_work;
+  const std::chrono::nanoseconds nap =
+      naps && !has_work ? next_nap(blind ? longest_blind_nap : longest_nap) : nap_with_work;
   const timespec limit{0, nap.count()};
-  ::ppoll(waits.data(), waits.size(), has_work || blind ? &limit : nullptr, nullptr);
+  ::ppoll(waits.data(), waits.size(), has_work || naps ? &limit : nullptr, nullptr);
+  if (waits[1 + static_cast<std::size_t>(Via::network)].revents != 0) {
+    last_nap_ = {}; // what came may leave work behind, even if it completes nothing
+  }
   if (eventfd_t rings = 0; waits[0].revents != 0) {
     ::eventfd_read(bell_.get(), &rings);
   }

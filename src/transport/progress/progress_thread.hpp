@@ -45,7 +45,7 @@ private:
   void stand_aside();
   void serve();
   void sleep();
-  std::chrono::nanoseconds next_blind_nap() noexcept;
+  std::chrono::nanoseconds next_nap(std::chrono::nanoseconds longest) noexcept;
   void wake() noexcept;
 
   Engine& engine_;

@@ -28,6 +28,7 @@ Traits traits_of(ucp_context_h context, const Settings& settings) {
     found = resource.serves_transfers() ? Offload::transfers : found;
     traits.details += text(", ", resource.transport, "/", resource.device);
     if (resource.is_rdma()) {
+      traits.medium = found == Offload::transfers ? Medium::card : Medium::makeshift;
       traits.native_threshold = rdma_threshold;
     } else if (resource.is_tcp() && (traits.interface.empty() || traits.interface == "lo")) {
       traits.interface = resource.device;

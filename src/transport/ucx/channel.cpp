@@ -87,6 +87,7 @@ public:
   }
 
   std::unique_ptr<Endpoint> connect(ByteSpan address) override {
+    operations_.expect_links(links_.size() + 1);
     auto& [stored, link] =
         *links_.try_emplace({reinterpret_cast<const char*>(address.data()), address.size()}).first;
     if (!link) {
@@ -114,12 +115,19 @@ public:
   Post write(RemoteMemory to, ByteSpan source, Waiter& waiter) override {
     return post(to.endpoint, Lane::main, waiter, [&](Link& link, Operation& operation) {
       LinkKey& key = key_of(to);
-      ucp_request_param_t params = operation.request_params();
-      operation.track(ucp_put_nbx(link.main(), source.data(), source.size(), key.address(to.offset),
-                                  key.for_main(link), &params));
-      // The put completes when the source is free; only the flush says that it has arrived.
-      params.op_attr_mask &= ~std::uint32_t{UCP_OP_ATTR_FIELD_MEMORY_TYPE};
-      operation.track(ucp_ep_flush_nbx(link.main(), &params));
+      const ucp_request_param_t params = operation.request_params();
+      const auto put = [&](ByteSpan bytes) {
+        return ucp_put_nbx(link.main(), bytes.data(), bytes.size(), key.address(to.offset),
+                           key.for_main(link), &params);
+      };
+      ucs_status_ptr_t request = put(source);
+      // UCX registers a long source with write access, which read-only memory does not allow.
+      if (UCS_PTR_IS_ERR(request) && link.failure() == UCS_OK) [[unlikely]] {
+        operation.copy.assign(source.begin(), source.end());
+        request = put(operation.copy);
+      }
+      operation.track(request);
+      operations_.await_flush(operation);
     });
   }
 
@@ -163,6 +171,7 @@ public:
   }
 
   bool poll(Receiver& receiver) override {
+    operations_.flush_writes();
     bool active = !early_.empty();
     if (active) {
       for (const Bytes& message : std::exchange(early_, {})) {
@@ -212,6 +221,7 @@ public:
         link->close();
       }
     }
+    operations_.flush_writes(); // which fails them
     const auto deadline = std::chrono::steady_clock::now() + cancel_limit;
     while (operations_.use_callers_memory() && std::chrono::steady_clock::now() < deadline) {
       if (ucp_worker_progress(worker_.get()) == 0) {
@@ -240,9 +250,10 @@ private:
     return UCS_OK;
   }
 
-  /// Whether UCX has told something that `poll` has yet to pass on.
+  /// Whether `poll` has work that UCX will not announce.
   [[nodiscard]] bool has_news() const noexcept {
-    return link_failed_ || operations_.has_completed() || !early_.empty();
+    return link_failed_ || operations_.has_completed() || operations_.has_unflushed() ||
+           !early_.empty();
   }
 
   /// `start` makes the requests, and throws only before the first.

@@ -68,12 +68,16 @@ public:
     return resources_of(start().get());
   }
 
-  [[nodiscard]] ContextHandle start() const {
+  [[nodiscard]] ContextHandle start(std::size_t ranks = 0) const {
     ucp_params_t params{};
     params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
     params.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
                       UCP_FEATURE_WAKEUP;
     params.mt_workers_shared = 1;
+    if (ranks != 0) { // by which UCX chooses between rc and dc
+      params.field_mask |= UCP_PARAM_FIELD_ESTIMATED_NUM_EPS;
+      params.estimated_num_eps = ranks;
+    }
     ucp_context_h context = nullptr;
     check(ucp_init(&params, config_.get(), &context),
           "start with the transports and devices that UCX_TLS and UCX_NET_DEVICES allow");
@@ -141,7 +145,7 @@ ContextHandle open_context(const NetworkConfig& network) {
     // so for this process to poll. One without a copy is finished when the kernel has all of it.
     config.prefer("ZCOPY_THRESH", "1");
   }
-  return config.start();
+  return config.start(network.job.ranks);
 }
 
 Mapping::Mapping(ucp_context_h context, std::span<std::byte> memory) : context_{context} {

@@ -1,14 +1,16 @@
 #include "transport/ucx/devices.hpp"
 
+#include "transport/device_choice.hpp"
 #include "transport/ucx/handles.hpp"
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <set>
 #include <sstream>
-#include <tuple>
+#include <utility>
 
 namespace farside::transport::ucx {
 namespace {
@@ -26,9 +28,43 @@ std::string printed_info(ucp_context_h context) {
   return {data, size};
 }
 
+/// The kind of link, the speed and the subnet of a port. Empty if the kernel does not tell.
+std::string network_of(const std::string& card, const std::string& port) {
+  const auto line_of = [&](const char* file) {
+    std::ifstream in{text("/sys/class/infiniband/", card, "/ports/", port, "/", file)};
+    std::string line;
+    std::getline(in, line);
+    return line;
+  };
+  constexpr std::size_t subnet_letters = 19;
+  return line_of("link_layer") + line_of("rate") + line_of("gids/0").substr(0, subnet_letters);
+}
+
 /// "mlx5_0" names every port of that device.
-bool names(const std::string& name, const Resource& resource) {
-  return resource.device == name || resource.device.starts_with(name + ':');
+Device description_of(const Resource& resource) {
+  if (!resource.is_rdma()) {
+    return {{resource.device}, {}, {}};
+  }
+  const std::size_t colon = resource.device.find(':');
+  const std::string card = resource.device.substr(0, colon);
+  return {{resource.device, card}, {}, network_of(card, resource.device.substr(colon + 1))};
+}
+
+/// An IP interface stands for the RDMA device of its card, unless the card has several.
+std::string named_device(std::span<const Resource> network, const NetworkConfig& config) {
+  const std::string& wanted = config.settings.interface;
+  std::set<std::string> on_its_card;
+  std::string named;
+  for (const Resource& resource : network) {
+    const Device device = description_of(resource);
+    if (named.empty() && device.has_name(wanted)) {
+      named = resource.device;
+    }
+    if (resource.is_rdma() && device.shares_card_with(wanted, config.nics)) {
+      on_its_card.insert(resource.device);
+    }
+  }
+  return on_its_card.size() == 1 ? *on_its_card.begin() : named;
 }
 
 std::string device_list(std::span<const Resource> resources) {
@@ -66,25 +102,25 @@ std::string choose_device(std::span<const Resource> resources, const NetworkConf
                [](const Resource& resource) { return resource.is_network(); });
 
   if (const std::string& wanted = config.settings.interface; !wanted.empty()) {
-    const auto named = std::find_if(network.begin(), network.end(), [&](const Resource& resource) {
-      return names(wanted, resource);
-    });
-    if (named == network.end()) {
+    std::string named = named_device(network, config);
+    if (named.empty()) {
       fail(ErrorCode::transport, "UCX has no active device '", wanted,
            "'; set FARSIDE_INTERFACE to one that it has: ", device_list(network));
     }
-    return named->device;
+    return named;
+  }
+  if (network.empty()) {
+    return {};
   }
 
-  const auto cost = [&nics = config.nics](const Resource& resource) {
-    const auto nic = std::find_if(nics.begin(), nics.end(),
-                                  [&](const std::string& name) { return names(name, resource); });
-    return std::tuple{resource.is_tcp(), resource.device == "lo", nic - nics.begin()};
+  const auto cost = [](const Resource& resource) {
+    return std::pair{resource.is_tcp(), resource.device == "lo"};
   };
-  const auto best =
-      std::min_element(network.begin(), network.end(),
-                       [&](const Resource& a, const Resource& b) { return cost(a) < cost(b); });
-  return best == network.end() ? "" : best->device;
+  const auto least = cost(std::ranges::min(network, {}, cost));
+  std::erase_if(network, [&](const Resource& resource) { return cost(resource) != least; });
+  std::vector<Device> devices;
+  std::ranges::transform(network, std::back_inserter(devices), description_of);
+  return network[nearest_device(devices, config)].device;
 }
 
 } // namespace farside::transport::ucx

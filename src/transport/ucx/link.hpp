@@ -12,6 +12,8 @@
 
 namespace farside::transport::ucx {
 
+struct Operation;
+
 enum class Lane : std::uint8_t { main, atomics };
 
 /// Current UCX aborts the process if an endpoint fails while an atomic waits in its queue. So
@@ -75,6 +77,13 @@ public:
   }
   AtomicGate& gate() noexcept { return gate_; }
 
+  /// A put completes when its source is free, and only a flush says that it has arrived.
+  struct Flushes {
+    Operation* waiting = nullptr; ///< the newest write that no flush covers yet
+    std::size_t in_flight = 0;
+  };
+  Flushes& flushes() noexcept { return flushes_; }
+
 private:
   static constexpr std::size_t max_in_flight = 256;
 
@@ -89,6 +98,7 @@ private:
   bool may_redial_ = false;
   std::size_t in_flight_ = 0;
   AtomicGate gate_;
+  Flushes flushes_;
   ucp_ep_h main_ = nullptr;
   ucp_ep_h atomics_ = nullptr; ///< destroyed with the worker, since closing it needs the peer
 };

@@ -7,14 +7,43 @@
 namespace farside::transport::ucx {
 namespace {
 
-void on_completion(void* request, ucs_status_t status, void* user_data) noexcept {
-  auto& operation = *static_cast<Operation*>(user_data);
-  ucp_request_free(request);
+void count_down(Operation& operation, ucs_status_t status) noexcept {
   if (operation.status == UCS_OK) {
     operation.status = status;
   }
   if (--operation.requests == 0) {
     operation.owner->complete(operation);
+  }
+}
+
+void on_completion(void* request, ucs_status_t status, void* operation) noexcept {
+  ucp_request_free(request);
+  count_down(*static_cast<Operation*>(operation), status);
+}
+
+void end_flush(Operation& newest, ucs_status_t status) noexcept {
+  --newest.link->flushes().in_flight;
+  for (Operation* write = &newest; write != nullptr; write = write->flushed_with) {
+    count_down(*write, status);
+  }
+}
+
+void start_flush(Link& link) noexcept {
+  Operation& newest = *std::exchange(link.flushes().waiting, nullptr);
+  ++link.flushes().in_flight;
+  if (link.failure() != UCS_OK) {
+    end_flush(newest, link.failure());
+    return;
+  }
+  ucp_request_param_t params{};
+  params.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+  params.cb.send = [](void* request, ucs_status_t status, void* write) noexcept {
+    ucp_request_free(request);
+    end_flush(*static_cast<Operation*>(write), status);
+  };
+  params.user_data = &newest;
+  if (ucs_status_ptr_t request = ucp_ep_flush_nbx(link.main(), &params); !UCS_PTR_IS_PTR(request)) {
+    end_flush(newest, UCS_PTR_RAW_STATUS(request));
   }
 }
 
@@ -70,6 +99,27 @@ Post Operations::end(Operation& operation) noexcept {
   return Post::done;
 }
 
+void Operations::await_flush(Operation& write) noexcept {
+  Link::Flushes& flushes = write.link->flushes();
+  ++write.requests;
+  write.flushed_with = std::exchange(flushes.waiting, &write);
+  if (write.flushed_with != nullptr) {
+    return;
+  }
+  if (flushes.in_flight == 0) {
+    start_flush(*write.link);
+  } else {
+    unflushed_.push_back(write.link);
+  }
+}
+
+void Operations::flush_writes() noexcept {
+  for (Link* const link : unflushed_) {
+    start_flush(*link);
+  }
+  unflushed_.clear();
+}
+
 void Operations::complete(Operation& operation) noexcept {
   *std::exchange(completed_end_, &operation.next) = &operation;
 }
@@ -119,6 +169,7 @@ bool Operations::use_callers_memory() const noexcept {
 
 void Operations::recycle(Operation& operation) noexcept {
   operation.link->commit();
+  operation.copy = Bytes{};
   --std::exchange(operation.link, nullptr)->in_flight(operation.lane);
   operation.next = std::exchange(first_free_, &operation);
 }

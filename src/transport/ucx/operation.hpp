@@ -7,17 +7,19 @@
 
 #include <ucp/api/ucp.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace farside::transport::ucx {
 
 class Operations;
 
-/// One post, made of up to two of UCX's requests.
+/// One post, which waits for a request of UCX's, and for a flush if it is a write.
 struct Operation {
   Operations* owner = nullptr;
   Link* link = nullptr;
@@ -26,6 +28,10 @@ struct Operation {
   Operation* next = nullptr;
   int requests = 0;
   ucs_status_t status = UCS_OK;
+
+  // Of a write
+  Operation* flushed_with = nullptr; ///< the one before it that the same flush covers
+  Bytes copy;                        ///< of a source that could not be registered where it lay
 
   // Of a send, which may have to be repeated
   Buffer* buffer = nullptr;
@@ -49,6 +55,13 @@ public:
   Operation& begin(Link& link, Lane lane, Waiter& waiter);
   /// Once all of its requests are made.
   Post end(Operation& operation) noexcept;
+  /// Before `end`: `write` is not complete until a flush is. A lone write gets one at once, and
+  /// those that follow while it is in flight share the one that `flush_writes` makes.
+  void await_flush(Operation& write) noexcept;
+  void flush_writes() noexcept;
+  [[nodiscard]] bool has_unflushed() const noexcept { return !unflushed_.empty(); }
+  /// Makes room, so that `await_flush` cannot fail.
+  void expect_links(std::size_t count) { unflushed_.reserve(std::bit_ceil(count)); }
   /// The last of its requests has completed.
   void complete(Operation& operation) noexcept;
 
@@ -81,6 +94,7 @@ private:
   void recycle(Operation& operation) noexcept;
 
   std::deque<Operation> all_;
+  std::vector<Link*> unflushed_;
   Operation* first_free_ = nullptr;
   Operation* first_completed_ = nullptr;
   Operation** completed_end_ = &first_completed_;
