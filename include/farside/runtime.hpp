@@ -66,6 +66,9 @@ public:
   [[nodiscard]] Stats stats() const;
   /// "ofi:net (...)", "ucx (...)", or "none" while no team has needed a network.
   [[nodiscard]] std::string network() const;
+  /// What that network's cards serve without the target's CPU. Never `automatic`, and `none`
+  /// while there is no network.
+  [[nodiscard]] Offload offload() const;
 
 private:
   explicit Runtime(const Settings& settings);

@@ -117,6 +117,13 @@ farside_status farside_runtime_network(const farside_runtime* runtime, char* buf
   return guarded([&] { copy_text(runtime_of(runtime).network(), buffer, size, needed); });
 }
 
+farside_status farside_runtime_offload(const farside_runtime* runtime, farside_offload* level) {
+  static_assert(FARSIDE_OFFLOAD_NONE == static_cast<int>(Offload::none) &&
+                FARSIDE_OFFLOAD_COHERENT_ATOMICS == static_cast<int>(Offload::coherent_atomics));
+  return deliver(level, "level",
+                 [&] { return static_cast<farside_offload>(runtime_of(runtime).offload()); });
+}
+
 farside_status farside_runtime_stats(const farside_runtime* runtime, farside_stats* stats) {
   return guarded([&] {
     const SizedStats sized{struct_size(stats, "stats"), runtime_of(runtime).stats()};

@@ -1,6 +1,7 @@
 #include "runtime/process.hpp"
 
 #include "core/settings/environment.hpp"
+#include "core/settings/services.hpp"
 #include "team/meeting/rendezvous.hpp"
 #include "window/creation/creation.hpp"
 
@@ -135,15 +136,26 @@ void Process::stop() noexcept {
   }
   kept_.clear();
   if (engine_.settings().stats) {
-    FirstError{}.run([this] {
-      const std::string line = persist([this] {
-        return text("farside: rank=", job_rank.load(), " network=", network(), " ",
-                    to_string(stats()), "\n");
-      });
-      (void)std::fputs(line.c_str(), stderr);
-    });
+    FirstError{}.run(
+        [this] { (void)std::fputs(persist([this] { return statistics(); }).c_str(), stderr); });
   }
   engine_.stop();
+}
+
+std::string Process::statistics() {
+  const std::string name = network();
+  std::string lines =
+      text("farside: rank=", job_rank.load(), " network=", name, " ", to_string(stats()), "\n");
+  if (name == "none") {
+    return lines;
+  }
+  // Scripts count the lines that have "farside: ", so this one starts otherwise.
+  const Offload level = offload();
+  lines += text("farside serving: rank=", job_rank.load(), " offload=", offload_name(level));
+  for (const auto& [service, key] : services) {
+    lines += text(" ", key, "=", card_serves(service, level, engine_.settings()) ? "card" : "cpu");
+  }
+  return lines + "\n";
 }
 
 Stats Process::stats() {
@@ -162,6 +174,12 @@ std::string Process::network() {
   }
   const transport::Traits& traits = backend->traits();
   return traits.details.empty() ? traits.name : text(traits.name, " (", traits.details, ")");
+}
+
+Offload Process::offload() {
+  const std::scoped_lock lock{engine_.first_worker().lock};
+  const transport::Backend* backend = engine_.backend(transport::Via::network);
+  return backend != nullptr ? backend->traits().offload : Offload::none;
 }
 
 } // namespace farside::detail

@@ -24,6 +24,7 @@ public:
   [[nodiscard]] transport::Engine& engine() noexcept { return engine_; }
   [[nodiscard]] Stats stats();
   [[nodiscard]] std::string network();
+  [[nodiscard]] Offload offload();
 
   /// Collective. `process` is null if there was no memory for one, which all ranks then hear.
   static std::shared_ptr<TeamState> make_team(Process* process, bootstrap::Bootstrap& bootstrap);
@@ -44,6 +45,7 @@ public:
   std::atomic<int> job_rank = no_rank;
 
 private:
+  [[nodiscard]] std::string statistics();
   void tick();
   void close(WindowState& window) noexcept;
 

@@ -188,6 +188,7 @@ void Runtime::set_idle_hook(void (*hook)(void*), void* argument) const {
 const Settings& Runtime::settings() const { return process().engine().settings(); }
 Stats Runtime::stats() const { return process().stats(); }
 std::string Runtime::network() const { return process().network(); }
+Offload Runtime::offload() const { return process().offload(); }
 
 bool Context::progress() const {
   return state_->process->engine().progress_and_serve(state_->worker);

@@ -16,6 +16,10 @@ TEST_F(CApi, SharesTheRuntimeOfCpp) {
   EXPECT_EQ(needed, std::string_view{text.data()}.size() + 1);
   EXPECT_EQ(delivered<bool>(farside_runtime_has_progress_thread, c_runtime),
             runtime().has_progress_thread());
+  const auto level = delivered<farside_offload>(farside_runtime_offload, c_runtime);
+  EXPECT_EQ(static_cast<Offload>(level), runtime().offload());
+  EXPECT_TRUE(expected_network() != "ofi:card" || level >= FARSIDE_OFFLOAD_TRANSFERS);
+  EXPECT_TRUE(expected_network() != "none" || level == FARSIDE_OFFLOAD_NONE);
   EXPECT_OK(farside_runtime_progress(c_runtime, nullptr));
 
   auto* settings = delivered<farside_settings*>(farside_runtime_settings, c_runtime);

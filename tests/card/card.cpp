@@ -53,7 +53,8 @@ std::uint64_t access_for(const Order& order) {
 
 class Card {
 public:
-  Card(unsigned seed, bool is_coherent) : random_{seed}, is_coherent_{is_coherent} {}
+  Card(unsigned seed, std::uint64_t spoiled_size, bool is_coherent)
+      : random_{seed}, spoiled_size_{spoiled_size}, is_coherent_{is_coherent} {}
 
   /// Until the host closes the endpoint or dies. It listens between any two orders, so that
   /// nothing is served for an origin or a region that has gone.
@@ -159,12 +160,19 @@ private:
     if (order.kind == Order::Kind::atomic) {
       return update(origin, order, remote, fetched);
     }
-    std::vector<std::byte> bytes(remote.size);
-    const bool copied =
-        order.kind == Order::Kind::write
-            ? fetch(origin, order.local, bytes.data()) && store(host_, remote, bytes.data())
-            : fetch(host_, remote, bytes.data()) && store(origin, order.local, bytes.data());
-    return copied ? 0 : FI_EIO;
+    return order.kind == Order::Kind::write ? copy(origin, order.local, host_, remote)
+                                            : copy(host_, remote, origin, order.local);
+  }
+
+  [[nodiscard]] int copy(pid_t sender, Span from, pid_t receiver, Span to) const {
+    std::vector<std::byte> bytes(from.size);
+    if (!fetch(sender, from, bytes.data())) {
+      return FI_EIO;
+    }
+    if (!bytes.empty() && bytes.size() == spoiled_size_) {
+      bytes.back() ^= std::byte{1};
+    }
+    return store(receiver, to, bytes.data()) ? 0 : FI_EIO;
   }
 
   int update(pid_t origin, const Order& order, Span word, std::uint64_t& old) const {
@@ -208,6 +216,7 @@ private:
 
   pid_t host_ = getppid();
   std::minstd_rand random_;
+  std::uint64_t spoiled_size_;
   bool is_coherent_;
   std::map<int, Origin> origins_; ///< by socket
   std::map<std::uint64_t, Exposure> regions_;
@@ -218,14 +227,15 @@ private:
 } // namespace
 } // namespace card
 
-/// The provider starts it, with a seed as its argument.
+/// The provider starts it, with a seed and the value of CARD_SPOILS.
 int main(int count, char** arguments) {
-  if (count != 2) {
+  if (count != 3) {
     return 2;
   }
   const bool is_coherent = fcntl(card::processor, F_GETFD) >= 0;
   closefrom(card::first_unused);
   // The default would add 50 microseconds to every delay.
   prctl(PR_SET_TIMERSLACK, 1000);
-  card::Card{static_cast<unsigned>(std::stoul(arguments[1])), is_coherent}.run();
+  card::Card{static_cast<unsigned>(std::stoul(arguments[1])), std::stoul(arguments[2]), is_coherent}
+      .run();
 }

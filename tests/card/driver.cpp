@@ -73,7 +73,9 @@ pid_t spawn_card(std::vector<Descriptor> ends) {
   }
   std::string program = CARD_PROGRAM;
   std::string seed = std::to_string(strict::seed());
-  const std::array<char*, 3> arguments{program.data(), seed.data(), nullptr};
+  const char* const spoils = std::getenv("CARD_SPOILS");
+  std::string spoiled_size = spoils != nullptr ? spoils : "0";
+  const std::array<char*, 4> arguments{program.data(), seed.data(), spoiled_size.data(), nullptr};
   const std::array<char*, 1> environment{}; // LD_PRELOAD above all is not for the card
   pid_t process = 0;
   const int error = posix_spawn(&process, program.c_str(), &actions, nullptr, arguments.data(),

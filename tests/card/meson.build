@@ -25,3 +25,6 @@ provider_run = {'depends': network_modules, 'suite': 'unit', 'timeout': 120}
 test('card-provider', card_test, env: card_env + provider_env, kwargs: provider_run)
 test('card-rules', strict_test, env: card_env + provider_env + ['TEST_PROVIDER=card'],
   kwargs: provider_run)
+
+# For scripts/count-card-put.
+executable('put_cost', 'put_cost.cpp', dependencies: [farside_dep, ofi_dep])

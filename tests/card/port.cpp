@@ -55,6 +55,11 @@ public:
     } else {
       work.finish(FI_ECONNREFUSED);
     }
+    while (strict::is_patient() && work.state == Work::State::posted) {
+      pollfd report{link, POLLIN, 0};
+      poll(&report, 1, -1);
+      take_reports(link);
+    }
     count_post(order.kind);
     if (order.kind != Order::Kind::message && !work.completes_early) {
       work.when_read = [depth = order.envelope.depth] { count_return(depth); };

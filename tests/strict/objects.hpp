@@ -200,6 +200,9 @@ struct Variant {
 };
 extern const Variant variant;
 inline bool is_card() { return variant.open_card != nullptr; }
+/// CARD_PATIENT, for counting instructions: no post is refused, and each returns only once its
+/// completion is there for the next poll.
+bool is_patient();
 
 /// Serves one endpoint, and holds its work.
 struct Queue : fid_cq, Node {
@@ -207,7 +210,7 @@ struct Queue : fid_cq, Node {
   explicit Queue(Domain& owner);
 
   /// True once in `times`, on average.
-  bool one_in(unsigned times) { return random() % times == 0; }
+  bool one_in(unsigned times) { return !is_patient() && random() % times == 0; }
   /// Takes `work` over, or refuses it with -FI_EAGAIN.
   ssize_t accept(Work work, void* context);
 

@@ -21,6 +21,11 @@ unsigned seed() {
   return chosen;
 }
 
+bool is_patient() {
+  static const bool chosen = is_card() && std::getenv("CARD_PATIENT") != nullptr;
+  return chosen;
+}
+
 void breach(const std::string& what) {
   (void)std::fprintf(stderr, "strict provider: %s (STRICT_SEED=%u)\n", what.c_str(), seed());
   std::_Exit(EXIT_FAILURE);

@@ -49,6 +49,17 @@ FARSIDE_C_API farside_status farside_runtime_settings(const farside_runtime* run
 FARSIDE_C_API farside_status farside_runtime_network(const farside_runtime* runtime, char* buffer,
                                                      size_t size, size_t* needed);
 
+/* What the network's cards serve without the target's CPU. Each includes the one before. */
+typedef enum FARSIDE_ENUM_BASE {
+  FARSIDE_OFFLOAD_NONE = 1,
+  FARSIDE_OFFLOAD_TRANSFERS,
+  FARSIDE_OFFLOAD_ATOMICS,
+  FARSIDE_OFFLOAD_COHERENT_ATOMICS
+} farside_offload;
+
+FARSIDE_C_API farside_status farside_runtime_offload(const farside_runtime* runtime,
+                                                     farside_offload* level);
+
 typedef struct {
   uint64_t operations;
   uint64_t bytes;

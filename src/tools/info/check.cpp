@@ -1,11 +1,11 @@
 #include "tools/info/info.hpp"
 
 #include "core/text.hpp"
+#include "tools/info/workbench.hpp"
 
 #include <farside/farside.hpp>
 
 #include <mpi.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -94,8 +94,61 @@ void print_findings(const std::vector<Finding>& findings, const std::vector<Host
   print_table(rows);
   const auto working = std::count_if(findings.begin(), findings.end(),
                                      [](const Finding& finding) { return finding.works; });
-  std::puts(text(working, " of ", findings.size(), " pairs work").c_str());
-  (void)std::fflush(stdout);
+  print_line(text(working, " of ", findings.size(), " pairs work"));
+}
+
+/// A back end's own operations are the card's only as far as the level says: below that, the back
+/// end runs them on the target's CPU.
+const char* server_seen(const Route& route, Offload level) {
+  if (level < (route.atomics > 0 ? Offload::atomics : Offload::transfers)) {
+    return "CPU";
+  }
+  if (!route.uses_messages()) {
+    return "card";
+  }
+  return route.uses_back_end() ? "both" : "CPU";
+}
+
+/// Tries each kind of operation from rank 0 on the first rank of another node.
+void check_services(const Runtime& runtime) {
+  constexpr std::size_t rounds = 8;
+  const Team world = runtime.world();
+  int target = 1;
+  while (world.node_of(target) == world.node_of(0)) {
+    ++target;
+  }
+  Workbench bench{runtime, 0, target, std::size_t{1} << 14};
+  std::vector<std::vector<std::string>> rows{
+      {"kind", "expected", "observed", "in", "native", "atomic", "batched", "messages"}};
+  for (const auto& [service, name] : services) {
+    const Pattern pattern = sample_of(service);
+    const std::size_t room = bench.prepare(pattern, rounds);
+    world.agree(pattern.name(), [&] {
+      while (bench.is_origin() && bench.rounds_run() < room) {
+        bench.run();
+      }
+    });
+    world.agree(pattern.name(), [&] {
+      if (bench.is_target()) {
+        bench.inspect(room);
+      }
+      if (const std::optional<std::string>& problem = bench.problem()) {
+        fail(ErrorCode::transport, *problem);
+      }
+    });
+    if (bench.is_origin()) {
+      const Route route = bench.series().route;
+      rows.push_back({std::string{name},
+                      card_serves(service, runtime.offload(), runtime.settings()) ? "card" : "CPU",
+                      server_seen(route, runtime.offload()), pattern.name(), text(route.native),
+                      text(route.atomics), text(route.batched), text(route.messages)});
+    }
+  }
+  if (bench.is_origin()) {
+    print_line(text("\nWho serves rank 0 at rank ", target, ", with offload ",
+                    offload_name(runtime.offload()), ", and what rank 0 counted"));
+    print_table(rows);
+  }
 }
 
 } // namespace
@@ -116,7 +169,7 @@ bool check_pairs(int& argc, char**& argv) {
   }
 
   std::vector<HostName> host(1);
-  ::gethostname(host[0].data(), host[0].size() - 1);
+  host_name().copy(host[0].data(), host[0].size() - 1);
   const std::vector<HostName> hosts = gather(world, host);
   const std::vector<Finding> all = gather(world, findings);
   if (world.rank() == 0) {
@@ -125,6 +178,9 @@ bool check_pairs(int& argc, char**& argv) {
   int works = static_cast<int>(
       std::all_of(all.begin(), all.end(), [](const Finding& finding) { return finding.works; }));
   MPI_Bcast(&works, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  if (works != 0 && world.node_count() > 1) {
+    check_services(runtime);
+  }
   return works != 0;
 }
 

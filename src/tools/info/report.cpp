@@ -8,16 +8,16 @@
 #include <farside/system.hpp>
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdio>
 #include <sstream>
 
 namespace farside::info {
 namespace {
-
-void print_line(const std::string& line) { std::puts(line.c_str()); }
 
 void print_paragraph(const std::string& paragraph) {
   constexpr std::size_t width = 100;
@@ -85,6 +85,49 @@ void print_settings(const Settings& settings) {
 
 } // namespace
 
+void print_line(const std::string& line) {
+  std::puts(line.c_str());
+  (void)std::fflush(stdout);
+}
+
+void print_versions() {
+  print_line(text("farside ", version()));
+  print_line(text("MPI: built for ", mpi::built_for(), ", running with ", running_mpi()));
+}
+
+void print_surroundings(const Settings& settings, const std::vector<std::string>& variables) {
+  print_backends(settings);
+  print_topology();
+  std::vector<std::vector<std::string>> rows;
+  for (const SettingInfo& row : describe(settings)) {
+    if (row.value != row.default_value) {
+      rows.push_back({text(row.variable, "=", row.value)});
+    }
+  }
+  for (const std::string& variable : variables) {
+    rows.push_back({variable});
+  }
+  print_line(text("\nSettings other than the defaults", rows.empty() ? ": none" : ""));
+  print_table(rows);
+}
+
+std::vector<std::string> network_variables() {
+  std::vector<std::string> found;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const std::string_view line = *entry; line.starts_with("FI_") || line.starts_with("UCX_")) {
+      found.emplace_back(line);
+    }
+  }
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
@@ -111,12 +154,10 @@ bool print_report() {
   } catch (const Error& error) {
     problem = error.what();
   }
-  print_line(text("farside ", version()));
-  print_line(text("MPI: built for ", mpi::built_for(), ", running with ", running_mpi()));
+  print_versions();
   print_backends(settings);
   print_topology();
   print_settings(settings);
-  (void)std::fflush(stdout);
   for (const std::string& warning : detail::unknown_variable_warnings()) {
     warn(warning);
   }
