@@ -12,6 +12,7 @@
 
 #include <bit>
 #include <chrono>
+#include <cstddef>
 #include <cstring>
 #include <deque>
 #include <map>
