@@ -153,7 +153,7 @@ std::string Process::statistics() {
   const Offload level = offload();
   lines += text("farside serving: rank=", job_rank.load(), " offload=", offload_name(level));
   for (const auto& [service, key] : services) {
-    lines += text(" ", key, "=", card_serves(service, level, engine_.settings()) ? "card" : "cpu");
+    lines += text(" ", key, "=", server_of(service, level, engine_.settings()));
   }
   return lines + "\n";
 }

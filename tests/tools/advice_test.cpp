@@ -14,9 +14,10 @@ std::vector<Measurement> measured(std::size_t break_even, std::size_t threshold_
                                   Offload served) {
   std::vector<Measurement> all;
   for (const Pattern& pattern : all_patterns()) {
-    const double native = pattern.bytes() >= break_even ? 5 : 20;
+    const double native = pattern.block_bytes() >= break_even ? 5 : 20;
     const bool is_transfer = pattern.service == Service::transfers;
-    all.push_back({pattern, pattern.bytes() >= threshold_in_force ? native : 10, native, 10,
+    const bool batches = pattern.block_bytes() < threshold_in_force;
+    all.push_back({pattern, batches ? 10 : native, native, 10, batches,
                    served >= (is_transfer ? Offload::transfers : Offload::atomics)});
   }
   return all;
@@ -34,22 +35,25 @@ TEST(Advice, FindsTheSizeFromWhichNativeTransfersWin) {
   using enum Offload;
   EXPECT_EQ(advised(measured(4096, 8, none), none), Settings{"FARSIDE_NATIVE_THRESHOLD=4096"});
   EXPECT_EQ(advised(measured(8, 65536, none), none), Settings{"FARSIDE_NATIVE_THRESHOLD=8"});
-  EXPECT_EQ(advised(measured(1U << 30, 4096, none), none), Settings{"FARSIDE_TRANSFER=batched"});
+  EXPECT_EQ(advised(measured(1U << 30, 4096, none), none),
+            Settings{"FARSIDE_NATIVE_THRESHOLD=2097152"});
 }
 
 TEST(Advice, LeavesAloneWhatGainsLittle) {
-  std::vector<Measurement> all = measured(4096, 4096, Offload::atomics);
+  std::vector<Measurement> all = measured(4096, 4096, Offload::none);
   for (Measurement& one : all) {
-    one.as_set *= 1.05;
+    one.native = std::min(one.native, 9.5);
   }
-  EXPECT_EQ(advised(all, Offload::atomics), Settings{});
-  EXPECT_EQ(best_threshold(all), 4096);
+  EXPECT_EQ(advised(all, Offload::none), Settings{});
+  EXPECT_EQ(best_threshold(all, Offload::none), 8);
 }
 
-TEST(Advice, SaysWhenAThresholdCostsIndependenceOfTheTarget) {
-  const auto advice = advise(measured(4096, 8, Offload::atomics), Offload::atomics);
-  ASSERT_EQ(advice.size(), 1);
-  EXPECT_NE(advice[0].reason.find("target's CPU"), std::string::npos);
+TEST(Advice, JudgesACardByItsRuns) {
+  std::vector<Measurement> all = measured(256, 16384, Offload::atomics);
+  for (Measurement& one : all) {
+    one.native = one.pattern.service == Service::transfers ? 1 : one.native;
+  }
+  EXPECT_EQ(advised(all, Offload::atomics), Settings{"FARSIDE_NATIVE_THRESHOLD=256"});
 }
 
 TEST(Advice, CorrectsALevelThatTheFabricDoesNotHave) {

@@ -10,9 +10,9 @@ level=$1 info=$2
 shift 2
 launch=("$@" -n 2)
 
-# Who serves transfers, and who serves locks, signals and declared atomics.
-moves=CPU words=CPU
-[[ $level == none ]] || moves=card
+# Who serves lone transfers, runs, and locks, signals and declared atomics.
+moves=cpu runs=cpu words=cpu
+[[ $level == none ]] || moves=card runs=both
 [[ $level != atomics ]] || words=card
 alone() { if [[ $1 == card ]]; then echo yes; else echo no; fi; }
 
@@ -20,10 +20,10 @@ run 0 "${launch[@]}" FARSIDE_STATS=1 "$info" --check
 expect "^Who serves rank 0 at rank 1, with offload $level,"
 expect_lines 3 "^  (transfers|strided|dynamic) +$moves +$moves "
 expect_lines 3 "^  (locks|signals|declared_atomics) +$words +$words "
-expect_lines 2 '^  (runs|atomics) +CPU +CPU '
+expect "^  runs +$runs +$runs " '^  atomics +cpu +cpu '
 expect_lines 2 'farside: rank=[01] .* windows=4$'
-expect_lines 2 "farside serving: rank=[01] offload=$level transfers=${moves,,} strided=${moves,,} \
-dynamic=${moves,,} runs=cpu locks=${words,,} signals=${words,,} declared_atomics=${words,,} atomics=cpu$"
+expect_lines 2 "farside serving: rank=[01] offload=$level transfers=$moves strided=$moves \
+dynamic=$moves runs=$runs locks=$words signals=$words declared_atomics=$words atomics=cpu$"
 
 time='[0-9]+\.[0-9]+'
 run 0 "${launch[@]}" FARSIDE_PEER_TIMEOUT=1min "$info" --tune 0.3
@@ -37,5 +37,5 @@ expect '^farside [0-9.]+$' '^MPI: built for' '^  rank 1: .*, (ofi|ucx)' "^  offl
   "^  put 8 B, signal .* $(alone $words)$" \
   "^  fetch-add 8 B, declared .* $(alone $words)$" \
   "^  add 1 KiB +$time .* $(alone $words)$"
-expect_lines 42 "( +$time n?b?){3} +(yes|no)$"
+expect_lines 47 "( +$time n?b?){3} +(yes|no)$"
 expect_lines 0 'FARSIDE_OFFLOAD|WRONG'

@@ -10,7 +10,7 @@ shift
 run failure "$@" -n 2 CARD_SPOILS=4096 "$info" --tune 0.1
 expect '^WRONG: put 4 KiB \(native\): the target found word [0-9]+ as [0-9]+, not [0-9]+$' \
   '^WRONG: get 4 KiB \(native\): the origin read word ' '^  none, since some results were wrong'
-expect_lines 0 '^WRONG: .*(\(batched\)|16 KiB)|All results were right'
+expect_lines 0 '^WRONG: .*(\(batched\)|64 KiB)|All results were right'
 
 # The target stops for good, long before the timing would end.
 stop_rank_1='[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 0 ] || { sleep 3; kill -STOP $$; } & exec "$@"'

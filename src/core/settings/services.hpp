@@ -43,22 +43,25 @@ constexpr std::string_view offload_name(Offload level) {
   return setting_text::words_of(level).at(static_cast<std::size_t>(level));
 }
 
-/// Whether the target's card serves it, rather than its CPU, if all ranks have these settings.
-inline bool card_serves(Service service, Offload level, const Settings& settings) noexcept {
+/// "card", "cpu" (the target's) or "both", if all ranks have these settings.
+inline std::string_view server_of(Service service, Offload level, const Settings& settings) {
+  const auto card_if = [](bool serves) { return serves ? "card" : "cpu"; };
   const bool transfers = level >= Offload::transfers && settings.transfer != TransferMode::batched;
+  const bool runs_turn_to_batches =
+      settings.progress_thread && settings.transfer == TransferMode::automatic &&
+      (settings.native_threshold == 0 || settings.native_threshold > sizeof(std::uint64_t));
   switch (service) {
   case Service::transfers:
   case Service::strided:
-  case Service::dynamic: return transfers;
-  case Service::runs:
-    return transfers && (!settings.progress_thread || settings.transfer == TransferMode::native);
+  case Service::dynamic: return card_if(transfers);
+  case Service::runs: return transfers && runs_turn_to_batches ? "both" : card_if(transfers);
   case Service::locks:
   case Service::signals:
-  case Service::declared_atomics: return level >= Offload::atomics;
-  case Service::atomics:
-    return level >= (settings.progress_thread ? Offload::coherent_atomics : Offload::atomics);
+  case Service::declared_atomics: return card_if(level >= Offload::atomics);
+  case Service::atomics: break;
   }
-  return false;
+  return card_if(level >=
+                 (settings.progress_thread ? Offload::coherent_atomics : Offload::atomics));
 }
 
 } // namespace farside

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 
 namespace farside::info {
 namespace {
@@ -23,15 +24,26 @@ bool none_completes_alone(const Measurements& some) {
   return std::none_of(some.begin(), some.end(), std::mem_fn(&Measurement::completes_alone));
 }
 
-/// How many times faster than now the transfers would be: a geometric mean, so that every size has
-/// the same weight.
-double gain_of(const Measurements& transfers, std::size_t threshold) {
-  double logarithms = 0;
-  for (const Measurement& one : transfers) {
-    const bool is_native = threshold != 0 && one.pattern.bytes() >= threshold;
-    logarithms += std::log(one.as_set / (is_native ? one.native : one.batched));
+/// Those whose route the threshold decides. A card takes a lone transfer whatever its size.
+Measurements decided_by_threshold(const Measurements& all, Offload level) {
+  if (level == Offload::none) {
+    return of_service(all, Service::transfers);
   }
-  return std::exp(logarithms / static_cast<double>(transfers.size()));
+  Measurements runs = of_service(all, Service::runs);
+  std::erase_if(runs, [](const Measurement& one) { return one.pattern.blocks != sized_run; });
+  return runs;
+}
+
+/// How many times faster than now they would be: a geometric mean, so that every size has the same
+/// weight. One that keeps its route keeps its time, whatever another pass has measured.
+double gain_of(const Measurements& some, std::size_t threshold) {
+  double logarithms = 0;
+  for (const Measurement& one : some) {
+    if (const bool batches = one.pattern.block_bytes() < threshold; batches != one.batches_as_set) {
+      logarithms += std::log(one.as_set / (batches ? one.batched : one.native));
+    }
+  }
+  return std::exp(logarithms / static_cast<double>(some.size()));
 }
 
 void advise_on_offload(const Measurements& all, Offload level, std::vector<Advice>& advice) {
@@ -50,29 +62,27 @@ void advise_on_offload(const Measurements& all, Offload level, std::vector<Advic
 }
 
 void advise_on_threshold(const Measurements& all, Offload level, std::vector<Advice>& advice) {
-  const std::size_t threshold = best_threshold(all);
-  const double gain = gain_of(of_service(all, Service::transfers), threshold);
+  const std::size_t threshold = best_threshold(all, level);
+  const double gain = gain_of(decided_by_threshold(all, level), threshold);
   if (gain >= worthwhile) {
-    const bool costs_independence =
-        level >= Offload::transfers && threshold != sizeof(std::uint64_t);
-    advice.push_back(
-        {threshold == 0 ? "FARSIDE_TRANSFER=batched" : text("FARSIDE_NATIVE_THRESHOLD=", threshold),
-         text("puts and gets would be ", std::lround(100 * (gain - 1)), "% faster on average",
-              costs_independence ? ", but those in batches would need the target's CPU" : "")});
+    advice.push_back({text("FARSIDE_NATIVE_THRESHOLD=", threshold),
+                      text(level == Offload::none ? "puts and gets" : "runs of puts", " would be ",
+                           std::lround(100 * (gain - 1)), "% faster on average")});
   }
 }
 
 } // namespace
 
-std::size_t best_threshold(const Measurements& measurements) {
-  const Measurements transfers = of_service(measurements, Service::transfers);
-  std::size_t best = 0;
-  for (const Measurement& one : transfers) {
-    if (gain_of(transfers, one.pattern.bytes()) > gain_of(transfers, best)) {
-      best = one.pattern.bytes();
-    }
+std::size_t best_threshold(const Measurements& measurements, Offload level) {
+  const Measurements some = decided_by_threshold(measurements, level);
+  std::set<std::size_t> sizes;
+  for (const Measurement& one : some) {
+    sizes.insert(one.pattern.block_bytes());
   }
-  return best;
+  sizes.insert(2 * *sizes.rbegin());
+  return *std::max_element(sizes.begin(), sizes.end(), [&](std::size_t a, std::size_t b) {
+    return gain_of(some, a) < gain_of(some, b);
+  });
 }
 
 std::vector<Advice> advise(const Measurements& measurements, Offload level) {

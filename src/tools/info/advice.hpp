@@ -13,6 +13,7 @@ struct Measurement {
   double as_set = 0;
   double native = 0;
   double batched = 0;
+  bool batches_as_set = false;
   bool completes_alone = false; ///< while the target makes no calls and has no progress thread
 };
 
@@ -24,7 +25,7 @@ struct Advice {
 /// `level` is that of the measurements. Empty if the settings in force do as well as any.
 std::vector<Advice> advise(const std::vector<Measurement>& measurements, Offload level);
 
-/// The smallest size from which native puts and gets are best taken. 0 if batches always are.
-std::size_t best_threshold(const std::vector<Measurement>& measurements);
+/// The best FARSIDE_NATIVE_THRESHOLD. If batches win at every size, twice the largest.
+std::size_t best_threshold(const std::vector<Measurement>& measurements, Offload level);
 
 } // namespace farside::info

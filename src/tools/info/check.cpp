@@ -101,12 +101,12 @@ void print_findings(const std::vector<Finding>& findings, const std::vector<Host
 /// end runs them on the target's CPU.
 const char* server_seen(const Route& route, Offload level) {
   if (level < (route.atomics > 0 ? Offload::atomics : Offload::transfers)) {
-    return "CPU";
+    return "cpu";
   }
   if (!route.uses_messages()) {
     return "card";
   }
-  return route.uses_back_end() ? "both" : "CPU";
+  return route.uses_back_end() ? "both" : "cpu";
 }
 
 /// Tries each kind of operation from rank 0 on the first rank of another node.
@@ -117,7 +117,7 @@ void check_services(const Runtime& runtime) {
   while (world.node_of(target) == world.node_of(0)) {
     ++target;
   }
-  Workbench bench{runtime, 0, target, std::size_t{1} << 14};
+  Workbench bench{runtime, 0, target, std::size_t{1} << 16};
   std::vector<std::vector<std::string>> rows{
       {"kind", "expected", "observed", "in", "native", "atomic", "batched", "messages"}};
   for (const auto& [service, name] : services) {
@@ -139,7 +139,7 @@ void check_services(const Runtime& runtime) {
     if (bench.is_origin()) {
       const Route route = bench.series().route;
       rows.push_back({std::string{name},
-                      card_serves(service, runtime.offload(), runtime.settings()) ? "card" : "CPU",
+                      text(server_of(service, runtime.offload(), runtime.settings())),
                       server_seen(route, runtime.offload()), pattern.name(), text(route.native),
                       text(route.atomics), text(route.batched), text(route.messages)});
     }

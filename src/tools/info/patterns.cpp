@@ -25,10 +25,11 @@ std::string Pattern::name() const {
   if (verb == Verb::signal) {
     return action;
   }
-  const std::string operation = shape == Shape::scattered ? text("run of ", words, " ", action, "s")
-                                : shape == Shape::strided
-                                    ? text("strided ", action, ", ", words, " blocks")
-                                    : text(action, " ", size_text(bytes()));
+  const std::string size = size_text(block_bytes());
+  const std::string operation =
+      shape == Shape::scattered ? text("run of ", blocks, " ", action, "s of ", size)
+      : shape == Shape::strided ? text("strided ", action, ", ", blocks, " blocks")
+                                : text(action, " ", size);
   return text(epochs.at(static_cast<std::size_t>(epoch)), operation, signals ? ", signal" : "",
               service == Service::dynamic ? ", dynamic" : "",
               service == Service::declared_atomics ? ", declared" : "");
@@ -36,9 +37,9 @@ std::string Pattern::name() const {
 
 Pattern sample_of(Service service) {
   switch (service) {
-  case Service::strided: return {service, Verb::put, 4, Shape::strided};
-  case Service::runs: return {service, Verb::put, 256, Shape::scattered};
-  case Service::locks: return {service, Verb::put, 1, Shape::contiguous, Epoch::exclusive_lock};
+  case Service::strided: return {service, Verb::put, 1, 4, Shape::strided};
+  case Service::runs: return {service, Verb::put, 1, 1024, Shape::scattered};
+  case Service::locks: return {service, Verb::put, 1, 1, Shape::contiguous, Epoch::exclusive_lock};
   case Service::signals: return {.service = service, .verb = Verb::put, .signals = true};
   case Service::declared_atomics:
   case Service::atomics: return {service, Verb::fetch_add};
@@ -55,25 +56,28 @@ std::vector<Pattern> all_patterns() {
     }
   }
   for (const std::size_t blocks : Sizes{4, 16, 256}) {
-    all.push_back({Service::strided, Verb::put, blocks, Shape::strided});
+    all.push_back({Service::strided, Verb::put, 1, blocks, Shape::strided});
   }
-  all.push_back({Service::strided, Verb::get, 16, Shape::strided});
+  all.push_back({Service::strided, Verb::get, 1, 16, Shape::strided});
   all.push_back({Service::dynamic, Verb::put});
   all.push_back({Service::dynamic, Verb::put, 64 * kib});
   all.push_back({Service::dynamic, Verb::get});
-  for (const std::size_t count : Sizes{4, 16, 64, 256}) {
-    all.push_back({Service::runs, Verb::put, count, Shape::scattered});
+  for (const std::size_t count : Sizes{4, 16, 1024}) {
+    all.push_back({Service::runs, Verb::put, 1, count, Shape::scattered});
   }
-  all.push_back({Service::runs, Verb::get, 256, Shape::scattered});
+  for (const std::size_t words : Sizes{1, 8, 32, kib, 4 * kib, 16 * kib}) {
+    all.push_back({Service::runs, Verb::put, words, sized_run, Shape::scattered});
+  }
+  all.push_back({Service::runs, Verb::get, 1, 256, Shape::scattered});
   for (const Service service : {Service::atomics, Service::declared_atomics}) {
     all.push_back({service, Verb::fetch_add});
     all.push_back({service, Verb::compare_swap});
-    all.push_back({service, Verb::add, 64, Shape::scattered});
+    all.push_back({service, Verb::add, 1, 64, Shape::scattered});
     all.push_back({service, Verb::add, kib});
   }
-  all.push_back({Service::locks, Verb::put, 1, Shape::contiguous, Epoch::exclusive_lock});
-  all.push_back({Service::locks, Verb::get, 1, Shape::contiguous, Epoch::shared_lock});
-  all.push_back({Service::locks, Verb::put, 1, Shape::contiguous, Epoch::lock_all});
+  all.push_back({Service::locks, Verb::put, 1, 1, Shape::contiguous, Epoch::exclusive_lock});
+  all.push_back({Service::locks, Verb::get, 1, 1, Shape::contiguous, Epoch::shared_lock});
+  all.push_back({Service::locks, Verb::put, 1, 1, Shape::contiguous, Epoch::lock_all});
   all.push_back({.service = Service::signals, .verb = Verb::signal, .words = 0, .signals = true});
   for (const std::size_t words : Sizes{1, 64 * kib}) {
     all.push_back(

@@ -24,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int origin = 0;
 constexpr int target = 1;
 constexpr std::size_t window_words = std::size_t{1} << 20;
-constexpr std::size_t least_rounds = 4;
+constexpr std::size_t least_rounds = 3;
 constexpr std::size_t most_rounds = 1000;
 /// How long the target keeps out of farside, besides ten times what a round took with its help.
 constexpr auto patience = 200ms;
@@ -206,11 +206,8 @@ public:
       print_line(text("  ", setting, "  # ", reason));
     }
     if (advice.empty()) {
-      const std::size_t threshold = best_threshold(measurements_);
-      print_line(text("  none: the best for puts and gets, ",
-                      threshold == 0 ? "FARSIDE_TRANSFER=batched"
-                                     : text("FARSIDE_NATIVE_THRESHOLD=", threshold),
-                      ", gains less than 10%"));
+      print_line(text("  none: the best threshold, FARSIDE_NATIVE_THRESHOLD=",
+                      best_threshold(measurements_, level_), ", gains less than 10%"));
     }
     print_line("\nAll results were right.");
   }
@@ -236,6 +233,7 @@ private:
     each_pattern(column, settings, [&](Pass& pass, Measurement& one) {
       const Series series = pass.measure(one.pattern, time_each_);
       one.*field = series.microseconds;
+      one.batches_as_set |= field == &Measurement::as_set && series.route.batched > 0;
       return cell_of(series);
     });
   }

@@ -73,12 +73,12 @@ std::size_t Workbench::prepare(const Pattern& pattern, std::size_t most_rounds) 
   times_.clear();
   problem_.reset();
   if (is_origin()) {
-    source_.resize(pattern.words);
-    result_.resize(pattern.words);
+    source_.resize(pattern.blocks * pattern.words);
+    result_.resize(pattern.blocks * pattern.words);
     options_ = {};
     if (pattern.shape == Shape::strided) {
       options_.target = Layout::strided<Word>(
-          1, {{pattern.words, static_cast<std::ptrdiff_t>(pattern.stride())}});
+          pattern.words, {{pattern.blocks, static_cast<std::ptrdiff_t>(pattern.stride())}});
     }
     if (pattern.signals) {
       options_.signal = Signal{};
@@ -98,20 +98,21 @@ std::size_t Workbench::prepare(const Pattern& pattern, std::size_t most_rounds) 
 
 void Workbench::run() {
   const std::size_t first = rounds_run() * words_per_round();
-  for (std::size_t i = 0; i < pattern_.words; ++i) {
-    source_[i] = operand(first + i * pattern_.stride());
+  for (std::size_t i = 0; i < source_.size(); ++i) {
+    source_[i] = operand(first + pattern_.place_of(i));
   }
   const Stats before = runtime_.stats();
   const auto start = std::chrono::steady_clock::now();
   in_epoch(first);
   const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
   const Route route = route_between(before, runtime_.stats());
-  if (rounds_run() <= 1 || route.messages < route_.messages) {
+  if (rounds_run() <= 1 || route.batched > route_.batched ||
+      (route.batched == route_.batched && route.messages < route_.messages)) {
     route_ = route;
   }
   times_.push_back(time.count());
-  for (std::size_t i = 0; has_result(pattern_.verb) && i < pattern_.words; ++i) {
-    const std::size_t index = first + i * pattern_.stride();
+  for (std::size_t i = 0; has_result(pattern_.verb) && i < result_.size(); ++i) {
+    const std::size_t index = first + pattern_.place_of(i);
     expect(result_[i], initial(index), "the origin read word ", index);
   }
 }
@@ -135,8 +136,10 @@ void Workbench::operate(std::size_t first) {
     operate(source_, result_, first);
     return;
   }
-  for (std::size_t i = 0; i < pattern_.words; ++i) {
-    operate({&source_[i], 1}, {&result_[i], 1}, first + i * pattern_.stride());
+  const std::size_t words = pattern_.words;
+  for (std::size_t i = 0; i < pattern_.blocks; ++i) {
+    operate({&source_[i * words], words}, {&result_[i * words], words},
+            first + i * pattern_.stride());
   }
 }
 
@@ -185,7 +188,7 @@ void Workbench::inspect_round(std::size_t round, bool was_run, const char* what)
   const std::span<const Word> words = exposed();
   for (std::size_t i = 0; i < words_per_round(); ++i) {
     const std::size_t index = round * words_per_round() + i;
-    const bool is_touched = was_run && i % pattern_.stride() == 0;
+    const bool is_touched = was_run && i % pattern_.stride() < pattern_.words;
     expect(words[index], is_touched ? outcome(index) : initial(index), what, index);
   }
 }

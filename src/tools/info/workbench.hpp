@@ -23,7 +23,9 @@ struct Route {
 /// The rounds of one pattern, as the origin saw them.
 struct Series {
   double microseconds = 0; ///< the median
-  Route route;             ///< of the round with the fewest messages, since some come by chance
+  /// Of the round that batched most. Among equals it has the fewest messages, since some are sent
+  /// by chance.
+  Route route;
 };
 
 /// Runs patterns from one rank of a team on another, and checks them. Each round has words of its
@@ -60,7 +62,7 @@ public:
 private:
   [[nodiscard]] const Window<Word>& window() const;
   [[nodiscard]] std::span<Word> exposed();
-  [[nodiscard]] std::size_t words_per_round() const { return pattern_.words * pattern_.stride(); }
+  [[nodiscard]] std::size_t words_per_round() const { return pattern_.blocks * pattern_.stride(); }
   /// These differ from word to word, and from pattern to pattern.
   [[nodiscard]] Word initial(std::size_t index) const;
   [[nodiscard]] Word operand(std::size_t index) const;
