@@ -47,7 +47,7 @@ struct WindowOptions {
   /// Signal slots on each rank. The same on every rank.
   std::size_t signals = 16;
   /// Opts in to the NIC's atomics, which then serve all ranks, local ones too. It takes effect if
-  /// the team spans nodes, every rank declares the same and every NIC can do it all: ask
+  /// the team spans nodes, every rank declares the same and every NIC itself can do it all: ask
   /// `uses_nic_atomics()`. Any other atomic is then an error.
   std::optional<DeclaredAtomics> nic_atomics = std::nullopt;
   /// This rank's displacement unit, for `unit()`. farside itself does not scale by it.
@@ -65,6 +65,9 @@ struct WindowOptions {
   /// memory is not registered, so others reach it by batches, and an unmapped address crashes this
   /// rank.
   bool absolute = false;
+  /// A hint that nearly all atomics are on single elements of 4 or 8 bytes. If every rank gives it
+  /// and the NIC has atomics, the NIC applies those. Others still work, but take longer.
+  bool favors_single_atomics = false;
 };
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which

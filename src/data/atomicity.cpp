@@ -210,7 +210,7 @@ void AtomicDomain::compare_swap(std::byte* target, std::uint64_t offset, std::si
 
 void AtomicDomain::switch_to_locks() const noexcept {
   std::uint32_t seen = control_->mode.load(std::memory_order_acquire);
-  if (seen == AtomicControl::switched) {
+  if (seen == AtomicControl::switched || control_->shared_with_card) {
     return;
   }
   // Any number of threads may do this at once, so none depends on another that might die.

@@ -32,6 +32,8 @@ struct alignas(64) AtomicControl {
   };
 
   std::atomic<std::uint32_t> mode;
+  /// A coherent card applies atomics too. It takes no lock, so the segment never switches.
+  std::atomic<bool> shared_with_card;
   std::array<Stripe, 8> stripes;
 };
 

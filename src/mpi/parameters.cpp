@@ -34,6 +34,9 @@ Configuration translate_parameters(const ParameterSource& value_of) {
   if (const auto value = value_of({"ompi", "osc", "rdma", "no_locks", boolean})) {
     configuration.no_locks = is_true(*value);
   }
+  if (const auto value = value_of({"ompi", "osc", "rdma", "acc_single_intrinsic", boolean})) {
+    configuration.single_intrinsic = is_true(*value);
+  }
   if (const auto value = btl_ofi("provider_include", text)) {
     set(settings, "ofi_provider", *value);
   }

@@ -41,9 +41,9 @@ std::unique_ptr<Session> start() {
   PMPI_Query_thread(&level);
   check_host(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_key, nullptr),
              "MPI_Comm_create_keyval");
-  auto fresh = std::make_unique<Session>(Session{Runtime::local(configuration.settings),
-                                                 configuration.no_locks,
-                                                 level == MPI_THREAD_MULTIPLE, team_key});
+  auto fresh = std::make_unique<Session>(
+      Session{Runtime::local(configuration.settings), configuration.no_locks,
+              configuration.single_intrinsic, level == MPI_THREAD_MULTIPLE, team_key});
   couple_progress(fresh->runtime, level);
   return fresh;
 }

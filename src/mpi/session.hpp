@@ -12,6 +12,7 @@ namespace farside::mpi {
 struct Configuration {
   Settings settings;
   bool no_locks = false;
+  bool single_intrinsic = false;
 };
 
 /// Each route defines this. It is called once, after MPI has started.
@@ -20,6 +21,7 @@ Configuration configure();
 struct Session {
   Runtime runtime;
   bool no_locks;
+  bool single_intrinsic;
   /// Whether MPI calls may come from several threads at once.
   bool threaded;
   /// Of the attribute that keeps a communicator's team.

@@ -115,7 +115,9 @@ void RawWindow::revoke() const {
 
 Team RawWindow::team() const { return Access::wrap<Team>(state().parts.team); }
 Flavor RawWindow::flavor() const { return state().parts.segments.flavor; }
-bool RawWindow::uses_nic_atomics() const { return state().parts.segments.nic.has_value(); }
+bool RawWindow::uses_nic_atomics() const {
+  return state().parts.segments.card.atomicity != detail::Atomicity::cpu;
+}
 std::span<std::byte> RawWindow::local() const { return state().parts.exposed.memory; }
 Path RawWindow::path(int rank) const { return segments_with(state(), rank).path(rank); }
 std::size_t RawWindow::size(int rank) const { return segments_with(state(), rank).sizes[rank]; }
@@ -162,9 +164,11 @@ std::uint64_t RawWindow::attach(void* base, std::size_t bytes, std::size_t unit)
 }
 
 void RawWindow::detach(const void* base) const {
-  regions_of(state(), "detach").detach(base, [this] {
-    state_->parts.quiescence.await_quiet(std::nullopt);
-  });
+  detail::WindowParts& parts = state().parts;
+  regions_of(*state_, "detach")
+      .detach(
+          base, [&](int rank, std::uint64_t region) { return parts.ports.recall(rank, region); },
+          [&] { parts.quiescence.await_quiet(std::nullopt); });
 }
 
 void RawWindow::fence() const { sync::fence(state().parts.ports, state_->barrier); }

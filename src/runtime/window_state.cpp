@@ -15,7 +15,9 @@ WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
       locks{parts.ports, deferrals, options.favors_lock_all},
       barrier{parts.courier, parts.segments.header->barrier}, epochs{parts.courier, parts.ports},
       signals{parts.exposed.signals, parts.courier, parts.health} {
-  parts.exposed.expose(locks.server());
+  parts.exposed.expose(locks.server(), [&ports = parts.ports](int rank, std::uint64_t region) {
+    return ports.give_back(rank, region);
+  });
 }
 
 void WindowState::tick(bool after_loss) {
@@ -55,6 +57,9 @@ void WindowState::free(const char* call) {
   if (!parts.health.is_revoked()) {
     errors.run([&] { release_locks(call); });
     errors.run([&] { parts.ports.complete_all(call); });
+    if (parts.segments.card.synchronizes()) { // a release must not find its word gone
+      errors.run([&] { parts.ports.for_each([](Port& port) { port.targets().land_natives(); }); });
+    }
     met = errors.run([&] { barrier.pass(call); });
   }
   if (!met && parts.health.is_revoked()) {
@@ -88,7 +93,7 @@ void WindowState::close() noexcept {
   // For a neighbour whose own free has gone wrong, and who would otherwise wait for a tick.
   parts.segments.find(parts.courier.roster().rank)->control->quiet = true;
   locks.drop_deferred();
-  parts.ports.for_each([](Port& port) { port.close(); });
+  parts.ports.for_each([](Port& port) { port.targets().close(); });
   if (!reachable_) {
     parts.exposed.withdraw();
   }

@@ -6,6 +6,7 @@
 #include "data/atomicity.hpp"
 #include "team/barrier.hpp"
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -33,6 +34,17 @@ struct LockClaim {
   std::atomic<std::uint16_t> tickets;
 };
 
+/// Words that only the owner's card touches, for every rank and for the owner too. See
+/// sync/lock/card_locks.hpp and window/native/staged.hpp.
+struct alignas(64) CardWords {
+  std::uint64_t lock;
+  std::uint64_t next_ticket;
+  std::uint64_t serving;
+  std::uint64_t guard;
+  /// One more than the rank that is accumulating in each stripe.
+  std::array<std::uint64_t, 8> stripes;
+};
+
 /// Once for the node.
 struct NodeHeader {
   team::BarrierWords barrier;
@@ -48,6 +60,7 @@ struct NodeHeader {
 struct Control {
   AtomicControl atomics;
   LockWords lock;
+  CardWords card;
   /// This rank holds all locks at once, or is asking for them.
   alignas(64) std::atomic<bool> holds_all;
   /// After a revocation: this rank can no longer reach the others' memory.

@@ -10,7 +10,7 @@ using transport::Via;
 namespace wire = transport::wire;
 
 ExposedMemory::ExposedMemory(const Segments& segments, const team::Courier& courier, Health& health)
-    : courier_{courier}, health_{health}, is_users_memory_{segments.is_users_memory()} {
+    : segments_{segments}, courier_{courier}, health_{health} {
   const Segment& own = *segments.find(courier.roster().rank);
   memory = own.memory;
   atomics = own.atomics;
@@ -23,8 +23,9 @@ Registrations ExposedMemory::register_memory(std::span<std::byte> bytes) const {
   Registrations registrations;
   for (const Via via : {Via::shm, Via::network}) {
     transport::Backend* const backend = courier_.engine().backend(via);
-    const bool wanted = via == Via::network ? roster.spans_nodes()
-                                            : is_users_memory_ && roster.node_ranks.size() > 1;
+    const bool wanted = via == Via::network
+                            ? roster.spans_nodes()
+                            : segments_.is_users_memory() && roster.node_ranks.size() > 1;
     if (wanted && !bytes.empty() && bytes.data() != nullptr &&
         backend->traits().max_transfer != 0) {
       registrations[static_cast<std::size_t>(via)] = backend->register_memory(bytes);
@@ -33,9 +34,19 @@ Registrations ExposedMemory::register_memory(std::span<std::byte> bytes) const {
   return registrations;
 }
 
-void ExposedMemory::expose(transport::Respondent& locks) {
+void ExposedMemory::expose(transport::Respondent& locks, EndLease give_back) {
   const auto back_ends = lock_back_ends();
   registrations_ = register_memory(memory);
+  transport::Backend* const network = courier_.engine().backend(Via::network);
+  if (segments_.card.synchronizes()) {
+    auto* const control = segments_.find(courier_.roster().rank)->control;
+    control_ = network->register_memory(
+        {reinterpret_cast<std::byte*>(control), sizeof *control + signals.size_bytes()});
+  }
+  if (segments_.card.transfers() && segments_.flavor == Flavor::dynamic) {
+    directory_.emplace(*network);
+  }
+  give_back_ = std::move(give_back);
   const std::scoped_lock lock{server().lock};
   server().expose(courier_.group(), *this);
   locks_ = &locks;
@@ -44,7 +55,14 @@ void ExposedMemory::expose(transport::Respondent& locks) {
 Bytes ExposedMemory::key(Via via) const {
   const auto back_ends = lock_back_ends();
   const auto& registration = registrations_[static_cast<std::size_t>(via)];
-  return registration ? registration->key() : Bytes{};
+  return via == Via::network && directory_ ? directory_->key()
+         : registration                    ? registration->key()
+                                           : Bytes{};
+}
+
+Bytes ExposedMemory::control_key() const {
+  const auto back_ends = lock_back_ends();
+  return control_ ? control_->key() : Bytes{};
 }
 
 void ExposedMemory::withdraw() noexcept {
@@ -54,6 +72,8 @@ void ExposedMemory::withdraw() noexcept {
     server().withdraw(courier_.group());
   }
   registrations_ = {};
+  control_.reset();
+  directory_.reset();
   regions_.clear();
 }
 
@@ -62,25 +82,42 @@ std::uint64_t ExposedMemory::attach(std::span<std::byte> region, std::size_t uni
   const std::uint64_t offset = address - address % unit;
   const auto back_ends = lock_back_ends();
   Registrations registrations = register_memory(region);
+  const transport::Registration* const network =
+      registrations[static_cast<std::size_t>(Via::network)].get();
   const std::scoped_lock lock{server().lock};
-  regions_.add({offset, region, std::move(registrations)});
+  Regions::Region& added = regions_.add({offset, region, std::move(registrations)});
+  if (directory_ && !segments_.card.served && network != nullptr) {
+    try {
+      added.listed = directory_->add(offset, region.size(), network->key());
+    } catch (...) {
+      regions_.remove(added);
+      throw;
+    }
+  }
   return offset;
 }
 
-void ExposedMemory::detach(const void* base, const std::function<void()>& await_quiet) {
+void ExposedMemory::detach(const void* base, const EndLease& recall,
+                           const std::function<void()>& await_quiet) {
   std::unique_lock lock{server().lock};
   Regions::Region& region = regions_.starting_at(base);
   region.detaching = true;
-  for (transport::Wait wait = courier_.wait(); !region.pins.empty(); lock.lock()) {
-    const int rank = region.pins.back();
+  for (transport::Wait wait = courier_.wait(); !region.pins.empty() || !region.lessees.empty();
+       lock.lock()) {
+    const bool is_pin = !region.pins.empty();
+    const int rank = is_pin ? region.pins.back() : *region.lessees.begin();
     transport::Peer& peer = courier_.roster().peer(rank);
-    if (peer.is_lost()) {
+    if (is_pin && peer.is_lost()) {
       region.pins.pop_back();
     }
     lock.unlock();
     if (health_.is_revoked()) {
       await_quiet();
       break;
+    }
+    if (!is_pin && recall(rank, region.offset)) {
+      const std::scoped_lock briefly{server().lock};
+      region.lessees.erase(rank);
     }
     wait.depend_on(peer);
     wait.step(
@@ -89,6 +126,9 @@ void ExposedMemory::detach(const void* base, const std::function<void()>& await_
   lock = {};
   const auto back_ends = lock_back_ends();
   const std::scoped_lock again{server().lock};
+  if (region.listed) {
+    directory_->remove(*region.listed);
+  }
   regions_.remove(region);
 }
 
@@ -100,6 +140,8 @@ std::optional<Bytes> ExposedMemory::answer(const wire::Call& call, Via via) {
   switch (static_cast<Question>(call.question)) {
   case Question::pin: return pin(call, via);
   case Question::unpin: unpin(call); return Bytes{};
+  case Question::lease: return lease(call);
+  case Question::recall: return Bytes(give_back_(call.rank, call.first) ? 0 : 1);
   case Question::revoke:
     health_.mark_revoked(call.first < roster.peers.size() ? static_cast<int>(call.first)
                                                           : call.rank);
@@ -120,6 +162,25 @@ Bytes ExposedMemory::pin(const wire::Call& call, Via via) {
     return {};
   }
   region->pins.push_back(call.rank);
+  return answer;
+}
+
+Bytes ExposedMemory::lease(const wire::Call& call) {
+  Regions::Region* const region = regions_.holding(call.first, 1);
+  if (region == nullptr || region->detaching || health_.is_revoked()) {
+    return {};
+  }
+  const auto& registration = region->registrations[static_cast<std::size_t>(Via::network)];
+  Bytes answer = registration ? ByteWriter{}
+                                    .value(region->offset)
+                                    .value(std::uint64_t{region->memory.size()})
+                                    .bytes(registration->key())
+                                    .take()
+                              : Bytes{};
+  if (answer.empty() || answer.size() > wire::max_answer) {
+    return {};
+  }
+  region->lessees.insert(call.rank);
   return answer;
 }
 

@@ -18,16 +18,21 @@ public:
   ExposedMemory(const Segments& segments, const team::Courier& courier, Health& health);
   ~ExposedMemory() override { withdraw(); }
 
+  /// Ends a lease on `rank`'s `region`, or this rank's with `rank`. False if it must be tried
+  /// again.
+  using EndLease = std::function<bool(int rank, std::uint64_t region)>;
+
   /// From now on other ranks are served. `locks` gets the questions that are not about memory.
-  void expose(transport::Respondent& locks);
-  /// Empty where there is no native access.
+  void expose(transport::Respondent& locks, EndLease give_back);
+  /// Empty where there is no native access. A dynamic window's is that of its directory.
   [[nodiscard]] Bytes key(transport::Via via) const;
+  [[nodiscard]] Bytes control_key() const;
   void withdraw() noexcept;
 
   std::uint64_t attach(std::span<std::byte> region, std::size_t unit);
-  /// Waits for the native transfers under way. Those of a revoked window are never unpinned, so
-  /// there it calls `await_quiet` instead.
-  void detach(const void* base, const std::function<void()>& await_quiet);
+  /// Recalls its leases, and waits for the native transfers under way. Those of a revoked window
+  /// are never unpinned, so there it calls `await_quiet` instead.
+  void detach(const void* base, const EndLease& recall, const std::function<void()>& await_quiet);
   /// Calls `use` with the address of these bytes, and holds off a detach meanwhile. False if they
   /// are not all attached.
   template <class Use> bool with_attached(std::uint64_t offset, std::uint64_t bytes, Use use) {
@@ -54,13 +59,17 @@ private:
   }
   [[nodiscard]] Registrations register_memory(std::span<std::byte> bytes) const;
   Bytes pin(const transport::wire::Call& call, transport::Via via);
+  Bytes lease(const transport::wire::Call& call);
   void unpin(const transport::wire::Call& call) noexcept;
 
+  const Segments& segments_;
   const team::Courier& courier_;
   Health& health_;
-  bool is_users_memory_;
   transport::Respondent* locks_ = nullptr; ///< null unless it is exposed
+  EndLease give_back_;
   Registrations registrations_;
+  std::unique_ptr<transport::Registration> control_;
+  std::optional<Directory> directory_;
   Regions regions_;
 };
 

@@ -8,3 +8,4 @@ library_sources += files(
 )
 subdir('access')
 subdir('creation')
+subdir('native')

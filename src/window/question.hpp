@@ -10,6 +10,8 @@ namespace farside::detail {
 enum class Question : std::uint32_t {
   pin,    ///< offset and bytes. Answers the region's offset and key, or nothing
   unpin,  ///< the region's offset
+  lease,  ///< an offset. Answers its region's offset, size and key, or nothing
+  recall, ///< a leased region's offset. The answer is empty once the lessee touches it no more
   revoke, ///< who did. The answer is empty once the target touches others' memory no more
 
   // For the LockServer.
@@ -18,6 +20,7 @@ enum class Question : std::uint32_t {
   holders,         ///< answers who holds the lock, for a stall report
   withdraw_permit, ///< a generation. Answers a rank of the node that is locked exclusively
   standing,        ///< answers a Standing, for a writer that has lost the arbiter
+  ledger,          ///< a rank and a Claim. Answers a Ledger::Counts
 
   // For the Arbiter, at rank 0. Each answers a Ruling.
   claim_all,     ///< whether to give way to waiting writers

@@ -15,11 +15,10 @@ template <class Map> auto at_or_before(Map& regions, std::uint64_t offset) noexc
 
 } // namespace
 
-void Regions::add(Region region) {
+Regions::Region& Regions::add(Region region) {
   const void* const base = region.memory.data();
   if (region.memory.empty()) {
-    empty_.emplace(base, std::move(region));
-    return;
+    return empty_.emplace(base, std::move(region))->second;
   }
   const auto after = by_offset_.lower_bound(end_of(region));
   if ((after != by_offset_.begin() && end_of(std::prev(after)->second) > region.offset) ||
@@ -34,6 +33,7 @@ void Regions::add(Region region) {
     by_offset_.erase(place);
     throw;
   }
+  return place->second;
 }
 
 Regions::Region& Regions::starting_at(const void* base) {

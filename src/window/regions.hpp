@@ -2,10 +2,13 @@
 
 #include "transport/backend.hpp"
 #include "transport/peer.hpp"
+#include "window/native/directory.hpp"
 
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -15,8 +18,8 @@ namespace farside::detail {
 /// Memory that back ends may access natively, by `Via`.
 using Registrations = std::array<std::unique_ptr<transport::Registration>, 2>;
 
-/// What is attached to a dynamic window, by offset. Only its owner knows, and an origin keeps no
-/// key beyond one transfer, so nothing can go stale.
+/// What is attached to a dynamic window, by offset. An origin has a key for one transfer, by a pin;
+/// until the owner recalls it, by a lease; or from the Directory, where it checks it each time.
 class Regions {
 public:
   struct Region {
@@ -24,11 +27,13 @@ public:
     std::span<std::byte> memory;
     Registrations registrations;
     std::vector<int> pins = {}; ///< the ranks with a native transfer under way, once for each
+    std::set<int> lessees = {};
+    std::optional<DirectorySlot> listed = std::nullopt;
     bool detaching = false;
   };
 
   /// Throws `attach` if it overlaps another.
-  void add(Region region);
+  Region& add(Region region);
   /// Throws `attach` if none starts there.
   Region& starting_at(const void* base);
   void remove(const Region& region);

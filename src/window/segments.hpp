@@ -7,6 +7,7 @@
 #include "window/control.hpp"
 
 #include <farside/raw_window.hpp>
+#include <farside/settings.hpp>
 
 #include <algorithm>
 #include <bitset>
@@ -51,6 +52,28 @@ struct NicAtomics {
   bool compare_swap = false;
 };
 
+/// Who applies a window's atomics. A card's need not be atomic with a CPU's, so all ranks agree.
+enum class Atomicity : std::uint8_t {
+  cpu,        ///< the CPU of the target's node
+  coherent,   ///< that or the card, whose atomics are atomic with it
+  declared,   ///< the card, and only those that were declared
+  card_words, ///< the card for aligned elements of 4 or 8 bytes, and `card_lock` for the rest
+  card_lock,  ///< the origin, which locks, reads, combines and writes by the card
+};
+
+/// How far a window relies on the cards. The same on every rank.
+struct CardUse {
+  Offload offload = Offload::none;
+  Atomicity atomicity = Atomicity::cpu;
+  /// Every rank has a progress thread, and so answers whatever its program does.
+  bool served = true;
+
+  [[nodiscard]] bool transfers() const noexcept { return offload >= Offload::transfers; }
+  /// Locks and signals.
+  [[nodiscard]] bool synchronizes() const noexcept { return offload >= Offload::atomics; }
+  [[nodiscard]] bool cpu_applies() const noexcept { return atomicity <= Atomicity::coherent; }
+};
+
 /// A window's memory, and what this rank knows of the others'. It does not change after creation.
 struct Segments {
   Flavor flavor = Flavor::allocated;
@@ -64,7 +87,10 @@ struct Segments {
   PerRank<std::uint64_t> sizes;
   PerRank<std::uint64_t> units;
   PerRank<Bytes> network_keys; ///< empty where there is no native access
-  std::optional<NicAtomics> nic;
+  PerRank<Bytes> control_keys; ///< of each rank's Control and signals, if the card synchronises
+  /// Until creation has agreed on it, what this rank's card could do.
+  CardUse card;
+  NicAtomics declared; ///< under `Atomicity::declared`
   bool ordered = true; ///< as in WindowOptions
 
   /// Null for a rank of another node, or for no rank at all.

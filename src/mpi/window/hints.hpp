@@ -21,7 +21,9 @@ public:
                                    "same_size",
                                    "same_disp_unit",
                                    "alloc_shared_noncontig",
-                                   "mpi_minimum_memory_alignment"};
+                                   "mpi_minimum_memory_alignment",
+                                   "acc_single_intrinsic",
+                                   "accumulate_max_bytes"};
 
   enum class Moment { creation, later };
 
@@ -36,6 +38,10 @@ public:
   [[nodiscard]] bool ordered() const { return values_[ordering] != "none"; }
   [[nodiscard]] bool contiguous() const { return values_[noncontiguous] == "false"; }
   [[nodiscard]] std::size_t alignment() const { return std::stoull(values_[minimum_alignment]); }
+  /// Whether the program has said, in Open MPI's words or MPICH's, that it accumulates only words.
+  [[nodiscard]] bool single_atomics() const {
+    return values_[single_intrinsic] == "true" || std::stoull(values_[longest_accumulate]) <= 8;
+  }
 
 private:
   enum Key : std::size_t {
@@ -48,10 +54,14 @@ private:
     same_unit,
     noncontiguous,
     minimum_alignment,
+    single_intrinsic,
+    longest_accumulate,
   };
 
   std::array<std::string, keys.size()> values_{
-      "false", "rar,raw,war,waw", "same_op_no_op", "0", "false", "false", "false", "false", "64"};
+      "false", "rar,raw,war,waw", "same_op_no_op", "0",  "false",
+      "false", "false",           "false",         "64", "false",
+      "-1"};
 };
 
 } // namespace farside::mpi

@@ -62,6 +62,7 @@ Window& Window::create(const Attributes& wanted, MPI_Info info, MPI_Comm communi
     options.alignment = window->hints_.alignment();
     options.contiguous = window->hints_.contiguous();
     options.ordered = window->hints_.ordered();
+    options.favors_single_atomics = window->hints_.single_atomics();
     options.unit = static_cast<std::size_t>(wanted.unit) + unit_bias;
   } catch (...) {
     failure = std::current_exception();
@@ -108,6 +109,7 @@ Window::Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, i
   };
   Hints hints;
   set_default(hints, "no_locks", session().no_locks);
+  set_default(hints, "acc_single_intrinsic", session().single_intrinsic);
   set_default(hints, "farside_deferred_locks", session().runtime.settings().deferred_locks);
   hints.set(info, Hints::Moment::creation);
   set_hints(hints);

@@ -84,6 +84,9 @@ bool LockAll::has_other_share(int rank, const LockClaim& claim) {
 }
 
 void LockAll::take_at_once() {
+  if (CardLocks* const card = rank_locks_.by_card()) {
+    return card->acquire_all();
+  }
   // Keeping new writers out until the old ones have left is what gets us in at all. But one of
   // those may need a second lock, so after a while we let go of everything and wait for it.
   for (std::chrono::milliseconds patience = 1ms;; patience = std::min(2 * patience, 64ms)) {
@@ -95,7 +98,7 @@ void LockAll::take_at_once() {
     arbitration_.release_all();
     errors.rethrow();
     rank_locks_.acquire(locked, LockKind::part_of_all);
-    rank_locks_.release_part(locked);
+    rank_locks_.let_go(locked, LockMode::shared);
   }
 }
 
@@ -162,10 +165,11 @@ void LockAll::let_go() {
 
   FirstError errors;
   for (const auto& entry : touched) {
-    errors.run([&] { rank_locks_.release_part(entry.first); });
+    errors.run([&] { rank_locks_.let_go(entry.first, LockMode::shared); });
   }
   if (held_at_once) {
-    errors.run([&] { arbitration_.release_all(); });
+    CardLocks* const card = rank_locks_.by_card();
+    errors.run([&] { card != nullptr ? card->release_all() : arbitration_.release_all(); });
     lock.lock();
     at_once_ = AtOnce::no;
     lock.unlock();

@@ -9,13 +9,13 @@ using detail::Question;
 namespace wire = transport::wire;
 
 LockServer::LockServer(const detail::Segments& segments, const team::Courier& courier,
-                       const detail::Health& health, const NodeLocks& node_locks, bool permits)
+                       const detail::Health& health, const NodeLocks& node_locks, Ledger& ledger,
+                       bool permits)
     : own_{*segments.find(courier.roster().rank)}, header_{*segments.header}, courier_{courier},
-      health_{health}, node_locks_{node_locks}, arbiter_{permits && courier.roster().rank == 0 &&
-                                                                 courier.roster().spans_nodes()
-                                                             ? static_cast<int>(
-                                                                   courier.roster().leaders.size())
-                                                             : 0} {
+      health_{health}, node_locks_{node_locks}, ledger_{ledger},
+      arbiter_{permits && courier.roster().rank == 0 && courier.roster().spans_nodes()
+                   ? static_cast<int>(courier.roster().leaders.size())
+                   : 0} {
   if (permits && courier.roster().leads()) { // the leader has zeroed the header, and before this
     node_locks.permit().grant(0);
   }
@@ -37,6 +37,10 @@ std::optional<Bytes> LockServer::answer(const wire::Call& call, transport::Via /
   case Question::withdraw_permit:
     return ByteWriter{}.value(node_locks_.withdraw_permit(call.first)).take();
   case Question::standing: return ByteWriter{}.value(standing()).take();
+  case Question::ledger:
+    return ByteWriter{}
+        .value(ledger_.counts(static_cast<int>(call.first), static_cast<Claim>(call.second)))
+        .take();
   case Question::release_all: arbiter_.release_all(call.rank); return Bytes{};
   case Question::writer_waits:
     header_.writers_waiting += call.first != 0 ? 1U : ~0U;

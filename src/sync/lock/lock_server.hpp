@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sync/lock/arbiter.hpp"
+#include "sync/lock/ledger.hpp"
 #include "sync/lock/node_locks.hpp"
 #include "transport/server/exposure.hpp"
 
@@ -37,7 +38,8 @@ class LockServer final : public transport::Respondent {
 public:
   /// With `permits`, every node has one to begin with.
   LockServer(const detail::Segments& segments, const team::Courier& courier,
-             const detail::Health& health, const NodeLocks& node_locks, bool permits);
+             const detail::Health& health, const NodeLocks& node_locks, Ledger& ledger,
+             bool permits);
 
   std::optional<Bytes> answer(const transport::wire::Call& call, transport::Via via) override;
   bool resume() override;
@@ -63,6 +65,7 @@ private:
   const team::Courier& courier_;
   const detail::Health& health_;
   const NodeLocks& node_locks_;
+  Ledger& ledger_;
   std::vector<Waiter> waiters_;
   std::unordered_map<int, LockClaim> claims_; ///< of the ranks that have ever asked
   Arbiter arbiter_;

@@ -17,12 +17,12 @@ Locks::Locks(detail::Ports& ports, const detail::Port::Parts& parts, Deferrals& 
              bool permits)
     : port_{ports.first()}, health_{parts.health}, deferrals_{deferrals},
       permit_{parts.segments.header->permit}, own_rank_{parts.courier.roster().rank},
-      first_rank_{parts.segments.first}, ports_{ports},
-      node_locks_{parts.segments, parts.courier, parts.health}, server_{parts.segments,
-                                                                        parts.courier, parts.health,
-                                                                        node_locks_, permits},
+      first_rank_{parts.segments.first}, ports_{ports}, node_locks_{parts.segments, parts.courier,
+                                                                    parts.health},
+      card_locks_{port_, ledger_}, server_{parts.segments, parts.courier, parts.health,
+                                           node_locks_,    ledger_,       permits},
       arbitration_{parts.segments, parts.courier, node_locks_, port_},
-      rank_locks_{parts.segments, parts.courier, node_locks_, arbitration_, ports},
+      rank_locks_{parts.segments, parts.courier, node_locks_, arbitration_, card_locks_, ports},
       deferred_{rank_locks_, port_, deferrals}, all_{rank_locks_, arbitration_, deferred_, ports} {
   mapped_locks_.reserve(parts.segments.nearby.size());
   for (const detail::Segment& segment : parts.segments.nearby) {
@@ -50,6 +50,7 @@ void Locks::begin_locking() {
     deferrals_.force_own();
   }
   used_.store(true, std::memory_order_relaxed);
+  has_short_way_.store(rank_locks_.by_card() == nullptr, std::memory_order_relaxed);
 }
 
 void Locks::lock_with_checks(int rank, LockOptions options) {
@@ -83,7 +84,8 @@ std::optional<LockMode> Locks::held_nearby(int rank) {
 
 void Locks::unlock_with_checks(int rank) {
   const detail::Port::Parts& parts = port_.parts();
-  const detail::Segment* const segment = parts.segments.find(rank);
+  const detail::Segment* const segment =
+      rank_locks_.is_nearby(rank) ? parts.segments.find(rank) : nullptr;
   std::optional<LockMode> mode;
   if (segment != nullptr && !health_.is_closed()) {
     mode = held_nearby(rank);

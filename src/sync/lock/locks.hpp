@@ -16,9 +16,9 @@ public:
   void lock(int rank, LockOptions options) {
     LockWords* const words = mapped_lock(rank);
     if (words == nullptr || options.mode != LockMode::exclusive || !port_.is_calm() ||
-        health_.is_revoked() || deferrals_.any() || !used_.load(std::memory_order_relaxed) ||
-        has_queue(*words) || try_exclusive(*words, permit_, own_rank_) != Attempt::entered)
-        [[unlikely]] {
+        health_.is_revoked() || deferrals_.any() ||
+        !has_short_way_.load(std::memory_order_relaxed) || has_queue(*words) ||
+        try_exclusive(*words, permit_, own_rank_) != Attempt::entered) [[unlikely]] {
       lock_with_checks(rank, options);
     }
     show_order_with_server();
@@ -68,11 +68,14 @@ private:
   Permit permit_;
   int own_rank_;
   int first_rank_;
-  std::vector<LockWords*> mapped_locks_; ///< as `Segments::nearby`; null unless it is mapped
-  std::atomic<bool> used_ = false;
+  std::vector<LockWords*> mapped_locks_;    ///< as `Segments::nearby`; null unless it is mapped
+  std::atomic<bool> has_short_way_ = false; ///< once a lock has been taken, and not by the card
 
+  std::atomic<bool> used_ = false;
   detail::Ports& ports_;
   NodeLocks node_locks_;
+  Ledger ledger_;
+  CardLocks card_locks_;
   LockServer server_;
   Arbitration arbitration_;
   RankLocks rank_locks_;

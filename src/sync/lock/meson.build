@@ -1,6 +1,7 @@
 library_sources += files(
   'arbiter.cpp',
   'arbitration.cpp',
+  'card_locks.cpp',
   'deferred_lock.cpp',
   'lock_all.cpp',
   'lock_server.cpp',

@@ -18,8 +18,7 @@ bool RankLocks::acquire(int rank, LockKind kind, Riders riders) {
     outcome = attempt_with_permit(rank, riders);
   }
   const bool rode = outcome == Outcome::rode;
-  if (segments_.find(rank) == nullptr && kind != LockKind::part_of_all &&
-      !(rode && riders.unlock)) {
+  if (!is_nearby(rank) && kind != LockKind::part_of_all && !(rode && riders.unlock)) {
     const std::scoped_lock lock{mutex_};
     Held& held = *persist([&] { return &held_[rank]; });
     held.exclusive |= kind == LockKind::exclusive;
@@ -44,6 +43,10 @@ RankLocks::Outcome RankLocks::attempt_with_permit(int rank, Riders riders) {
 }
 
 RankLocks::Outcome RankLocks::attempt(int rank, LockRequest request, Riders riders) {
+  if (CardLocks* const card = by_card()) {
+    card->acquire(rank, request.kind);
+    return Outcome::granted;
+  }
   if (segments_.find(rank) == nullptr) {
     return ask_owner(rank, request, riders);
   }
@@ -83,9 +86,9 @@ RankLocks::Outcome RankLocks::ask_owner(int rank, LockRequest request, Riders ri
 
 void RankLocks::release(int rank, LockMode mode) {
   FirstError errors;
-  if (segments_.find(rank) != nullptr) {
+  if (is_nearby(rank) || segments_.card.transfers()) {
     errors.run([&] { ports_.complete(rank, "unlock"); });
-    node_locks_.leave(rank, mode);
+    errors.run([&] { let_go(rank, mode); });
   } else {
     // The unlock follows the default context's batches, so one round trip covers both.
     errors.run([&] { ports_.prepare_to_follow(rank, "unlock"); });
@@ -97,11 +100,13 @@ void RankLocks::release(int rank, LockMode mode) {
   errors.rethrow();
 }
 
-void RankLocks::release_part(int rank) {
-  if (segments_.find(rank) != nullptr) {
-    node_locks_.leave(rank, LockMode::shared);
+void RankLocks::let_go(int rank, LockMode mode) {
+  if (CardLocks* const card = by_card()) {
+    card->release(rank, mode);
+  } else if (segments_.find(rank) != nullptr) {
+    node_locks_.leave(rank, mode);
   } else {
-    ports_.first().tell(rank, unlocking(LockMode::shared));
+    ports_.first().tell(rank, unlocking(mode));
   }
 }
 

@@ -66,9 +66,18 @@ void Lane::send_open_batches() {
   open_.clear();
 }
 
+void Lane::list_holding(Natives& natives) {
+  if (std::find(holding_.begin(), holding_.end(), &natives) == holding_.end()) {
+    holding_.push_back(&natives);
+  }
+}
+
 bool Lane::poll() {
   polled_ = true;
   bool happened = channel_->poll(*this);
+  if (!holding_.empty()) [[unlikely]] {
+    std::erase_if(holding_, [this](Natives* each) { return !each->release_held(*channel_); });
+  }
   if (outbox_.has_backlog()) {
     happened |= outbox_.pump();
   }

@@ -50,6 +50,8 @@ public:
   }
 
   void send_open_batches();
+  /// Has each poll release what these hold, until nothing is left.
+  void list_holding(Natives& natives);
   /// True if anything happened.
   bool poll();
   /// Has the next poll look for streams whose peers are lost.
@@ -89,6 +91,7 @@ private:
   std::unordered_map<std::uint64_t, Stream> streams_;
   std::unordered_map<std::uint64_t, Checkup> checkups_; ///< by the stream's id
   std::vector<Stream*> open_;
+  std::vector<Natives*> holding_;
   std::uint64_t pings_and_pongs_ = 0;
   std::uint64_t hails_answered_ = 0;
   std::uint64_t dropped_ = 0;

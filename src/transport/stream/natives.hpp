@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <list>
 #include <memory_resource>
 
 namespace farside::transport {
@@ -29,6 +30,11 @@ public:
     }
 
     alignas(8) std::array<std::byte, 8> expected;
+    /// A result that goes to `fetch_to` only on success, so that a late one harms no stack.
+    alignas(8) std::array<std::byte, 8> fetched;
+    std::uint64_t* fetch_to = nullptr;
+    /// Flights of one kin commute, and so need not wait for each other.
+    const void* kin = nullptr;
 
   private:
     friend class Natives;
@@ -41,7 +47,8 @@ public:
   };
 
   /// Sets `alarm` when the back end reports a failure.
-  Natives(std::pmr::memory_resource& pool, bool& alarm) : flights_{&pool}, alarm_{alarm} {}
+  Natives(std::pmr::memory_resource& pool, bool& alarm)
+      : flights_{&pool}, held_{&pool}, alarm_{alarm} {}
 
   /// Counts a flight, then has `start` post it. False, and uncounted, if it was refused.
   template <class Start> bool post(Tracker* tracker, std::atomic<int>& busy, Start start) {
@@ -62,6 +69,16 @@ public:
     return outcome != Post::retry;
   }
 
+  /// Whether all flights up to number `last` have finished, but for those of `kin`.
+  [[nodiscard]] bool is_clear(std::uint64_t last, const void* kin) const noexcept;
+  /// From the `start` of a post, instead of posting: `release_held` is to update a word by that
+  /// flight's `operand`, once all before it is clear.
+  Post hold(RemoteMemory at, AtomicKind kind, const std::byte* operand);
+  /// True if some are still held.
+  bool release_held(Channel& channel) noexcept;
+  /// Drops a result that is still awaited, since its place is about to go.
+  void forget(const std::uint64_t& result) noexcept;
+
   [[nodiscard]] std::uint64_t posted() const noexcept { return retired_ + flights_.size(); }
   /// How many have finished with all before them.
   [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
@@ -74,9 +91,17 @@ public:
 private:
   static constexpr std::size_t max_flights = 256;
 
+  struct Held {
+    std::uint64_t number;
+    RemoteMemory at;
+    AtomicKind kind;
+    const std::byte* operand;
+  };
+
   void withdraw() noexcept;
 
   std::pmr::deque<Flight> flights_;
+  std::pmr::list<Held> held_;
   bool& alarm_;
   std::uint64_t retired_ = 0;
   std::string failure_;

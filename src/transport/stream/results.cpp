@@ -87,6 +87,16 @@ bool Results::accept_entry(const wire::Entry& entry, ByteSpan data) {
   return true;
 }
 
+void Results::refuse(const wire::Refusal& refusal, Tracker* tracker) {
+  const Failure failure = failure_of(wire::Status::out_of_range, refusal);
+  if (tracker != nullptr) {
+    tracker->expect();
+  }
+  if (tracker == nullptr || !tracker->settle(&failure)) {
+    refusals_.try_emplace(refusal.window, failure);
+  }
+}
+
 std::optional<Failure> Results::take_refusal(std::uint64_t window) {
   if (refusals_.empty()) [[likely]] {
     return std::nullopt;

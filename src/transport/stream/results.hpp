@@ -49,6 +49,8 @@ public:
   [[nodiscard]] std::uint64_t expected() const noexcept { return received_ + awaited_.size(); }
   [[nodiscard]] std::uint64_t received() const noexcept { return received_; }
 
+  /// Refuses an access outside attached memory as the target would have. `tracker` may be null.
+  void refuse(const wire::Refusal& refusal, Tracker* tracker);
   /// The first refusal of a command on `window` that no request has reported.
   std::optional<Failure> take_refusal(std::uint64_t window);
 

@@ -195,6 +195,15 @@ void Stream::ask_for_reply() {
   wants_reply_ = true;
 }
 
+std::uint64_t Stream::probe() {
+  if (parcel_ == nullptr) {
+    open();
+  }
+  wants_reply_ = true;
+  send();
+  return sent_;
+}
+
 std::unique_ptr<RemoteKey> Stream::unpack_key(ByteSpan key) {
   return lane_.channel().unpack_key(lane_.outbox().endpoint(route_), key);
 }

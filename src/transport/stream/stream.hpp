@@ -94,6 +94,8 @@ public:
   /// Makes sure that the target will acknowledge all batches so far, once they are sent. The
   /// request rides on the open one.
   void ask_for_reply();
+  /// Sends a batch, an empty one if need be, that the target is to acknowledge. Returns its number.
+  std::uint64_t probe();
 
   [[nodiscard]] Mark mark() const noexcept {
     return {sent_ + (parcel_ != nullptr ? 1 : 0), results_.expected(), natives_.posted()};

@@ -6,5 +6,6 @@ library_sources += files(
   'ports.cpp',
   'raw_view.cpp',
   'request.cpp',
+  'targets.cpp',
   'transfer.cpp',
 )

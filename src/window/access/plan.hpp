@@ -4,10 +4,12 @@
 // a table.
 
 #include "transport/backend.hpp"
-#include "window/access/transfer.hpp"
+#include "window/access/pieces.hpp"
 
 #include <farside/raw_window.hpp>
 #include <farside/settings.hpp>
+
+#include <optional>
 
 namespace farside::detail {
 
@@ -20,14 +22,16 @@ enum class Plan : std::uint8_t {
   commands,      ///< in batches, cut to fit
   native,        ///< as the back end's own reads or writes
   pinned_native, ///< the same, between two questions to the owner of a dynamic window's region
-  nic_atomic,    ///< as the back end's own atomics
+  lone,          ///< as `card`; but in a batch if it is part of a run, and the target answers
+  card,          ///< as the card's reads, writes or atomics, with no help from the target
+  staged,        ///< the same through buffers at the origin, and complete on return
 };
 
 /// How a rank's segment can be reached.
 struct Reach {
   Path path;
   bool dynamic;
-  bool nic_atomics;
+  CardUse card;
   /// Of the back end that leads there.
   const transport::Traits& traits;
   const Settings& settings;
@@ -35,6 +39,8 @@ struct Reach {
 
 /// The most that `Plan::command` moves.
 inline constexpr std::size_t longest_command = 1800;
+/// Up to here data shares its signal's message, which saves a round trip.
+inline constexpr std::size_t rides_with_signal = 2048;
 
 /// For a transfer that goes by batch in any case.
 inline Plan plan_batched(const Transfer& transfer) noexcept {
@@ -47,8 +53,6 @@ inline Plan plan_batched(const Transfer& transfer) noexcept {
 }
 
 inline bool prefers_native(const Transfer& transfer, const Reach& reach) noexcept {
-  /// Up to here data shares its signal's message, which saves a round trip.
-  constexpr std::size_t rides_with_signal = 2048;
   /// Pinning a dynamic region, or waiting to signal, costs a round trip that must be earned.
   constexpr std::size_t detour_factor = 8;
 
@@ -66,15 +70,59 @@ inline bool prefers_native(const Transfer& transfer, const Reach& reach) noexcep
   return transfer.bytes / (detour ? detour_factor : 1) >= reach.traits.native_threshold;
 }
 
+/// For an atomic that no CPU at the target may apply.
+inline Plan plan_card_atomic(const Transfer& transfer, Atomicity atomicity) noexcept {
+  const bool is_word = transfer.element() == 4 || transfer.element() == 8;
+  return transfer.source_layout == nullptr && transfer.result_layout == nullptr &&
+                 (atomicity == Atomicity::declared ||
+                  (atomicity == Atomicity::card_words && is_word))
+             ? Plan::card
+             : Plan::staged;
+}
+
+/// For unmapped memory that the card can reach. Nothing if the target's CPU is to serve it.
+inline std::optional<Plan> plan_for_card(const Transfer& transfer, const Reach& reach) noexcept {
+  if (transfer.is_atomic()) {
+    const bool is_one = transfer.is_contiguous() && transfer.bytes == transfer.element();
+    return reach.card.atomicity == Atomicity::coherent && reach.path == Path::network && is_one
+               ? std::optional{Plan::lone}
+               : std::nullopt;
+  }
+  const TransferMode mode = reach.settings.transfer;
+  const std::size_t threshold = reach.settings.native_threshold != 0
+                                    ? reach.settings.native_threshold
+                                    : reach.traits.native_threshold;
+  const bool signal_needs_cpu = transfer.signalled && !reach.card.synchronizes();
+  if (mode == TransferMode::batched || (signal_needs_cpu && transfer.bytes <= rides_with_signal)) {
+    return std::nullopt;
+  }
+  if (!reach.card.served) {
+    const bool packs = transfer.source_layout != nullptr || transfer.result_layout != nullptr;
+    return packs && is_fragmented(transfer) ? Plan::staged : Plan::card;
+  }
+  if (reach.path != Path::network || is_fragmented(transfer)) {
+    return std::nullopt;
+  }
+  // A signal waits for its data, and would wait longer for a batch.
+  return mode == TransferMode::native || transfer.signalled || transfer.bytes >= threshold
+             ? Plan::card
+             : Plan::lone;
+}
+
 inline Plan plan(const Transfer& transfer, const Reach& reach) noexcept {
   if (transfer.bytes == 0 || !(transfer.has_source() || transfer.has_result())) {
     return Plan::nothing;
   }
-  if (transfer.is_atomic() && reach.nic_atomics) {
-    return Plan::nic_atomic;
+  if (transfer.is_atomic() && !reach.card.cpu_applies()) {
+    return plan_card_atomic(transfer, reach.card.atomicity);
   }
   if (reach.path == Path::direct) {
     return reach.dynamic ? Plan::own_region : Plan::direct;
+  }
+  if (reach.card.transfers()) {
+    if (const std::optional<Plan> by_card = plan_for_card(transfer, reach)) {
+      return *by_card;
+    }
   }
   if (prefers_native(transfer, reach)) {
     return reach.dynamic ? Plan::pinned_native : Plan::native;

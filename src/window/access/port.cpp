@@ -4,37 +4,24 @@
 
 #include "core/invariant.hpp"
 #include "window/access/encoder.hpp"
+#include "window/native/words.hpp"
 
 namespace farside::detail {
 
 using transport::Stream;
-using transport::Via;
 using transport::wire::Status;
 
 Port::Port(const Parts& parts, transport::Worker& worker)
-    : worker_{worker}, id_{parts.courier.group()}, parts_{parts} {
+    : targets_{parts.segments, parts.courier, parts.health, worker, attention},
+      id_{parts.courier.group()}, parts_{parts} {
   parts.fast_paths.serve(*this);
 }
 
-Port::Target& Port::target(int rank, Via via) {
-  FARSIDE_ASSERT(worker_.lock.is_held());
-  transport::Peer& peer = roster().peer(rank);
-  const int index = via == peer.via() ? rank : ~rank;
-  if (const auto found = targets_.find(index); found != targets_.end()) {
-    return found->second;
-  }
-  Stats& stats = worker_.stats;
-  Target fresh{&engine().stream(worker_, peer, via), rank, parts_.segments.limit(rank),
-               via == Via::shm ? &stats.shm_batched : &stats.network_batched,
-               via == Via::shm ? &stats.cma : &stats.network_native};
-  return targets_.emplace(index, std::move(fresh)).first->second;
-}
-
-Port::Target& Port::target(int rank) {
-  if (last_ == nullptr || last_->rank != rank) {
-    last_ = &target(rank, roster().peer(rank).via());
-  }
-  return *last_;
+inline Plan Port::plan_of(const Transfer& transfer) const noexcept {
+  const Segments& memory = parts_.segments;
+  const transport::Backend& backend = *engine().backend(roster().peer(transfer.rank).via());
+  return plan(transfer, {memory.path(transfer.rank), memory.flavor == Flavor::dynamic, memory.card,
+                         backend.traits(), engine().settings()});
 }
 
 void Port::issue(const Operation& operation, transport::Tracker* tracker, Completion completion) {
@@ -45,17 +32,13 @@ void Port::issue(const Operation& operation, transport::Tracker* tracker, Comple
   const int rank = transfer.rank;
   parts_.health.check_alive(rank, "an operation");
 
-  const Segments& memory = parts_.segments;
-  const Plan chosen =
-      plan(transfer, {memory.path(rank), memory.flavor == Flavor::dynamic, memory.nic.has_value(),
-                      engine().backend(roster().peer(rank).via())->traits(), engine().settings()});
+  const Plan chosen = plan_of(transfer);
   if (chosen != Plan::nothing) {
     // Read the epoch first: if a lock begins after our look at the hook, the plan that we go on
     // to remember is then out of date.
     const std::uint64_t epoch = parts_.fast_paths.epoch();
     if (Hook* const hook = parts_.hook.active()) {
-      const bool may_keep = worker_.number == 0 && tracker == nullptr && !transfer.signalled &&
-                            chosen != Plan::nic_atomic;
+      const bool may_keep = worker().number == 0 && tracker == nullptr && !transfer.signalled;
       if (hook->before_access(transfer, may_keep)) {
         return;
       }
@@ -77,26 +60,33 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
     return apply(transfer, segment.memory.data(), segment.atomics);
   }
   case Plan::own_region: return access_own_region(transfer);
-  case Plan::nic_atomic: return nic_atomic(transfer);
+  case Plan::card:
+  case Plan::staged:
+    if (parts_.segments.find(transfer.rank) != nullptr) {
+      return through_own_card(transfer.rank,
+                              [&](const Line& line) { try_natively(line, transfer, plan); });
+    }
+    break;
   default: break;
   }
-  Guard guard{worker_.lock};
-  Target& to = target(transfer.rank);
-  if (plan == Plan::native || plan == Plan::pinned_native) [[unlikely]] {
-    await(guard, to, to.after, Completion::remote, "order");
-    if (plan == Plan::native ? try_native(guard, to, transfer)
-                             : try_pinned_native(guard, to, transfer)) {
+  Guard guard{worker().lock};
+  Target& to = targets_.of(transfer.rank);
+  if (plan >= Plan::native) [[unlikely]] {
+    if (try_natively({targets_, guard, to}, transfer, plan)) {
       return;
     }
     plan = plan_batched(transfer);
   }
+  if (!to.footprints.empty()) [[unlikely]] {
+    step_around_card({targets_, guard, to}, transfer);
+  }
   batch(guard, to, transfer, plan);
-  to.planned_in = epoch;
+  to.planned_in = to.footprints.empty() ? epoch : 0;
   if (transfer.tracker != nullptr && !transfer.confirmed && !transfer.has_result()) {
     to.after.batches = to.issued.batches; // it is locally complete, which orders as a flush does
   }
   if (to.stream->route().head != nullptr) {
-    engine().hand_over(worker_);
+    engine().hand_over(worker());
   }
 }
 
@@ -110,11 +100,8 @@ void Port::apply(const Transfer& transfer, std::byte* base,
 }
 
 void Port::access_own_region(const Transfer& transfer) {
-  const Layout* const layout = transfer.target_layout;
-  const std::int64_t low = transfer.offset + (layout != nullptr ? layout->lower_bound() : 0);
-  const std::size_t span =
-      layout != nullptr ? static_cast<std::size_t>(layout->upper_bound() - layout->lower_bound())
-                        : transfer.bytes;
+  const std::int64_t low = transfer.low();
+  const auto span = static_cast<std::size_t>(transfer.high() - low);
   if (parts_.exposed.with_attached(static_cast<std::uint64_t>(low), span, [&](std::byte* lowest) {
         apply(transfer, displaced(lowest, -low), parts_.exposed.atomics);
       })) {
@@ -122,16 +109,17 @@ void Port::access_own_region(const Transfer& transfer) {
   }
   // Our own server knows how to step over gaps and how to refuse. Waiting for it keeps the order
   // with later direct operations.
-  Guard guard{worker_.lock};
-  Target& self = target(transfer.rank);
+  Guard guard{worker().lock};
+  Target& self = targets_.of(transfer.rank);
   batch(guard, self, transfer, plan_batched(transfer));
-  await(guard, self, self.issued, Completion::remote, "an operation");
+  targets_.await(guard, self, self.issued, Completion::remote, "an operation");
 }
 
 void Port::make_way(Guard& guard, Target& target, const char* call) {
   Stream& stream = *target.stream; // which keeps batches in order among themselves
-  await(guard, target, call,
-        [&] { return stream.natives().retired() >= target.after.natives && !stream.is_full(); });
+  targets_.await(guard, target, call, [&] {
+    return stream.natives().retired() >= target.after.natives && !stream.is_full();
+  });
 }
 
 void Port::note_batched(Target& target) noexcept {
@@ -144,21 +132,21 @@ void Port::batch(Guard& guard, Target& target, const Transfer& transfer, Plan pl
   Encoder encoder{*target.stream, id_, transfer, plan};
   for (bool done = false; !done; note_batched(target)) {
     make_way(guard, target, "an operation");
-    soil(target);
+    targets_.soil(target);
     done = encoder.add();
   }
   tally(*target.batched, transfer.bytes);
 }
 
 bool Port::repeat(transport::WordKind kind, const void* value, Address to) noexcept {
-  const auto step = [&] { return extend(find_dirty(to.rank), kind, value, to); };
-  if (worker_.lock.as_favorite(step)) {
+  const auto step = [&] { return extend(targets_.find_dirty(to.rank), kind, value, to); };
+  if (worker().lock.as_favorite(step)) {
     return true;
   }
-  const std::scoped_lock lock{worker_.lock};
+  const std::scoped_lock lock{worker().lock};
   const bool done = step();
   if (done) {
-    worker_.lock.note_step();
+    worker().lock.note_step();
   }
   return done;
 }
@@ -167,8 +155,8 @@ void Port::order(int rank) {
   parts_.health.check_usable();
   roster().check(rank);
   full_fence();
-  const Guard guard{worker_.lock};
-  if (Target* const dirty = find_dirty(rank)) {
+  const Guard guard{worker().lock};
+  if (Target* const dirty = targets_.find_dirty(rank)) {
     dirty->after = dirty->issued;
     dirty->stream->order(); // which ends the open command, so the next word is planned afresh
   }
@@ -178,27 +166,37 @@ void Port::signal(int rank, const Signal& signal) {
   if (Hook* const hook = parts_.hook.active()) [[unlikely]] {
     hook->before_completion(rank, Completion::remote);
   }
-  if (const Segment* segment = parts_.segments.find(rank); segment != nullptr && segment->mapped) {
+  const Segment* const segment = parts_.segments.find(rank);
+  const CardUse& card = parts_.segments.card;
+  const bool by_card = card.synchronizes() && (segment == nullptr || !segment->mapped ||
+                                               card.offload != Offload::coherent_atomics);
+  if (by_card && segment != nullptr) {
+    return through_own_card(rank, [&](const Line& line) { send_signal(line, signal); });
+  }
+  if (segment != nullptr && segment->mapped) {
     engine().show_order_with_server();
     transport::apply_signal(segment->signals[signal.slot], signal.op == SignalOp::add,
                             signal.value);
     return;
   }
-  Guard guard{worker_.lock};
-  Target& to = target(rank);
+  Guard guard{worker().lock};
+  Target& to = targets_.of(rank);
+  if (by_card) {
+    return send_signal({targets_, guard, to}, signal);
+  }
   to.after.natives = to.issued.natives;
   make_way(guard, to, "signal");
-  soil(to);
+  targets_.soil(to);
   to.stream->append_signal(id_, signal);
   note_batched(to);
   to.stream->send();
-  team::see_off(engine(), worker_, *to.stream, std::move(guard));
+  team::see_off(engine(), worker(), *to.stream, std::move(guard));
 }
 
 transport::Answer Port::ask(int rank, const Query& query, const char* call,
                             std::span<const Transfer> riders, const Query* last) {
-  Guard guard{worker_.lock};
-  return ask(guard, target(rank), query, call, riders, last);
+  Guard guard{worker().lock};
+  return ask(guard, targets_.of(rank), query, call, riders, last);
 }
 
 transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, const char* call,
@@ -206,7 +204,7 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
   Stream& stream = *target.stream;
   make_way(guard, target, call);
   if (!riders.empty()) {
-    soil(target);
+    targets_.soil(target);
   }
   transport::Answer answer;
   stream.make_room(rider_room + 3 * rider_overhead, true, true);
@@ -222,7 +220,7 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
     }
     FARSIDE_ASSERT(stream.mark().batches == batch);
     stream.send(); // nothing else may share the batch from here on, or it would be skipped too
-    await(guard, target, {.results = stream.mark().results}, Completion::local, call);
+    targets_.await(guard, target, {.results = stream.mark().results}, Completion::local, call);
   } catch (...) { // `answer` ends here
     stream.results().forget(answer);
     throw;
@@ -232,7 +230,7 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
       tally(*target.batched, rider.bytes);
     }
   } else if (answer.status != Status::declined) {
-    const Unlocked unlocked{guard};
+    const Targets::Unlocked unlocked{guard};
     parts_.health.check_usable();
     throw parts_.health.error_from({ErrorCode::revoked, "no longer serves the window"}, target.rank,
                                    call);
@@ -241,22 +239,20 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
 }
 
 void Port::reissue(std::span<const Transfer> riders) {
-  Guard guard{worker_.lock};
   for (const Transfer& rider : riders) {
-    Target& to = target(rider.rank);
-    batch(guard, to, rider, Plan::command);
-    to.after.batches = to.issued.batches; // an `order` or a local flush may have followed it
+    carry_out(rider, plan_of(rider), 0);
+    order(rider.rank); // that, or a local flush, may have followed it
   }
 }
 
 void Port::tell(int rank, const Query& query) {
-  Guard guard{worker_.lock};
+  Guard guard{worker().lock};
   transport::Peer& peer = roster().peer(rank);
-  Stream& stream = *persist([&] { return &engine().stream(worker_, peer, peer.via()); });
+  Stream& stream = *persist([&] { return &engine().stream(worker(), peer, peer.via()); });
   if (stream.failure() == nullptr) {
     stream.append_call(id_, query.from(roster().rank), nullptr);
     stream.send();
-    team::see_off(engine(), worker_, stream, std::move(guard));
+    team::see_off(engine(), worker(), stream, std::move(guard));
   }
 }
 

@@ -4,16 +4,13 @@
 #include "window/access/hook.hpp"
 #include "window/access/plan.hpp"
 #include "window/exposed_memory.hpp"
-#include "window/health.hpp"
+#include "window/native/destination.hpp"
 #include "window/question.hpp"
 
 #include <farside/detail/direct.hpp>
 
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <unordered_map>
-#include <vector>
 
 namespace farside::detail {
 
@@ -41,8 +38,8 @@ private:
   RequestState* free_ = nullptr;
 };
 
-/// One context's use of one window: it issues each operation by its plan, and knows which targets
-/// a flush has to wait for. Its state is under its worker's lock.
+/// One context's use of one window: it issues each operation by its plan, and completes them. Its
+/// state is under its worker's lock.
 class Port final : public DirectPort {
 public:
   /// What a window gives each of its ports.
@@ -61,7 +58,8 @@ public:
   Port(const Parts& parts, transport::Worker& worker);
 
   [[nodiscard]] const Parts& parts() const noexcept { return parts_; }
-  [[nodiscard]] transport::Worker& worker() const noexcept { return worker_; }
+  [[nodiscard]] transport::Worker& worker() const noexcept { return targets_.worker(); }
+  [[nodiscard]] Targets& targets() noexcept { return targets_; }
   [[nodiscard]] RequestPool& requests() noexcept { return requests_; }
   /// Whether nothing is in flight, and nothing has gone wrong.
   [[nodiscard]] bool is_calm() const noexcept {
@@ -78,8 +76,8 @@ public:
   /// only a busy thread that keeps to one target.
   [[gnu::always_inline]] bool repeat_at_once(transport::WordKind kind, const void* value,
                                              Address to) noexcept {
-    return worker_.lock.as_favorite([&]() __attribute__((always_inline)) {
-      return extend(last_, kind, value, to);
+    return worker().lock.as_favorite([&]() __attribute__((always_inline)) {
+      return extend(targets_.last(), kind, value, to);
     });
   }
   bool repeat(transport::WordKind kind, const void* value, Address to) noexcept;
@@ -113,71 +111,22 @@ public:
   void prepare_flush(int rank);
   /// Sends the batches that were open at the last call too. Never waits.
   void send_forgotten();
-  /// For a revoked window. Afterwards nothing touches the buffers of its operations.
-  void cancel();
-  /// Forgets all targets, for good.
-  void close() noexcept;
+
+  // Leases on regions: port_native.cpp
+
+  /// Stops using `rank`'s region. False while it may still be touched. For the server, and so under
+  /// the first worker's lock.
+  bool give_back(int rank, std::uint64_t region);
 
 private:
-  using Guard = std::unique_lock<BiasedLock>;
-  /// The reverse of a lock guard.
-  class Unlocked {
-  public:
-    explicit Unlocked(Guard& guard) : guard_{guard} { guard_.unlock(); }
-    Unlocked(const Unlocked&) = delete;
-    Unlocked& operator=(const Unlocked&) = delete;
-    ~Unlocked() { guard_.lock(); }
-
-  private:
-    Guard& guard_;
-  };
-  static constexpr std::size_t clean = SIZE_MAX;
-
-  struct Target {
-    transport::Stream* stream;
-    int rank;
-    std::uint64_t size;
-    Traffic* batched; ///< the worker's counters for the two ways to it
-    Traffic* native;
-    /// The epoch of the fast paths in which the last batched operation was planned.
-    std::uint64_t planned_in = 0;
-    std::size_t dirty_index = clean;
-    /// This port's last operation of each kind. The stream also carries other windows'.
-    transport::Mark issued = {};
-    /// What must be applied before an operation that the stream would not keep behind it.
-    transport::Mark after = {};
-    std::uint64_t seen_batch = 0; ///< by `send_forgotten`
-    /// Null if there is no native access.
-    std::optional<std::unique_ptr<transport::RemoteKey>> key = std::nullopt;
-  };
+  using Guard = Targets::Guard;
 
   [[nodiscard]] const team::Roster& roster() const noexcept { return parts_.courier.roster(); }
   [[nodiscard]] transport::Engine& engine() const noexcept { return parts_.courier.engine(); }
   [[nodiscard]] Hook* completion_hook() const noexcept {
-    return worker_.number == 0 ? parts_.hook.active() : nullptr; // it keeps no other context's
+    return worker().number == 0 ? parts_.hook.active() : nullptr; // it keeps no other context's
   }
 
-  /// A rank of this node has a second one, over the network, for NIC atomics.
-  Target& target(int rank, transport::Via via);
-  Target& target(int rank);
-  Target* find_dirty(int rank) noexcept;
-  void soil(Target& target);
-  /// Throws what went wrong on the way to `mark`, and notes if that leaves it clean.
-  void conclude(Target& target, const transport::Mark& mark, const char* call);
-
-  /// Makes progress until `done()`, which it calls under the lock. Throws if the target is lost
-  /// or the window revoked. Either way it leaves `guard` locked.
-  template <class Done> void await(Guard& guard, Target& target, const char* call, Done done) {
-    for (transport::Wait wait{engine(), worker_}; target.stream->failure() != nullptr || !done();) {
-      wait_once(guard, wait, target, call);
-    }
-  }
-  void await(Guard& guard, Target& target, transport::Mark mark, Completion completion,
-             const char* call);
-  void wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call);
-  /// Sends what must leave before `mark` can be reached.
-  static void set_off(transport::Stream& stream, const transport::Mark& mark,
-                      Completion completion);
   void after_flush();
 
   // The batched and direct plans
@@ -195,6 +144,7 @@ private:
     tally(traffic, kind.bytes);
     return true;
   }
+  [[nodiscard]] Plan plan_of(const Transfer& transfer) const noexcept;
   void carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch);
   void apply(const Transfer& transfer, std::byte* base, const AtomicDomain& atomics) const noexcept;
   void access_own_region(const Transfer& transfer);
@@ -211,24 +161,23 @@ private:
   }
 
   // The native plans: port_native.cpp. False if the transfer has to go by batch after all.
-  bool try_native(Guard& guard, Target& target, const Transfer& transfer);
-  bool try_pinned_native(Guard& guard, Target& target, const Transfer& transfer);
-  void nic_atomic(const Transfer& transfer);
-  transport::RemoteKey* key_of(Target& target);
-  void transfer_natively(Guard& guard, Target& target, transport::RemoteKey& key,
-                         std::uint64_t offset, const Transfer& transfer);
-  template <class Start>
-  void post(Guard& guard, Target& target, transport::Tracker* tracker, Start start);
-  void await_natives(Guard& guard, Target& target, const char* call);
+  bool try_natively(const Line& line, const Transfer& transfer, Plan plan);
+  bool try_pinned(const Line& line, const Transfer& transfer);
+  /// Whether a `Plan::lone` is lone indeed.
+  bool is_lone(const Line& line, const Transfer& transfer);
+  /// Waits for the card's operations that a batched one must not overtake.
+  static void step_around_card(const Line& line, const Transfer& transfer);
+  bool find_regions(const Line& line, const Transfer& transfer, Destination& destination);
+  KnownRegions::Entry lease(const Line& line, KnownRegions& known, std::uint64_t offset);
+  void start_by_card(const Line& line, const Destination& destination, const Transfer& transfer,
+                     Plan plan);
+  /// Calls `use` with a line through the card to a rank of this node, and waits for all that it
+  /// has started. No flush looks there, and no direct operation could wait for it.
+  void through_own_card(int rank, const std::function<void(const Line&)>& use);
 
-  transport::Worker& worker_;
-  Target* last_ = nullptr;
+  Targets targets_;
   std::uint64_t id_;
   Parts parts_;
-  /// A NIC's second target is under the rank's complement.
-  std::unordered_map<int, Target> targets_;
-  std::vector<Target*> dirty_;
-  bool cancelled_ = false;
   RequestPool requests_;
 };
 

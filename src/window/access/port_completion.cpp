@@ -1,7 +1,6 @@
-// Completing: which targets have something in flight, and the waits for them.
+// Completing: the flushes.
 
 #include "core/first_error.hpp"
-#include "core/invariant.hpp"
 #include "window/access/port.hpp"
 
 #include <array>
@@ -11,7 +10,6 @@ namespace farside::detail {
 namespace {
 
 using transport::Mark;
-using transport::Stream;
 
 const char* name_of_flush(Completion completion) noexcept {
   return completion == Completion::remote ? "flush" : "flush_local";
@@ -19,109 +17,37 @@ const char* name_of_flush(Completion completion) noexcept {
 
 } // namespace
 
-Port::Target* Port::find_dirty(int rank) noexcept {
-  if (last_ == nullptr || last_->rank != rank) {
-    const auto found = targets_.find(rank);
-    if (found == targets_.end()) {
-      return nullptr;
-    }
-    last_ = &found->second;
-  }
-  return last_->dirty_index == clean ? nullptr : last_;
-}
-
-void Port::soil(Target& target) {
-  FARSIDE_ASSERT(worker_.lock.is_held());
-  if (target.dirty_index == clean) {
-    dirty_.push_back(&target);
-    target.dirty_index = dirty_.size() - 1;
-    attention.fetch_add(1, std::memory_order_relaxed);
-  }
-}
-
-void Port::conclude(Target& target, const Mark& mark, const char* call) {
-  if (cancelled_) [[unlikely]] { // replies still count, but their results were dropped
-    throw Error{*parts_.health.interruption()};
-  }
-  Stream& stream = *target.stream;
-  // Another thread may have issued more meanwhile, and its flush must still find that.
-  if (target.dirty_index != clean &&
-      (stream.failure() != nullptr ||
-       (target.issued == mark && stream.has_reached(mark, Completion::remote)))) {
-    FARSIDE_ASSERT(dirty_[target.dirty_index] == &target);
-    dirty_.back()->dirty_index = target.dirty_index;
-    dirty_[std::exchange(target.dirty_index, clean)] = dirty_.back();
-    dirty_.pop_back();
-    attention.fetch_sub(1, std::memory_order_release);
-  }
-  // What is complete only locally must not be overtaken by a later native transfer.
-  target.after.batches = std::max(target.after.batches, mark.batches);
-  if (stream.failure() != nullptr) [[unlikely]] {
-    throw parts_.health.error_from(*stream.failure(), target.rank, call);
-  }
-  if (const auto refusal = stream.results().take_refusal(id_)) [[unlikely]] {
-    throw parts_.health.error_from(*refusal, target.rank, call);
-  }
-}
-
-void Port::wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call) {
-  Stream& stream = *target.stream;
-  if (stream.failure() != nullptr) [[unlikely]] {
-    conclude(target, {}, call);
-  }
-  const Unlocked unlocked{guard};
-  if (parts_.health.is_revoked()) [[unlikely]] {
-    parts_.health.check_usable();
-  }
-  wait.depend_on(stream.peer());
-  wait.step([&] {
-    const std::scoped_lock lock{worker_.lock};
-    return text(parts_.courier.describe(call), " waits for rank ", target.rank, ", with ",
-                stream.describe());
-  });
-}
-
-void Port::set_off(Stream& stream, const Mark& mark, Completion completion) {
-  if (!stream.has_reached({.batches = mark.batches, .results = mark.results}, completion)) {
-    if (completion == Completion::remote) {
-      stream.ask_for_reply();
-    }
-    stream.send();
-  }
-}
-
-void Port::await(Guard& guard, Target& target, Mark mark, Completion completion, const char* call) {
-  Stream& stream = *target.stream;
-  set_off(stream, mark, completion);
-  await(guard, target, call, [&] { return stream.has_reached(mark, completion); });
-}
-
 void Port::complete(int rank, Completion completion, const char* call) {
-  Guard guard{worker_.lock};
-  if (Target* const dirty = find_dirty(rank)) {
+  Guard guard{worker().lock};
+  if (Target* const dirty = targets_.find_dirty(rank)) {
     const Mark mark = dirty->issued;
-    await(guard, *dirty, mark, completion, call);
-    conclude(*dirty, mark, call);
+    targets_.await(guard, *dirty, dirty->goal(completion), completion, call);
+    targets_.conclude(*dirty, mark, call);
   }
 }
 
 void Port::complete_all(Completion completion, const char* call) {
   std::array<std::byte, 1024> room;
   std::pmr::monotonic_buffer_resource stack{room.data(), room.size()};
-  std::pmr::vector<std::pair<Target*, Mark>> goals{&stack};
+  struct Goal {
+    Target* target;
+    Mark issued;
+    Mark awaited;
+  };
+  std::pmr::vector<Goal> goals{&stack};
 
-  Guard guard{worker_.lock};
-  persist([&] { goals.reserve(dirty_.size()); });
-  for (Target* const dirty : dirty_) { // all leave before we wait for any
-    goals.emplace_back(dirty, dirty->issued);
-    set_off(*dirty->stream, dirty->issued, completion);
+  Guard guard{worker().lock};
+  persist([&] { goals.reserve(targets_.dirty().size()); });
+  for (Target* const dirty : targets_.dirty()) { // all leave before we wait for any
+    goals.push_back({dirty, dirty->issued, dirty->goal(completion)});
+    Targets::set_off(*dirty->stream, dirty->issued, completion);
   }
   FirstError errors;
-  for (const auto& goal : goals) {
+  for (const Goal& goal : goals) {
     errors.run([&] {
-      await(guard, *goal.first, call,
-            [&] { return goal.first->stream->has_reached(goal.second, completion); });
-      conclude(*goal.first, goal.second, call);
+      targets_.await(guard, *goal.target, call,
+                     [&] { return goal.target->stream->has_reached(goal.awaited, completion); });
+      targets_.conclude(*goal.target, goal.issued, call);
     });
   }
   errors.rethrow();
@@ -161,19 +87,15 @@ void Port::after_flush() {
 }
 
 void Port::settle_natives(int rank, const char* call) {
-  Guard guard{worker_.lock};
-  if (Target* const dirty = find_dirty(rank)) {
-    await_natives(guard, *dirty, call);
+  Guard guard{worker().lock};
+  if (Target* const dirty = targets_.find_dirty(rank)) {
+    Line{targets_, guard, *dirty}.await_natives(dirty->issued.natives, call);
   }
 }
 
-void Port::await_natives(Guard& guard, Target& target, const char* call) {
-  await(guard, target, {.natives = target.issued.natives}, Completion::local, call);
-}
-
 void Port::prepare_flush(int rank) {
-  const Guard guard{worker_.lock};
-  if (Target* const dirty = find_dirty(rank)) {
+  const Guard guard{worker().lock};
+  if (Target* const dirty = targets_.find_dirty(rank)) {
     dirty->stream->ask_for_reply();
   }
 }
@@ -182,52 +104,23 @@ void Port::send_forgotten() {
   if ((attention.load(std::memory_order_relaxed) & ~FastPaths::wary) == 0) {
     return;
   }
-  if (const Guard guard{worker_.lock, std::try_to_lock}) {
-    for (Target* const dirty : dirty_) {
+  if (const Guard guard{worker().lock, std::try_to_lock}) {
+    transport::Lane* unpolled = nullptr;
+    for (Target* const dirty : targets_.dirty()) {
+      if (dirty->stream->natives().retired() < dirty->posted && parts_.segments.card.transfers() &&
+          !engine().hand_over(worker()) && worker().number != 0) {
+        unpolled = &dirty->stream->lane();
+      }
       const std::uint64_t batch = dirty->issued.batches;
       if (std::exchange(dirty->seen_batch, batch) == batch && dirty->stream->is_open(batch)) {
         dirty->stream->send();
-        engine().hand_over(worker_);
+        engine().hand_over(worker());
       }
     }
-  }
-}
-
-void Port::cancel() {
-  const transport::Failure failure{ErrorCode::revoked,
-                                   text("was not waited for: the window is revoked")};
-  Guard guard{worker_.lock};
-  cancelled_ = true;
-  std::vector<std::pair<Stream*, Mark>> flights;
-  persist([&] { flights.reserve(targets_.size()); });
-  for (auto& [index, each] : targets_) {
-    each.stream->results().cancel(id_, failure);
-    flights.emplace_back(each.stream, Mark{.natives = each.issued.natives});
-  }
-  // A native operation cannot be called back, but it ends, or its target is lost.
-  for (const auto& [stream, mark] : flights) {
-    for (transport::Wait wait{engine(), worker_};
-         stream->failure() == nullptr && !stream->has_reached(mark, Completion::local);) {
-      const Unlocked unlocked{guard};
-      wait.depend_on(stream->peer());
-      wait.step([&] {
-        return text(parts_.health.title(), " is revoked, but has native operations left");
-      });
+    if (unpolled != nullptr) { // a detach, or a revocation, may be waiting for those to end
+      unpolled->poll();
     }
   }
-}
-
-void Port::close() noexcept {
-  const Guard guard{worker_.lock};
-  for (auto& [index, each] : targets_) {
-    if (each.key) {
-      each.stream->dispose(std::move(*each.key));
-    }
-  }
-  last_ = nullptr;
-  dirty_.clear();
-  targets_.clear();
-  attention = FastPaths::wary;
 }
 
 } // namespace farside::detail

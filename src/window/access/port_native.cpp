@@ -1,175 +1,214 @@
-// Operations that the back end carries out itself.
+// Issuing: the plans that the back end carries out itself.
 
 #include "core/first_error.hpp"
 #include "window/access/port.hpp"
-
-#include <algorithm>
+#include "window/native/atomics.hpp"
+#include "window/native/staged.hpp"
+#include "window/native/transfers.hpp"
 
 namespace farside::detail {
+namespace {
 
-using transport::Natives;
-using transport::RemoteKey;
-using transport::Stream;
-using transport::Via;
+/// A card takes this many small operations in about the time of one round trip. More are a run.
+constexpr std::uint64_t lone_operations = 16;
+constexpr std::uint64_t operations_per_poll = 8;
 
-RemoteKey* Port::key_of(Target& target) {
-  if (!target.key) {
-    Stream& stream = *target.stream;
-    const Bytes& packed = stream.lane().via() == Via::shm
-                              ? parts_.segments.find(target.rank)->cma_key
-                              : parts_.segments.network_keys[target.rank];
-    target.key = packed.empty() ? nullptr : stream.unpack_key(packed);
-  }
-  return target.key->get();
-}
+} // namespace
 
-template <class Start>
-void Port::post(Guard& guard, Target& target, transport::Tracker* tracker, Start start) {
-  Stream& stream = *target.stream;
-  await(guard, target, "an operation", [&] {
-    soil(target);
-    try {
-      return stream.natives().post(
-          tracker, parts_.health.natives_in_flight, [&](Natives::Flight& flight) {
-            // The flight is counted by now, so whoever revokes either waits for it or is seen here.
-            return parts_.health.is_revoked() ? transport::Post::retry : start(flight);
-          });
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::peer_failed) {
-        throw;
-      }
-      stream.peer().lose(text("cannot be reached: ", error.what()));
-      stream.check_health();
-      return false;
-    }
-  });
-  target.issued.natives = stream.natives().posted();
-  if (stream.natives().retired() != stream.natives().posted() && tracker != nullptr) {
-    engine().hand_over(worker_);
-  }
-}
-
-bool Port::try_native(Guard& guard, Target& target, const Transfer& transfer) {
-  RemoteKey* const key = key_of(target);
-  if (key != nullptr) {
-    transfer_natively(guard, target, *key, static_cast<std::uint64_t>(transfer.offset), transfer);
-  }
-  return key != nullptr;
-}
-
-void Port::transfer_natively(Guard& guard, Target& target, RemoteKey& key, std::uint64_t offset,
-                             const Transfer& transfer) {
-  transport::Lane& lane = target.stream->lane();
-  transport::Endpoint& endpoint = lane.outbox().endpoint(target.stream->route());
-  for (std::size_t done = 0; done < transfer.bytes;) {
-    const std::size_t bytes = std::min(transfer.bytes - done, lane.traits().max_transfer);
-    const transport::RemoteMemory remote{endpoint, key, offset + done};
-    post(guard, target, transfer.tracker, [&](Natives::Flight& flight) {
-      return transfer.action == Action::get
-                 ? lane.channel().read(remote, {transfer.result + done, bytes}, flight)
-                 : lane.channel().write(remote, {flight.keep(transfer.source + done, bytes), bytes},
-                                        flight);
-    });
-    done += bytes;
-  }
-  tally(*target.native, transfer.bytes);
-}
-
-bool Port::try_pinned_native(Guard& guard, Target& target, const Transfer& transfer) {
-  const auto ask_owner = [&](Question question, std::uint64_t offset) {
-    return ask(guard, target, {question, offset, transfer.bytes}, "an operation");
+bool Port::is_lone(const Line& line, const Transfer& transfer) {
+  Target& to = line.target;
+  const auto has_answered = [&](std::uint64_t batch) {
+    return line.stream().has_reached({.batches = batch}, Completion::remote);
   };
-  const auto offset = static_cast<std::uint64_t>(transfer.offset);
-  const transport::Answer pinned = ask_owner(Question::pin, offset);
+  // Behind a batch, the flush needs the target's CPU in any case.
+  if (!has_answered(to.issued.batches) ||
+      (transfer.is_atomic() &&
+       !card_can_apply(*engine().backend(transport::Via::network), transfer))) {
+    return false;
+  }
+  if (transfer.tracker != nullptr || ++to.run <= lone_operations) {
+    return true;
+  }
+  // A batch cannot be called back, so the run stays with the card until the target has answered.
+  // No flush waits for that answer.
+  if (to.run == lone_operations + 1) {
+    to.probe = has_answered(to.probe) ? line.stream().probe() : to.probe;
+  } else if (!has_answered(to.probe) && to.run % operations_per_poll == 0) {
+    const Targets::Unlocked unlocked{line.guard};
+    engine().progress(worker());
+  }
+  return !has_answered(to.probe);
+}
+
+void Port::step_around_card(const Line& line, const Transfer& transfer) {
+  Target& to = line.target;
+  // A run waits once for all of them, and can then remember its plan.
+  line.await_natives(++to.run > lone_operations ? to.issued.natives
+                                                : to.footprints.obstacle(transfer));
+  to.footprints.prune(line.natives().retired());
+}
+
+bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan) {
+  Target& to = line.target;
+  if (plan == Plan::lone && !is_lone(line, transfer)) {
+    return false;
+  }
+  targets_.await(line.guard, to, to.after, Completion::remote, "order");
+  to.footprints.prune(line.natives().retired());
+  if (!to.footprints.empty()) {
+    line.await_natives(to.footprints.obstacle(transfer));
+  }
+  if (plan == Plan::pinned_native) {
+    return try_pinned(line, transfer);
+  }
+
+  const bool dynamic = parts_.segments.flavor == Flavor::dynamic;
+  transport::RemoteKey* const key = dynamic ? nullptr : line.segment_key();
+  Destination destination{line, key};
+  if (dynamic && !find_regions(line, transfer, destination)) {
+    if (parts_.segments.card.served) {
+      return false; // the batch will tell
+    }
+    targets_.soil(to);
+    line.stream().results().refuse(
+        {id_, static_cast<std::uint64_t>(transfer.offset), transfer.bytes}, transfer.tracker);
+    return true;
+  }
+  if (!dynamic && key == nullptr) {
+    return false;
+  }
+  if (plan == Plan::native) {
+    start_transfer(line, destination, transfer, Purpose::borrowing);
+  } else {
+    start_by_card(line, destination, transfer, plan);
+  }
+  return true;
+}
+
+void Port::start_by_card(const Line& line, const Destination& destination, const Transfer& transfer,
+                         Plan plan) {
+  const Segments& segments = parts_.segments;
+  if (transfer.is_atomic() && segments.card.atomicity == Atomicity::declared &&
+      !is_aligned(transfer)) {
+    fail(ErrorCode::unsupported, parts_.health.title(),
+         " uses the NIC's atomics, which need aligned elements, and those at offset ",
+         transfer.offset, " lie at no multiple of ", transfer.element());
+  }
+  const bool is_copied = !transfer.has_result() && transfer.bytes <= copied_source_bytes;
+  if (plan == Plan::staged ||
+      (transfer.is_atomic() && segments.card.atomicity == Atomicity::card_words &&
+       !card_can_apply(*engine().backend(transport::Via::network), transfer))) {
+    stage(line, destination, transfer);
+    tally(transfer.is_atomic() ? worker().stats.network_atomic : *line.target.native,
+          transfer.bytes);
+  } else if (transfer.is_atomic()) {
+    // Without a footprint, only waiting in the local flush keeps what follows that in order.
+    start_atomics(line, destination, transfer,
+                  is_copied && segments.ordered ? Purpose::copied : Purpose::borrowing);
+    if (segments.ordered) {
+      line.leave_footprint(transfer);
+    }
+    tally(worker().stats.network_atomic, transfer.bytes);
+  } else {
+    start_transfer(line, destination, transfer, is_copied ? Purpose::copied : Purpose::borrowing);
+    if (is_copied) {
+      line.leave_footprint(transfer);
+    }
+  }
+}
+
+void Port::through_own_card(int rank, const std::function<void(const Line&)>& use) {
+  if (parts_.segments.path(rank) == Path::shm) {
+    complete(rank, Completion::remote, "an operation"); // another stream has the rest
+  }
+  full_fence();
+  engine().show_order_with_server();
+  Guard guard{worker().lock};
+  const Line line{targets_, guard, targets_.by_card(rank)};
+  use(line);
+  const transport::Mark reached = line.target.issued;
+  line.await_natives(reached.natives);
+  try {
+    targets_.conclude(line.target, reached, "an operation");
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_range) {
+      throw;
+    }
+    parts_.health.keep(error); // a dynamic window refuses in the flush
+  }
+}
+
+bool Port::try_pinned(const Line& line, const Transfer& transfer) {
+  const auto ask_owner = [&](Question question, std::uint64_t offset) {
+    return ask(line.guard, line.target, {question, offset, transfer.bytes}, "an operation");
+  };
+  const transport::Answer pinned =
+      ask_owner(Question::pin, static_cast<std::uint64_t>(transfer.offset));
   if (pinned.text.empty()) { // it spans regions, or is out of range: the batch will tell
     return false;
   }
   ByteReader in{pinned.text};
   const auto region = in.value<std::uint64_t>();
-  Stream& stream = *target.stream;
-  std::unique_ptr<RemoteKey> key;
+  std::unique_ptr<transport::RemoteKey> key;
   FirstError errors;
   errors.run([&] {
-    if ((key = stream.unpack_key(in.bytes()))) {
-      transfer_natively(guard, target, *key, offset - region, transfer);
+    if ((key = line.stream().unpack_key(in.bytes()))) {
+      start_transfer(line, {line, key.get(), region}, transfer, Purpose::borrowing);
     }
   });
-  errors.run([&] { await_natives(guard, target, "an operation"); });
+  errors.run([&] { line.await_natives(line.target.posted); });
   const bool done = key != nullptr;
-  stream.dispose(std::move(key));
+  line.stream().dispose(std::move(key));
   errors.run([&] { ask_owner(Question::unpin, region); });
   errors.rethrow();
   return done;
 }
 
-void Port::nic_atomic(const Transfer& transfer) {
-  using transport::AtomicForm;
-  const transport::AtomicKind kind{transfer.action == Action::compare_swap
-                                       ? AtomicForm::compare_swap
-                                   : transfer.has_result() ? AtomicForm::fetch
-                                                           : AtomicForm::update,
-                                   transfer.type, transfer.op};
-  const std::size_t element = transfer.element();
-  if (transfer.offset % static_cast<std::int64_t>(element) != 0) {
-    fail(ErrorCode::unsupported, parts_.health.title(),
-         " uses the NIC's atomics, which need aligned ", "elements, and offset ", transfer.offset,
-         " is no multiple of ", element);
+bool Port::find_regions(const Line& line, const Transfer& transfer, Destination& destination) {
+  std::unique_ptr<Target::Regions>& regions = line.target.regions;
+  if (!regions) {
+    regions = std::make_unique<Target::Regions>(line.stream());
   }
-  if (parts_.segments.path(transfer.rank) == Path::shm) {
-    complete(transfer.rank, Completion::remote, "an operation"); // another stream has the rest
-  }
+  return destination.cover(transfer, [&](std::uint64_t offset) {
+    return parts_.segments.card.served ? lease(line, regions->known, offset)
+                                       : regions->directory.find(line, regions->known, offset);
+  });
+}
 
-  // The NIC wants packed operands, and a rank of this node has no flush that would look at the
-  // network. Both cases wait here.
-  Bytes operands(transfer.source_layout != nullptr ? transfer.bytes : 0);
-  Bytes results(transfer.result_layout != nullptr ? transfer.bytes : 0);
-  const bool waits =
-      !operands.empty() || !results.empty() || parts_.segments.find(transfer.rank) != nullptr;
-  if (!operands.empty()) {
-    transfer.source_layout->pack(transfer.source, operands.data());
+KnownRegions::Entry Port::lease(const Line& line, KnownRegions& known, std::uint64_t offset) {
+  KnownRegions::Entry region = known.find(offset);
+  if (region) {
+    return region;
   }
-  const std::byte* source = operands.empty() ? transfer.source : operands.data();
-  std::byte* result = results.empty() ? transfer.result : results.data();
-
-  Guard guard{worker_.lock};
-  Target& to = target(transfer.rank, Via::network);
-  Stream& stream = *to.stream;
-  await(guard, to, to.after, Completion::remote, "order");
-  if (parts_.segments.ordered) { // no fabric promises an order
-    await_natives(guard, to, "an operation");
-  }
-  RemoteKey& key = *key_of(to);
-  transport::Endpoint& endpoint = stream.lane().outbox().endpoint(stream.route());
-  const std::size_t most = engine().backend(Via::network)->atomic_limit(kind);
-
-  for (Cursor cursor{transfer.target_layout, transfer.bytes}; cursor.remaining() != 0;) {
-    const Run run = cursor.next(std::min(most, cursor.remaining() / element) * element);
-    for (std::uint64_t block = 0; block < run.count; ++block) {
-      const std::int64_t offset =
-          transfer.offset + run.offset + static_cast<std::int64_t>(block) * run.stride;
-      post(guard, to, transfer.tracker, [&](Natives::Flight& flight) {
-        if (kind.form == AtomicForm::compare_swap) {
-          std::copy_n(transfer.expected, element, flight.expected.begin());
-        }
-        return stream.lane().channel().atomic(
-            {endpoint, key, static_cast<std::uint64_t>(offset)}, kind,
-            {run.length / element, source == nullptr ? nullptr : flight.keep(source, run.length),
-             flight.expected.data(), result},
-            flight);
-      });
-      source += source == nullptr ? 0 : run.length;
-      result += result == nullptr ? 0 : run.length;
+  ++known.asking; // a recall may overtake the answer
+  FirstError errors;
+  errors.run([&] {
+    const Bytes answer =
+        ask(line.guard, line.target, {Question::lease, offset}, "an operation").text;
+    if (!answer.empty()) {
+      ByteReader in{answer};
+      region = known.add({in.value<std::uint64_t>(), in.value<std::uint64_t>(),
+                          line.stream().unpack_key(in.bytes())});
     }
+  });
+  --known.asking;
+  errors.rethrow();
+  return region;
+}
+
+bool Port::give_back(int rank, std::uint64_t region) {
+  // The other workers' locks come before the first's, so we may only try for them.
+  Guard guard{worker().lock, std::defer_lock};
+  if (worker().number != 0 && !guard.try_lock()) {
+    return false;
   }
-  tally(worker_.stats.network_atomic, transfer.bytes);
-  if (waits) {
-    const transport::Mark reached = to.issued;
-    await_natives(guard, to, "an operation");
-    if (!results.empty()) {
-      transfer.result_layout->unpack(results.data(), transfer.result);
-    }
-    conclude(to, reached, "an operation");
+  const Target* const target = targets_.find(rank);
+  if (target == nullptr || !target->regions) {
+    return true;
   }
+  KnownRegions& known = target->regions->known;
+  known.drop(region, 1);
+  return known.asking == 0 && !known.is_in_use(region);
 }
 
 } // namespace farside::detail

@@ -56,7 +56,23 @@ void Ports::complete_all(const char* call) {
 
 void Ports::cancel() {
   const transport::ChoreBlock block; // a callback would only come here again
-  for_each([](Port& port) { port.cancel(); });
+  for_each([](Port& port) { port.targets().cancel(); });
+}
+
+bool Ports::recall(int rank, std::uint64_t region) try {
+  return persist([&] {
+           return first().ask(rank, {Question::recall, region}, "detach");
+         })
+      .text.empty();
+} catch (const Error& error) {
+  // Closing the registration keeps a lost rank out. The caller itself notices a revocation.
+  return !parts().health.is_revoked() && error.code() != ErrorCode::out_of_memory;
+}
+
+bool Ports::give_back(int rank, std::uint64_t region) {
+  bool done = true;
+  for_each([&](Port& port) { done &= port.give_back(rank, region); });
+  return done;
 }
 
 } // namespace farside::detail

@@ -26,6 +26,11 @@ public:
   /// For a revoked window. Afterwards nothing touches the buffers of its operations.
   void cancel();
 
+  /// Asks `rank` to give back its lease on a region of ours. False if it must be asked again.
+  bool recall(int rank, std::uint64_t region);
+  /// The other side of that, under the first worker's lock.
+  bool give_back(int rank, std::uint64_t region);
+
   /// Takes no lock, since ports are only ever added.
   template <class Visit> void for_each(Visit visit) {
     for (Link* link = &first_; link != nullptr; link = link->next.load(std::memory_order_acquire)) {

@@ -31,7 +31,7 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   const auto* direct = detail::find_direct(port, at.rank, at.offset, bytes);
   const detail::Segments& segments = port.parts().segments;
   if (direct == nullptr || bytes == 0 || (source == nullptr && op != Op::no_op) ||
-      !supports(type, op) || segments.nic) {
+      !supports(type, op) || !segments.card.cpu_applies()) {
     return false;
   }
   segments.find(at.rank)->atomics.update(

@@ -48,9 +48,10 @@ void check_elements(const team::Subject& window, const Segments& segments,
     reject(ErrorCode::invalid_argument, window, operation, "the target's blocks, ", operation.bytes,
            " bytes in all, do not hold whole elements of ", name_of(operation.type));
   }
-  if (const auto& nic = segments.nic;
-      nic && !(nic->types[static_cast<std::size_t>(operation.type)] &&
-               (swaps ? nic->compare_swap : nic->ops[static_cast<std::size_t>(op)]))) {
+  if (const NicAtomics& nic = segments.declared;
+      segments.card.atomicity == Atomicity::declared &&
+      !(nic.types[static_cast<std::size_t>(operation.type)] &&
+        (swaps ? nic.compare_swap : nic.ops[static_cast<std::size_t>(op)]))) {
     reject(ErrorCode::unsupported, window, operation, "the window uses the NIC's atomics, and ",
            swaps ? "compare_swap" : name_of(op), " on ", name_of(operation.type),
            " is not among those declared in WindowOptions::nic_atomics");

@@ -53,6 +53,14 @@ struct Transfer {
     return source_layout == nullptr && target_layout == nullptr && result_layout == nullptr;
   }
   [[nodiscard]] std::size_t element() const noexcept { return is_atomic() ? size_of(type) : 1; }
+  /// The lowest offset that it touches at the target, and one past the highest.
+  [[nodiscard]] std::int64_t low() const noexcept {
+    return offset + (target_layout != nullptr ? target_layout->lower_bound() : 0);
+  }
+  [[nodiscard]] std::int64_t high() const noexcept {
+    return offset + (target_layout != nullptr ? target_layout->upper_bound()
+                                              : static_cast<std::int64_t>(bytes));
+  }
 };
 
 /// Throws, naming `window` and the cause, unless the segments can take `operation`.

@@ -1,6 +1,8 @@
 #include "window/creation/creation.hpp"
 
+#include "window/creation/card_use.hpp"
 #include "window/creation/node_plan.hpp"
+#include "window/native/atomics.hpp"
 
 #include <fcntl.h>
 
@@ -9,11 +11,14 @@
 namespace farside::detail {
 namespace {
 
+using transport::AtomicForm;
 using transport::Via;
 
 constexpr const char* task = "creating a window";
 constexpr std::size_t max_alignment = std::size_t{1} << 30;
 constexpr std::size_t max_signals = std::size_t{1} << 24;
+/// The counts in the words of the card's locks have room for twice as many.
+constexpr int most_ranks_for_card_locks = 1 << 20;
 
 /// What a rank tells the whole team once its segment is ready.
 struct Terms {
@@ -22,7 +27,7 @@ struct Terms {
   std::uint64_t signals;
   std::uint32_t flavor;
   std::uint32_t favors_lock_all;
-  std::uint64_t nic; ///< what it has declared and its NIC can do; 0 for nothing
+  CardOffer card;
 };
 
 /// What a rank asks for that must be as on rank 0, and is not. Empty if there is nothing.
@@ -86,15 +91,24 @@ public:
     });
     agreement_.attempt(Step::registration, [&] {
       segments.ordered = options_.ordered;
+      offer_ = make_offer(*segments.find(roster_.rank));
+      segments.card.offload = offer_.offload;
+      // Now, since a faster rank's accumulate may come before we have learnt what was agreed.
+      if (roster_.leads() && choose_atomicity(offer_) == Atomicity::coherent) {
+        for (const int rank : roster_.node_ranks) {
+          segments.find(rank)->control->atomics.shared_with_card = true;
+        }
+      }
       window_ = &build(team_, std::move(segments));
       arrange_progress();
     });
     ByteWriter out;
     agreement_.attempt(Step::key_exchange, [&] {
       out.value(Terms{memory_.size(), options_.unit, options_.signals,
-                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all,
-                      nic_can_do_it() ? encode(nic_) : 0});
-      out.bytes(window_->exposed.key(Via::network)).bytes(window_->exposed.key(Via::shm));
+                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all, offer_});
+      const ExposedMemory& exposed = window_->exposed;
+      out.bytes(exposed.key(Via::network)).bytes(exposed.control_key());
+      out.bytes(exposed.key(Via::shm));
     });
     const std::vector<Bytes> terms = agreement_.conclude(team_->among_all(task), out.take());
     persist([&] { learn(terms); });
@@ -214,24 +228,44 @@ private:
     }
   }
 
-  [[nodiscard]] bool nic_can_do_it() const {
-    using transport::AtomicForm;
-    if (!options_.nic_atomics || !roster_.spans_nodes() || flavor_ == Flavor::dynamic ||
-        team_->engine().backend(Via::network)->traits().max_transfer == 0) {
-      return false;
+  [[nodiscard]] CardOffer make_offer(const Segment& own) const {
+    const bool is_registered = own.memory.empty() || own.memory.data() != nullptr;
+    if (!roster_.spans_nodes() || !is_registered) {
+      return {};
+    }
+    const transport::Backend& network = *team_->engine().backend(Via::network);
+    CardOffer offer{
+        .offload = network.traits().offload,
+        .served = team_->engine().settings().progress_thread,
+        .aligned =
+            flavor_ != Flavor::dynamic &&
+            (own.memory.empty() ||
+             reinterpret_cast<std::uintptr_t>(own.memory.data()) % sizeof(std::uint64_t) == 0),
+        .favors_single_atomics = options_.favors_single_atomics};
+    if (offer.offload < Offload::atomics) {
+      return offer;
     }
     const std::scoped_lock lock{team_->engine().first_worker().lock};
-    const transport::Backend& network = *team_->engine().backend(Via::network);
-    const auto can = [&](AtomicForm form, ElementType type, Op op) {
-      return network.atomic_limit({form, type, op}) != 0;
+    const auto has = [&](AtomicForm form, ElementType type, Op op) {
+      return network.atomic_limit(card_kind(form, type, op)) != 0;
     };
-    for (const ElementType type : options_.nic_atomics->types) {
-      if (nic_.compare_swap && !can(AtomicForm::compare_swap, type, Op::replace)) {
+    if (roster_.size() > most_ranks_for_card_locks ||
+        !has_all(has, {{ElementType::uint64}, {Op::sum, Op::replace}, true})) {
+      offer.offload = Offload::transfers;
+    }
+    offer.swaps_words = has(AtomicForm::compare_swap, ElementType::uint32, Op::replace);
+    offer.declared = options_.nic_atomics && has_all(has, *options_.nic_atomics) ? encode(nic_) : 0;
+    return offer;
+  }
+
+  template <class Has> static bool has_all(Has has, const DeclaredAtomics& wanted) {
+    for (const ElementType type : wanted.types) {
+      if (wanted.compare_swap && !has(AtomicForm::compare_swap, type, Op::replace)) {
         return false;
       }
-      for (const Op op : options_.nic_atomics->ops) {
-        if (supports(type, op) && (!can(AtomicForm::fetch, type, op) ||
-                                   (op != Op::no_op && !can(AtomicForm::update, type, op)))) {
+      for (const Op op : wanted.ops) {
+        if (supports(type, op) && (!has(AtomicForm::fetch, type, op) ||
+                                   (op != Op::no_op && !has(AtomicForm::update, type, op)))) {
           return false;
         }
       }
@@ -245,8 +279,9 @@ private:
     std::vector<std::uint64_t> sizes;
     std::vector<std::uint64_t> units;
     std::vector<Bytes> keys;
+    std::vector<Bytes> control_keys;
     const auto first = ByteReader{records.front()}.value<Terms>();
-    bool nic = first.nic != 0;
+    CardOffer offer = first.card;
     for (int rank = 0; rank < roster_.size(); ++rank) {
       ByteReader in{records[static_cast<std::size_t>(rank)]};
       const auto terms = in.value<Terms>();
@@ -254,10 +289,11 @@ private:
         throw blame(rank, ErrorCode::invalid_argument, task, " failed on rank ", rank, " (",
                     name_of(Step::arguments), "): it asks for ", wish);
       }
-      nic = nic && terms.nic == first.nic;
+      offer = offer.with(terms.card);
       sizes.push_back(terms.bytes);
       units.push_back(terms.unit);
       keys.push_back(in.copy());
+      control_keys.push_back(in.copy());
       if (segments.path(rank) == Path::shm) {
         segments.nearby[static_cast<std::size_t>(rank - segments.first)].cma_key = in.copy();
       }
@@ -265,8 +301,10 @@ private:
     segments.sizes = PerRank{std::move(sizes)};
     segments.units = PerRank{std::move(units)};
     segments.network_keys = PerRank{std::move(keys)};
-    if (nic) {
-      segments.nic = nic_;
+    segments.control_keys = PerRank{std::move(control_keys)};
+    segments.card = choose_card_use(offer);
+    segments.declared = nic_;
+    if (!segments.card.cpu_applies()) {
       window_->fast_paths.bar_atomics();
     }
   }
@@ -279,6 +317,7 @@ private:
   team::Allgather within_node_;
   team::Agreement agreement_;
   NicAtomics nic_;
+  CardOffer offer_;
   bool unmapped_by_some_ = false;
   std::optional<NodePlan> plan_;
   /// The leader's stays open until the last exchange, by when all have opened theirs.

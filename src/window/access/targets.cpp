@@ -1,0 +1,149 @@
+#include "window/access/targets.hpp"
+
+#include "core/invariant.hpp"
+
+namespace farside::detail {
+
+using transport::Mark;
+using transport::Stream;
+using transport::Via;
+
+Target& Targets::find_or_add(int rank, Via via) {
+  FARSIDE_ASSERT(worker_.lock.is_held());
+  transport::Peer& peer = courier_.roster().peer(rank);
+  const int index = via == peer.via() ? rank : ~rank;
+  if (const auto found = targets_.find(index); found != targets_.end()) {
+    return found->second;
+  }
+  Stats& stats = worker_.stats;
+  Target fresh{&engine().stream(worker_, peer, via), rank, segments_.limit(rank),
+               via == Via::shm ? &stats.shm_batched : &stats.network_batched,
+               via == Via::shm ? &stats.cma : &stats.network_native};
+  return targets_.emplace(index, std::move(fresh)).first->second;
+}
+
+Target* Targets::find(int rank) noexcept {
+  const auto found = targets_.find(rank);
+  return found == targets_.end() ? nullptr : last_ = &found->second;
+}
+
+void Targets::soil(Target& target) {
+  FARSIDE_ASSERT(worker_.lock.is_held());
+  if (target.dirty_index == Target::clean) {
+    dirty_.push_back(&target);
+    target.dirty_index = dirty_.size() - 1;
+    attention_.fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
+void Targets::conclude(Target& target, const Mark& mark, const char* call) {
+  if (cancelled_) [[unlikely]] { // replies still count, but their results were dropped
+    throw Error{*health_.interruption()};
+  }
+  Stream& stream = *target.stream;
+  // Another thread may have issued more meanwhile, and its flush must still find that.
+  if (target.dirty_index != Target::clean &&
+      (stream.failure() != nullptr ||
+       (target.issued == mark && stream.has_reached(mark, Completion::remote)))) {
+    FARSIDE_ASSERT(dirty_[target.dirty_index] == &target);
+    dirty_.back()->dirty_index = target.dirty_index;
+    dirty_[std::exchange(target.dirty_index, Target::clean)] = dirty_.back();
+    dirty_.pop_back();
+    attention_.fetch_sub(1, std::memory_order_release);
+    target.run = 0;
+  }
+  // What is complete only locally must not be overtaken by a later native transfer.
+  target.after.batches = std::max(target.after.batches, mark.batches);
+  if (stream.failure() != nullptr) [[unlikely]] {
+    throw health_.error_from(*stream.failure(), target.rank, call);
+  }
+  if (const auto refusal = stream.results().take_refusal(courier_.group())) [[unlikely]] {
+    throw health_.error_from(*refusal, target.rank, call);
+  }
+}
+
+void Targets::wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call) {
+  const Stream& stream = *target.stream;
+  const Unlocked unlocked{guard};
+  if (health_.is_revoked()) [[unlikely]] {
+    health_.check_usable();
+  }
+  wait.depend_on(stream.peer());
+  wait.step([&] {
+    const std::scoped_lock lock{worker_.lock};
+    return text(courier_.describe(call), " waits for rank ", target.rank, ", with ",
+                stream.describe());
+  });
+}
+
+void Targets::set_off(Stream& stream, const Mark& mark, Completion completion) {
+  if (!stream.has_reached({.batches = mark.batches, .results = mark.results}, completion)) {
+    if (completion == Completion::remote) {
+      stream.ask_for_reply();
+    }
+    stream.send();
+  }
+}
+
+void Targets::await(Guard& guard, Target& target, Mark mark, Completion completion,
+                    const char* call) {
+  Stream& stream = *target.stream;
+  set_off(stream, mark, completion);
+  await(guard, target, call, [&] { return stream.has_reached(mark, completion); });
+}
+
+void Targets::land_natives(Guard& guard, Target& target) {
+  Stream& stream = *target.stream;
+  const std::uint64_t last = target.posted;
+  for (transport::Wait wait{engine(), worker_};
+       stream.failure() == nullptr && stream.natives().retired() < last;) {
+    const Unlocked unlocked{guard};
+    wait.depend_on(stream.peer());
+    persist([&] {
+      wait.step([&, rank = target.rank] {
+        return text(health_.title(), " has native operations left, to rank ", rank);
+      });
+    });
+  }
+}
+
+void Targets::land_natives() {
+  Guard guard{worker_.lock};
+  std::vector<Target*> all;
+  persist([&] { all.reserve(targets_.size()); });
+  for (auto& [index, each] : targets_) {
+    all.push_back(&each);
+  }
+  for (Target* const each : all) {
+    land_natives(guard, *each);
+  }
+}
+
+void Targets::cancel() {
+  const transport::Failure failure{ErrorCode::revoked,
+                                   text("was not waited for: the window is revoked")};
+  {
+    const Guard guard{worker_.lock};
+    cancelled_ = true;
+    for (auto& [index, each] : targets_) {
+      each.stream->results().cancel(courier_.group(), failure);
+    }
+  }
+  land_natives();
+}
+
+void Targets::close() noexcept {
+  const Guard guard{worker_.lock};
+  for (auto& [index, each] : targets_) {
+    if (each.key) {
+      each.stream->dispose(std::move(*each.key));
+    }
+    each.stream->dispose(std::move(each.control_key));
+  }
+  last_ = nullptr;
+  dirty_.clear();
+  targets_.clear();
+  attention_ = FastPaths::wary;
+}
+
+} // namespace farside::detail

@@ -1,0 +1,162 @@
+#pragma once
+
+#include "team/courier.hpp"
+#include "window/health.hpp"
+#include "window/native/directory_reader.hpp"
+#include "window/native/footprints.hpp"
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+namespace farside::detail {
+
+/// One rank, as one port reaches it through one back end.
+struct Target {
+  static constexpr std::size_t clean = SIZE_MAX;
+
+  struct Regions {
+    explicit Regions(transport::Stream& stream) noexcept : known{stream} {}
+    KnownRegions known;
+    DirectoryReader directory;
+  };
+
+  transport::Stream* stream;
+  int rank;
+  std::uint64_t size;
+  Traffic* batched; ///< the worker's counters for the two ways to it
+  Traffic* native;
+  /// The epoch of the fast paths in which the last batched operation was planned.
+  std::uint64_t planned_in = 0;
+  std::size_t dirty_index = clean;
+  /// This port's last operation of each kind. The stream also carries other windows'.
+  transport::Mark issued = {};
+  /// What must be applied before an operation that the stream would not keep behind it.
+  transport::Mark after = {};
+  std::uint64_t seen_batch = 0; ///< by `send_forgotten`
+
+  // Numbers of native operations
+  std::uint64_t posted = 0;    ///< the last of all, farside's own included
+  std::uint64_t borrowing = 0; ///< the last that uses a buffer of the program's
+  std::uint64_t last_signal = 0;
+  Footprints footprints = {};
+
+  /// Small operations since it was last clean, and the batch that asked whether it answers.
+  std::uint64_t run = 0;
+  std::uint64_t probe = 0;
+
+  /// Null if there is no native access.
+  std::optional<std::unique_ptr<transport::RemoteKey>> key = std::nullopt;
+  std::unique_ptr<transport::RemoteKey> control_key = nullptr;
+  std::unique_ptr<Regions> regions = nullptr;
+
+  /// What a flush waits for.
+  [[nodiscard]] transport::Mark goal(Completion completion) const noexcept {
+    return {issued.batches, issued.results,
+            completion == Completion::local ? borrowing : issued.natives};
+  }
+};
+
+/// The ranks that one port has dealt with, which of them have something in flight, and the waits
+/// for them. Used under the worker's lock, unless a call says that it takes it.
+class Targets {
+public:
+  using Guard = std::unique_lock<BiasedLock>;
+  /// The reverse of a lock guard.
+  class Unlocked {
+  public:
+    explicit Unlocked(Guard& guard) : guard_{guard} { guard_.unlock(); }
+    Unlocked(const Unlocked&) = delete;
+    Unlocked& operator=(const Unlocked&) = delete;
+    ~Unlocked() { guard_.lock(); }
+
+  private:
+    Guard& guard_;
+  };
+
+  /// Each dirty target counts in `attention`.
+  Targets(const Segments& segments, const team::Courier& courier, Health& health,
+          transport::Worker& worker, std::atomic<std::uint32_t>& attention) noexcept
+      : worker_{worker}, segments_{segments}, courier_{courier}, health_{health}, attention_{
+                                                                                      attention} {}
+
+  [[nodiscard]] transport::Worker& worker() const noexcept { return worker_; }
+  [[nodiscard]] const Segments& segments() const noexcept { return segments_; }
+  [[nodiscard]] const team::Courier& courier() const noexcept { return courier_; }
+  [[nodiscard]] transport::Engine& engine() const noexcept { return courier_.engine(); }
+  [[nodiscard]] Health& health() const noexcept { return health_; }
+
+  Target& of(int rank) {
+    if (last_ == nullptr || last_->rank != rank) {
+      last_ = &find_or_add(rank, courier_.roster().peer(rank).via());
+    }
+    return *last_;
+  }
+  /// The same, but a rank of this node has a second one, which is never left dirty.
+  Target& by_card(int rank) { return find_or_add(rank, transport::Via::network); }
+  /// Null unless the port has dealt with it.
+  [[nodiscard]] Target* find(int rank) noexcept;
+  [[nodiscard]] Target* find_dirty(int rank) noexcept {
+    Target* const found = last_ != nullptr && last_->rank == rank ? last_ : find(rank);
+    return found != nullptr && found->dirty_index != Target::clean ? found : nullptr;
+  }
+  /// The one that was looked up last, or null.
+  [[nodiscard]] Target* last() const noexcept { return last_; }
+  [[nodiscard]] std::span<Target* const> dirty() const noexcept { return dirty_; }
+
+  void soil(Target& target);
+  /// Throws what went wrong on the way to `mark`, and notes if that leaves it clean.
+  void conclude(Target& target, const transport::Mark& mark, const char* call);
+
+  /// Makes progress until `done()`, which it calls under the lock. False if the target is lost.
+  /// Throws if the window is revoked. Either way it leaves `guard` locked.
+  template <class Done> bool try_await(Guard& guard, Target& target, const char* call, Done done) {
+    for (transport::Wait wait{engine(), worker_}; target.stream->failure() == nullptr;) {
+      if (done()) {
+        return true;
+      }
+      wait_once(guard, wait, target, call);
+    }
+    return false;
+  }
+  /// The same, but throws if it is lost.
+  template <class Done> void await(Guard& guard, Target& target, const char* call, Done done) {
+    if (!try_await(guard, target, call, done)) [[unlikely]] {
+      conclude(target, {}, call);
+    }
+  }
+  void await(Guard& guard, Target& target, transport::Mark mark, Completion completion,
+             const char* call);
+  /// Sends what must leave before `mark` can be reached.
+  static void set_off(transport::Stream& stream, const transport::Mark& mark,
+                      Completion completion);
+  /// Waits for its native operations, in a revoked window too. They cannot be called back, but
+  /// they end, or the target is lost.
+  void land_natives(Guard& guard, Target& target);
+
+  // These take the lock.
+  void land_natives();
+  /// For a revoked window. Afterwards nothing touches the buffers of its operations.
+  void cancel();
+  /// Forgets all, for good.
+  void close() noexcept;
+
+private:
+  Target& find_or_add(int rank, transport::Via via);
+  void wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call);
+
+  transport::Worker& worker_;
+  Target* last_ = nullptr;
+  const Segments& segments_;
+  const team::Courier& courier_;
+  Health& health_;
+  std::atomic<std::uint32_t>& attention_;
+  /// A second one is under the rank's complement.
+  std::unordered_map<int, Target> targets_;
+  std::vector<Target*> dirty_;
+  bool cancelled_ = false;
+};
+
+} // namespace farside::detail

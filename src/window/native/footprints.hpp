@@ -1,0 +1,66 @@
+#pragma once
+
+#include "window/access/transfer.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace farside::detail {
+
+/// Which bytes of one target a port's card operations may yet touch, where nothing else holds
+/// later operations back: small puts are locally complete at once, and atomics keep their order.
+/// No fabric promises an order, so an operation on the same bytes waits. Others need not.
+class Footprints {
+public:
+  [[nodiscard]] bool empty() const noexcept { return prints_.empty(); }
+
+  /// `native` is the number of its last piece.
+  void add(const Transfer& transfer, std::uint64_t native) {
+    persist([&] {
+      prints_.push_back({transfer.low(), transfer.high(), native, kin_of(transfer)});
+    });
+  }
+
+  /// Forgets what has finished. Doing that by halves keeps it cheap.
+  void prune(std::uint64_t retired) noexcept {
+    if (prints_.empty() || prints_.back().native <= retired) {
+      prints_.clear();
+    } else if (prints_[prints_.size() / 2].native <= retired) {
+      prints_.erase(prints_.begin(), prints_.begin() + std::ssize(prints_) / 2);
+    }
+  }
+
+  /// The number of the last native operation that `next` must wait for, or 0.
+  [[nodiscard]] std::uint64_t obstacle(const Transfer& next) const noexcept {
+    const std::int64_t low = next.low();
+    const std::int64_t high = next.high();
+    const Kin kin = kin_of(next);
+    const auto found = std::find_if(prints_.rbegin(), prints_.rend(), [&](const Print& print) {
+      return print.low < high && low < print.high && (kin == no_kin || print.kin != kin);
+    });
+    return found == prints_.rend() ? 0 : found->native;
+  }
+
+private:
+  /// Updates of one kin give the same result in any order.
+  using Kin = unsigned;
+  static constexpr Kin no_kin = 0;
+
+  struct Print {
+    std::int64_t low;
+    std::int64_t high;
+    std::uint64_t native;
+    Kin kin;
+  };
+
+  static Kin kin_of(const Transfer& transfer) noexcept {
+    const bool commutes = transfer.action == Action::accumulate && is_integer(transfer.type) &&
+                          transfer.op != Op::replace;
+    return commutes ? (static_cast<Kin>(transfer.type) + 1) << 8 | static_cast<Kin>(transfer.op)
+                    : no_kin;
+  }
+
+  std::vector<Print> prints_;
+};
+
+} // namespace farside::detail
