@@ -37,6 +37,7 @@ subdir('faults')
 subdir('memory')
 subdir('agreement')
 subdir('ordering')
+subdir('offload')
 subdir('release')
 foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)

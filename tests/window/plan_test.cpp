@@ -1,6 +1,7 @@
 // The choice of path, as a table.
 
 #include "window/access/plan.hpp"
+#include "window/creation/card_use.hpp"
 
 #include <gtest/gtest.h>
 
@@ -15,7 +16,7 @@ struct Row {
   Operation operation;
   Path path = Path::network;
   bool dynamic = false;
-  bool nic_atomics = false;
+  CardUse card = {};
   bool has_rma = true;
   bool confirmed = false;
   Settings settings = {};
@@ -33,6 +34,20 @@ Operation signalled(Operation operation) {
 
 TEST(Plan, FollowsTheTable) {
   const Layout strided = Layout::strided<std::uint64_t>(1, {{4096, 2}});
+  const Layout few = Layout::strided<std::uint64_t>(1, {{16, 2}});
+  const Layout rows_of_1k = Layout::strided<std::uint64_t>(128, {{100, 256}});
+  const auto on_card = [](const char* name, Plan expected, const Operation& operation,
+                          CardUse card, Path path = Path::network) {
+    return Row{.name = name, .expected = expected, .operation = operation, .path = path, .card = card};
+  };
+  const CardUse transfers{Offload::transfers};
+  const CardUse atomics{Offload::atomics};
+  const CardUse declared{Offload::atomics, Atomicity::declared};
+  const CardUse words{Offload::atomics, Atomicity::card_words};
+  const CardUse coherent{Offload::coherent_atomics, Atomicity::coherent};
+  const CardUse unserved{Offload::atomics, Atomicity::card_lock, false};
+  const Operation add = atomic(Action::accumulate, 4);
+  const Operation fragments{.bytes = strided.size(), .target_layout = &strided};
   const Settings native{.transfer = TransferMode::native};
   const std::vector<Row> rows{
       {"no bytes", Plan::nothing, put(0)},
@@ -76,10 +91,30 @@ TEST(Plan, FollowsTheTable) {
        .operation = put(100),
        .settings = {.native_threshold = 100}},
 
-      {"NIC atomic", Plan::nic_atomic, atomic(Action::accumulate, 4), Path::network, false, true},
-      {"also when mapped", Plan::nic_atomic, atomic(Action::accumulate, 4), Path::direct, false,
-       true},
-      {"but no put", Plan::direct, put(4), Path::direct, false, true},
+      on_card("small put", Plan::lone, put(8), transfers),
+      on_card("large get", Plan::card, get(threshold), transfers),
+      on_card("few blocks", Plan::lone, {.bytes = few.size(), .target_layout = &few}, transfers),
+      on_card("long blocks", Plan::card, {.bytes = rows_of_1k.size(), .source_layout = &rows_of_1k},
+              transfers),
+      on_card("fragments", Plan::commands, fragments, transfers),
+      on_card("a neighbour", Plan::word, put(8), transfers, Path::shm),
+      on_card("a signal that needs the CPU", Plan::word, signalled(put(8)), transfers),
+      on_card("one that does not", Plan::card, signalled(put(8)), atomics),
+      on_card("undeclared", Plan::word, add, atomics),
+      on_card("declared", Plan::card, add, declared),
+      on_card("also when mapped", Plan::card, add, declared, Path::direct),
+      on_card("but no put", Plan::direct, put(4), declared, Path::direct),
+      on_card("a word", Plan::card, add, words),
+      on_card("no word", Plan::staged, {.action = Action::accumulate, .bytes = 1}, words),
+      on_card("coherent", Plan::lone, add, coherent),
+      on_card("coherent and mapped", Plan::direct, add, coherent, Path::direct),
+      on_card("coherent in bulk", Plan::command, atomic(Action::accumulate, 8), coherent),
+      on_card("unserved put", Plan::card, put(8), unserved),
+      on_card("unserved neighbour", Plan::card, put(8), unserved, Path::shm),
+      on_card("unserved fragments", Plan::card, fragments, unserved),
+      on_card("unserved fragments to pack", Plan::staged,
+              {.bytes = strided.size(), .source_layout = &strided}, unserved),
+      on_card("unserved atomic", Plan::staged, add, unserved, Path::direct),
   };
   for (const Row& row : rows) {
     transport::Traits traits;
@@ -87,10 +122,34 @@ TEST(Plan, FollowsTheTable) {
     traits.native_threshold = threshold;
     Transfer transfer{row.operation};
     transfer.confirmed = row.confirmed;
-    EXPECT_EQ(plan(transfer, {row.path, row.dynamic, row.nic_atomics, traits, row.settings}),
+    EXPECT_EQ(plan(transfer, {row.path, row.dynamic, row.card, traits, row.settings}),
               row.expected)
         << row.name;
   }
+}
+
+TEST(Atomicity, IsWhatEveryRankCanDoAndAsksFor) {
+  const auto agreed = [](CardOffer first, CardOffer second) {
+    return choose_atomicity(first.with(second));
+  };
+  const CardOffer card{.offload = Offload::atomics};
+  const CardOffer unserved{.offload = Offload::atomics, .served = 0};
+  const CardOffer coherent{.offload = Offload::coherent_atomics};
+  const CardOffer favoring{.offload = Offload::atomics, .favors_single_atomics = 1};
+  const CardOffer declaring{.offload = Offload::atomics, .declared = 6};
+  EXPECT_EQ(agreed(card, card), Atomicity::cpu);
+  EXPECT_EQ(agreed(card, unserved), Atomicity::card_lock);
+  EXPECT_EQ(agreed(unserved, {.offload = Offload::transfers}), Atomicity::cpu);
+  EXPECT_EQ(agreed(coherent, coherent), Atomicity::coherent);
+  EXPECT_EQ(agreed(coherent, card), Atomicity::cpu);
+  EXPECT_EQ(agreed(coherent, {.offload = Offload::coherent_atomics, .served = 0}),
+            Atomicity::card_words);
+  EXPECT_EQ(agreed(favoring, favoring), Atomicity::card_words);
+  EXPECT_EQ(agreed(favoring, card), Atomicity::cpu);
+  EXPECT_EQ(agreed(declaring, declaring), Atomicity::declared);
+  EXPECT_EQ(agreed(declaring, {.offload = Offload::atomics, .declared = 2}), Atomicity::cpu);
+  EXPECT_EQ(agreed(declaring, {.offload = Offload::atomics, .aligned = 0, .declared = 6}),
+            Atomicity::cpu);
 }
 
 } // namespace

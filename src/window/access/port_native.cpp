@@ -102,12 +102,10 @@ void Port::start_by_card(const Line& line, const Destination& destination, const
     tally(transfer.is_atomic() ? worker().stats.network_atomic : *line.target.native,
           transfer.bytes);
   } else if (transfer.is_atomic()) {
-    // Without a footprint, only waiting in the local flush keeps what follows that in order.
+    // Unordered atomics pass each other's footprints, so there a local flush has to wait.
     start_atomics(line, destination, transfer,
                   is_copied && segments.ordered ? Purpose::copied : Purpose::borrowing);
-    if (segments.ordered) {
-      line.leave_footprint(transfer);
-    }
+    line.leave_footprint(transfer);
     tally(worker().stats.network_atomic, transfer.bytes);
   } else {
     start_transfer(line, destination, transfer, is_copied ? Purpose::copied : Purpose::borrowing);

@@ -18,7 +18,7 @@ Target& Targets::find_or_add(int rank, Via via) {
   Stats& stats = worker_.stats;
   Target fresh{&engine().stream(worker_, peer, via), rank, segments_.limit(rank),
                via == Via::shm ? &stats.shm_batched : &stats.network_batched,
-               via == Via::shm ? &stats.cma : &stats.network_native};
+               via == Via::shm ? &stats.cma : &stats.network_native, Footprints{segments_.ordered}};
   return targets_.emplace(index, std::move(fresh)).first->second;
 }
 

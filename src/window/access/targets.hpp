@@ -28,6 +28,7 @@ struct Target {
   std::uint64_t size;
   Traffic* batched; ///< the worker's counters for the two ways to it
   Traffic* native;
+  Footprints footprints;
   /// The epoch of the fast paths in which the last batched operation was planned.
   std::uint64_t planned_in = 0;
   std::size_t dirty_index = clean;
@@ -41,7 +42,6 @@ struct Target {
   std::uint64_t posted = 0;    ///< the last of all, farside's own included
   std::uint64_t borrowing = 0; ///< the last that uses a buffer of the program's
   std::uint64_t last_signal = 0;
-  Footprints footprints = {};
 
   /// Small operations since it was last clean, and the batch that asked whether it answers.
   std::uint64_t run = 0;

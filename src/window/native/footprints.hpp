@@ -12,6 +12,9 @@ namespace farside::detail {
 /// No fabric promises an order, so an operation on the same bytes waits. Others need not.
 class Footprints {
 public:
+  /// `ordered` is as in WindowOptions.
+  explicit Footprints(bool ordered) noexcept : ordered_{ordered} {}
+
   [[nodiscard]] bool empty() const noexcept { return prints_.empty(); }
 
   /// `native` is the number of its last piece.
@@ -53,7 +56,10 @@ private:
     Kin kin;
   };
 
-  static Kin kin_of(const Transfer& transfer) noexcept {
+  [[nodiscard]] Kin kin_of(const Transfer& transfer) const noexcept {
+    if (!ordered_ && transfer.is_atomic()) {
+      return 1;
+    }
     const bool commutes = transfer.action == Action::accumulate && is_integer(transfer.type) &&
                           transfer.op != Op::replace;
     return commutes ? (static_cast<Kin>(transfer.type) + 1) << 8 | static_cast<Kin>(transfer.op)
@@ -61,6 +67,7 @@ private:
   }
 
   std::vector<Print> prints_;
+  bool ordered_;
 };
 
 } // namespace farside::detail

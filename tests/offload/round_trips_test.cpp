@@ -1,0 +1,126 @@
+// The table of docs/cards.md, counted by the test provider.
+
+#include "strict/card_counts.hpp"
+#include "support/fixture.hpp"
+
+#include <thread>
+
+namespace farside::test {
+namespace {
+
+class RoundTrips : public testing::Test {
+protected:
+  /// On rank 0, while the others make no calls. A completion that is read in passing can only
+  /// lengthen a chain, and so this takes the best of several.
+  static void expect(const char* pattern, std::uint64_t round_trips, std::uint64_t messages,
+                     const Work& work) {
+    CardCounts best{.round_trips = UINT64_MAX};
+    for (int attempt = 0; attempt < 50 && (best.round_trips > round_trips || best.messages > messages);
+         ++attempt) {
+      work();
+      for (int round = 0; round < 3; ++round) { // until its last release has arrived
+        std::this_thread::sleep_for(1ms);
+        runtime().progress();
+      }
+      const CardCounts counts = card_counts_of(work);
+      best = counts.round_trips <= best.round_trips ? counts : best;
+    }
+    EXPECT_EQ(best.round_trips, round_trips) << pattern << ": " << best;
+    EXPECT_EQ(best.messages, messages) << pattern << ": " << best;
+  }
+
+  static Work flushed(const RawWindow& window, const Work& work) {
+    return [&window, work] {
+      work();
+      window.flush();
+    };
+  }
+
+  const bool served = runtime().settings().progress_thread;
+  const bool coherent = runtime().settings().offload == Offload::coherent_atomics;
+  const int target = last_rank();
+  const Exposed<> window{Memory::allocated, 1024};
+  Words data = Words(1024);
+};
+
+TEST_F(RoundTrips, OfTransfers) {
+  const Exposed dynamic{Memory::dynamic, 1};
+  alone([&] {
+    expect("put", 1, 0, flushed(window, [&] { window.put(1, {target, 0}); }));
+    expect("get", 1, 0, [&] { (void)window.get({target, 0}); });
+    expect("large put", 1, 0, flushed(window, [&] { window.put(data, {target, 0}); }));
+    expect("strided put", 1, 0, flushed(window, [&] {
+             window.put(std::span{data}.first(16), {target, 0},
+                        {.target = Layout::strided<Word>(1, {{16, 4}})});
+           }));
+    expect("16 puts, each flushed locally", 1, 0, flushed(window, [&] {
+             for (std::size_t index = 0; index < 16; ++index) {
+               window.put(1, {target, index});
+               window.flush_local();
+             }
+           }));
+    expect("dynamic put", served ? 1 : 2, 0,
+           flushed(dynamic, [&] { dynamic.put(1, dynamic.at(target)); }));
+    const bool by_card = runtime().offload() >= Offload::atomics;
+    expect("lock, put, unlock", 2, by_card ? 0 : 2, [&] {
+      const Lock lock = window.lock(target);
+      window.put(1, {target, 0});
+    });
+  });
+}
+
+TEST_F(RoundTrips, OfLocks) {
+  alone([&] {
+    expect("exclusive", 1, 0, [&] { window.lock(target).unlock(); });
+    expect("shared", 1, 0, [&] { window.lock(target, {LockMode::shared}).unlock(); });
+    expect("all", 1, 0, [&] { window.lock_all({.at_once = true}).unlock(); });
+  });
+}
+
+TEST_F(RoundTrips, OfSignals) {
+  alone([&] {
+    expect("put with a signal", 1, 0, [&] { window.put(1, {target, 0}, Signal{}); });
+    expect("16 signals", 1, 0, flushed(window, [&] {
+             for (int round = 0; round < 16; ++round) {
+               window.signal(target, {});
+             }
+           }));
+    // The first waits for its data. Without a progress thread to send them later, all do.
+    expect("16 puts with signals", served ? 3 : 17, 0, flushed(window, [&] {
+             for (std::size_t index = 0; index < 16; ++index) {
+               window.put(1, {target, index}, Signal{});
+             }
+           }));
+  });
+}
+
+TEST_F(RoundTrips, OfAtomics) {
+  const Exposed single{Memory::allocated, 16, {.favors_single_atomics = true}};
+  const Exposed<double> reals{Memory::allocated, 1, {.favors_single_atomics = true}};
+  alone([&] {
+    const std::uint64_t by_default = served ? 1 : 3;
+    expect("fetch-add", by_default, served && !coherent ? 1 : 0,
+           [&] { window.fetch(sum, 1, {target, 0}); });
+    std::fill(data.begin(), data.end(), 1);
+    expect("accumulate", by_default, served ? 1 : 0,
+           flushed(window, [&] { window.accumulate(sum, data, {target, 0}); }));
+
+    expect("declared fetch-add", 1, 0, [&] { single.fetch(sum, 1, {target, 0}); });
+    expect("declared compare-and-swap", 1, 0, [&] { single.compare_swap(0, 1, {target, 0}); });
+    expect("declared add that the card lacks", coherent ? 1 : 2, coherent ? 1 : 0,
+           [&] { reals.fetch(sum, 1, {target, 0}); });
+    expect("16 declared adds to one word", 1, 0, flushed(single, [&] {
+             for (int round = 0; round < 16; ++round) {
+               single.accumulate(sum, 1, {target, 0});
+             }
+           }));
+    expect("16 declared fetch-adds", 1, 0, flushed(single, [&] {
+             for (std::size_t index = 0; index < 16; ++index) {
+               single.get_accumulate(sum, {&data[16], 1}, {&data[index], 1}, {target, index});
+             }
+           }));
+  });
+}
+
+} // namespace
+} // namespace farside::test
