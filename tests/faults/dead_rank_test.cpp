@@ -271,6 +271,50 @@ TEST(Arbiter, IsNotNeededByTheWritersThatOutliveIt) {
   survivors.barrier();
 }
 
+TEST(CardLock, TellsWhatADeadRankHeldFromWhatItOnlyWaitedFor) {
+  const CapturedStderr quiet;
+  Runtime runtime{MPI_COMM_WORLD, {.peer_timeout = peer_timeout}};
+  ASSERT_GE(runtime.offload(), Offload::atomics);
+  const Team survivors = runtime.world().split(my_rank() == victim ? 0 : 1);
+  const auto make = [&] { return Window<Word>::allocate(runtime.world(), 1); };
+  const std::array windows{make(), make(), make(), make()};
+  const auto& [read, written, all_held, awaited] = windows;
+  std::optional<Lock> held;
+  if (my_rank() == 0) {
+    held.emplace(awaited.lock(1, {LockMode::shared}));
+  } else if (my_rank() == victim) {
+    read.lock(1, {LockMode::shared}).detach();
+    written.lock(1).detach();
+    all_held.lock_all({.at_once = true}).detach();
+  }
+  end_mpi();
+  runtime.world().barrier();
+  if (my_rank() == victim) { // dies with the first ticket
+    const std::jthread killer{[] {
+      std::this_thread::sleep_for(300ms);
+      (void)std::raise(SIGKILL);
+    }};
+    (void)awaited.lock(1);
+  }
+  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { read.wait_signal({.from = victim}); }));
+  const Phrases poisoned{"poisoned"};
+  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { (void)read.lock(1); }, poisoned));
+  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { (void)written.lock(1); }, poisoned));
+  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { (void)all_held.lock(1); }, poisoned));
+  survivors.barrier();
+  if (my_rank() == 0) { // a reader that lives is waited for, however long
+    std::this_thread::sleep_for(1500ms);
+    held.reset();
+  }
+  {
+    const Lock lock = awaited.lock(1);
+    awaited.put(awaited.get({1, 0}) + 1, {1, 0});
+  }
+  survivors.barrier();
+  EXPECT_EQ(awaited.get({1, 0}), 3U);
+  survivors.barrier();
+}
+
 TEST_F(Victim, WhoseHostIsCutOffEndsEveryWait) {
   expect_errors_and_survival(2, [&] { shell("\"$TEST_HOSTS\" --cut 2"); });
   if (my_rank() == 0) {

@@ -7,15 +7,17 @@ foreach name, path : paths
     runs += [['cut-' + name, path, 'faults', mortal + ['--gtest_filter=*Stopped*:*CutOff*']]]
     runs += [['mended-' + name, path, 'faults', mortal + ['--gtest_filter=*WithoutTimeout*']]]
   endif
-  if name in main_paths or name in ['net', 'sockets'] or name.endswith('-hosts')
+  if name in main_paths or name in ['net', 'sockets', 'card', 'card-nodes'] or name.endswith('-hosts')
     stopped_too = name == 'shm' or name.endswith('-native') ? ':*Stopped*' : ''
     suites = name.endswith('-nodes') ? ['faults', 'address'] : 'faults'
     runs += [['killed-' + name, path, suites, mortal + ['--gtest_filter=*Killed*' + stopped_too]]]
   endif
-  if name in ['shm', 'ofi-native', 'ucx-nodes']
+  if name in ['shm', 'ofi-native', 'ucx-nodes', 'card']
     runs += [['arbiter-' + name, path, 'faults', mortal + ['--gtest_filter=Arbiter.*']]]
   endif
-  if name == 'shm' or name.endswith('-nodes')
+  if name == 'card'
+    runs += [['reader-card', path, 'faults', mortal + ['--gtest_filter=CardLock.*']]]
+  elif name in ['shm', 'ofi-nodes', 'ucx-nodes']
     runs += [['soak-' + name, path, 'threads', [soak_test]]]
     test('leftovers-' + name, find_program('leftovers.sh'), suite: 'faults', kwargs: rank_run,
       args: [launch.full_path(), path['args'], mortal, '--gtest_filter=*IsEveryRank'])

@@ -15,8 +15,8 @@ protected:
   static void expect(const char* pattern, std::uint64_t round_trips, std::uint64_t messages,
                      const Work& work) {
     CardCounts best{.round_trips = UINT64_MAX};
-    for (int attempt = 0; attempt < 50 && (best.round_trips > round_trips || best.messages > messages);
-         ++attempt) {
+    for (int attempt = 0;
+         attempt < 50 && (best.round_trips > round_trips || best.messages > messages); ++attempt) {
       work();
       for (int round = 0; round < 3; ++round) { // until its last release has arrived
         std::this_thread::sleep_for(1ms);
@@ -99,16 +99,19 @@ TEST_F(RoundTrips, OfAtomics) {
   const Exposed<double> reals{Memory::allocated, 1, {.favors_single_atomics = true}};
   alone([&] {
     const std::uint64_t by_default = served ? 1 : 3;
-    expect("fetch-add", by_default, served && !coherent ? 1 : 0,
-           [&] { window.fetch(sum, 1, {target, 0}); });
+    expect("fetch-add", by_default, served && !coherent ? 1 : 0, [&] {
+      window.fetch(sum, 1, {target, 0});
+    });
     std::fill(data.begin(), data.end(), 1);
-    expect("accumulate", by_default, served ? 1 : 0,
-           flushed(window, [&] { window.accumulate(sum, data, {target, 0}); }));
+    expect("accumulate", by_default, served ? 1 : 0, flushed(window, [&] {
+             window.accumulate(sum, data, {target, 0});
+           }));
 
     expect("declared fetch-add", 1, 0, [&] { single.fetch(sum, 1, {target, 0}); });
     expect("declared compare-and-swap", 1, 0, [&] { single.compare_swap(0, 1, {target, 0}); });
-    expect("declared add that the card lacks", coherent ? 1 : 2, coherent ? 1 : 0,
-           [&] { reals.fetch(sum, 1, {target, 0}); });
+    expect("declared add that the card lacks", coherent ? 1 : 2, coherent ? 1 : 0, [&] {
+      reals.fetch(sum, 1, {target, 0});
+    });
     expect("16 declared adds to one word", 1, 0, flushed(single, [&] {
              for (int round = 0; round < 16; ++round) {
                single.accumulate(sum, 1, {target, 0});

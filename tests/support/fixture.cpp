@@ -49,6 +49,13 @@ Path expected_path(Memory memory, int rank) {
   return mapped || rank == my_rank() ? Path::direct : Path::shm;
 }
 
+bool nic_applies_undeclared(Memory memory) {
+  const Offload offload = runtime().offload();
+  return runtime().settings().progress_thread
+             ? offload == Offload::coherent_atomics && memory != Memory::dynamic
+             : offload >= Offload::atomics;
+}
+
 RawWindow Backing::expose(Memory memory, std::size_t count, std::size_t unit,
                           const WindowOptions& options, const Team& team) {
   const std::size_t size = count * unit;

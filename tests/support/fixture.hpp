@@ -28,6 +28,9 @@ std::ostream& operator<<(std::ostream& stream, Memory memory);
 /// How this rank has to reach a rank of `world()`.
 Path expected_path(Memory memory, int rank);
 
+/// Whether the cards of this run apply atomics that were not declared.
+bool nic_applies_undeclared(Memory memory);
+
 /// The untyped part of Exposed. It is the first base, so that the memory outlives the window.
 class Backing {
 protected:

@@ -176,10 +176,11 @@ protected:
     return {.ordered = ordered,
             .nic_atomics = DeclaredAtomics{{type}, {Op::sum, Op::replace, Op::no_op}, true}};
   }
-  static bool nic_has_atomics() {
-    const std::string network = expected_network();
-    return network != "none" && network != "ofi:net" && network != "ofi:tcp" &&
-           runtime().settings().ofi_mode != OfiMode::two_sided;
+  /// Not so on ofi_rxm or `sockets`, whose atomics are messages to the target's CPU.
+  static bool nic_has_atomics() { return runtime().offload() >= Offload::atomics; }
+  /// Then declaring adds nothing.
+  static bool nic_is_coherent() {
+    return runtime().offload() == Offload::coherent_atomics && runtime().settings().progress_thread;
   }
 };
 
@@ -189,7 +190,8 @@ TEST_F(NicAtomics, ServeEveryRankWhereTheNicCan) {
     EXPECT_EQ(window.uses_nic_atomics(), nic_has_atomics());
     const Stats used = traffic_of(runtime(), [&] { expect_distinct_tickets(window, {0, 0}); });
     // Software providers use the CPU after all, so only the path shows that none was mixed in.
-    EXPECT_EQ(used.network_atomic.operations, nic_has_atomics() ? 101U : 0U);
+    const bool by_cpu = nic_is_coherent() && window.path(0) == Path::direct;
+    EXPECT_EQ(used.network_atomic.operations, nic_has_atomics() && !by_cpu ? 101U : 0U);
     expect_exact_swaps(window, {0, 1});
   }
 }
@@ -203,15 +205,15 @@ TEST_F(NicAtomics, ApplyInTheOrderIssued) {
 TEST_F(NicAtomics, RefuseWhatWasNotDeclared) {
   const Exposed window{Memory::allocated, 1, declaring(ElementType::uint64)};
   const auto error = error_of([&] { window.accumulate(product, 2, {my_rank(), 0}); });
-  EXPECT_EQ(error.has_value(), nic_has_atomics());
+  EXPECT_EQ(error.has_value(), nic_has_atomics() && !nic_is_coherent());
 }
 
 TEST_F(NicAtomics, AreOffUnlessAllRanksDeclareWhatTheNicCanDo) {
   const Exposed beyond{Memory::allocated, 1, declaring(ElementType::complex_long_double)};
-  EXPECT_FALSE(beyond.uses_nic_atomics());
+  EXPECT_EQ(beyond.uses_nic_atomics(), nic_applies_undeclared(Memory::allocated));
   const Exposed split{Memory::allocated, 1,
                       my_rank() == 1 ? WindowOptions{} : declaring(ElementType::uint64)};
-  EXPECT_FALSE(split.uses_nic_atomics());
+  EXPECT_EQ(split.uses_nic_atomics(), nic_applies_undeclared(Memory::allocated));
   expect_distinct_tickets(split, {0, 0});
 }
 

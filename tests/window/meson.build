@@ -19,7 +19,15 @@ foreach name, path : paths
   suites = [path['suite']] + (name in ['shm', 'ofi-native', 'ucx-nodes'] ? ['address'] : [])
   filter = name.endswith('-virtual') ? native : everyday
   filter += 'FARSIDE_SHM=0' in path['args'] and filter == everyday ? ':Neighbours.*' : ''
+  # What these count is the batches of a fabric with no card. tests/offload/ counts a card's.
+  filter += name.startswith('card') ? ':Batching.*:*.CostsMessages*' : ''
+  # These need a thread: to be idle, and to recall a region from a rank that is still writing to it.
+  filter += name.endswith('-unserved') ? ':ProgressThread.*:Dynamic.TouchesNoRegion*' : ''
   runs += [['api-' + name, path, suites, api + ['--gtest_filter=' + filter]]]
+  if name in ['ofi-native', 'ucx-native', 'ucx-nodes'] # the atomics of the real libraries
+    runs += [['nic-atomics-' + name, path, suites, ['FARSIDE_OFFLOAD=atomics', api_test,
+              '--gtest_filter=NicAtomics.*:Locking.*:Locks.Keep*/allocated']]]
+  endif
   if name in ['shm', 'ofi-native', 'ucx-nodes']
     runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=' + threaded]]]
   endif

@@ -20,6 +20,15 @@ bool is_batched(const RawWindow& window, int rank) {
   return window.path(rank) != Path::direct && !native;
 }
 
+/// Where nobody answers, even a neighbour is reached by the card.
+Path carrier(Memory memory, int rank) {
+  const Path path = expected_path(memory, rank);
+  return path == Path::shm && runtime().offload() != Offload::none &&
+                 !runtime().settings().progress_thread
+             ? Path::network
+             : path;
+}
+
 FARSIDE_SUITE_ON_EVERY_MEMORY(Paths);
 
 TEST_P(Paths, FollowTheNodeAndTheMemory) {
@@ -42,7 +51,7 @@ TEST_P(Paths, CarryTransfersAsTheSettingsSay) {
         window.flush();
       });
       constexpr std::size_t bytes = 2 * large * sizeof(Word);
-      const Path path = expected_path(GetParam(), rank);
+      const Path path = carrier(GetParam(), rank);
       EXPECT_EQ(used.direct.bytes, path == Path::direct && settings.stats ? bytes : 0);
       EXPECT_EQ(used.shm_batched.bytes + used.cma.bytes, path == Path::shm ? bytes : 0);
       EXPECT_EQ(used.network_batched.bytes + used.network_native.bytes,
@@ -59,14 +68,17 @@ TEST_P(Paths, CarryTransfersAsTheSettingsSay) {
   });
 }
 
-TEST_P(Paths, LeaveAtomicsToTheTargetsCpu) {
+TEST_P(Paths, LeaveAtomicsToTheTargetsCpuUnlessTheCardMustOrMay) {
   const Exposed window{GetParam(), 1};
-  EXPECT_FALSE(window.uses_nic_atomics());
+  const bool by_nic = nic_applies_undeclared(GetParam());
+  EXPECT_EQ(window.uses_nic_atomics(), by_nic);
   for (const int rank : all_ranks()) {
     const Stats used = traffic_of(runtime(), [&] { window.fetch(sum, 1, window.at(rank)); });
-    const Path path = expected_path(GetParam(), rank);
+    const Path path =
+        by_nic && !runtime().settings().progress_thread ? Path::network : expected_path(GetParam(), rank);
     EXPECT_EQ(used.shm_batched.operations, path == Path::shm ? 1U : 0U);
-    EXPECT_EQ(used.network_batched.operations, path == Path::network ? 1U : 0U);
+    EXPECT_EQ((by_nic ? used.network_atomic : used.network_batched).operations,
+              path == Path::network ? 1U : 0U);
     EXPECT_EQ(indirect_operations(used), path == Path::direct ? 0U : 1U);
   }
 }

@@ -36,9 +36,10 @@ TEST(Plan, FollowsTheTable) {
   const Layout strided = Layout::strided<std::uint64_t>(1, {{4096, 2}});
   const Layout few = Layout::strided<std::uint64_t>(1, {{16, 2}});
   const Layout rows_of_1k = Layout::strided<std::uint64_t>(128, {{100, 256}});
-  const auto on_card = [](const char* name, Plan expected, const Operation& operation,
-                          CardUse card, Path path = Path::network) {
-    return Row{.name = name, .expected = expected, .operation = operation, .path = path, .card = card};
+  const auto on_card = [](const char* name, Plan expected, const Operation& operation, CardUse card,
+                          Path path = Path::network) {
+    return Row{
+        .name = name, .expected = expected, .operation = operation, .path = path, .card = card};
   };
   const CardUse transfers{Offload::transfers};
   const CardUse atomics{Offload::atomics};
@@ -122,8 +123,7 @@ TEST(Plan, FollowsTheTable) {
     traits.native_threshold = threshold;
     Transfer transfer{row.operation};
     transfer.confirmed = row.confirmed;
-    EXPECT_EQ(plan(transfer, {row.path, row.dynamic, row.card, traits, row.settings}),
-              row.expected)
+    EXPECT_EQ(plan(transfer, {row.path, row.dynamic, row.card, traits, row.settings}), row.expected)
         << row.name;
   }
 }

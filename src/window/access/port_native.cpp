@@ -87,8 +87,8 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan) {
 
 void Port::start_by_card(const Line& line, const Destination& destination, const Transfer& transfer,
                          Plan plan) {
-  const Segments& segments = parts_.segments;
-  if (transfer.is_atomic() && segments.card.atomicity == Atomicity::declared &&
+  const Atomicity atomicity = parts_.segments.card.atomicity;
+  if (transfer.is_atomic() && atomicity == Atomicity::declared &&
       !is_aligned(transfer)) {
     fail(ErrorCode::unsupported, parts_.health.title(),
          " uses the NIC's atomics, which need aligned elements, and those at offset ",
@@ -96,7 +96,7 @@ void Port::start_by_card(const Line& line, const Destination& destination, const
   }
   const bool is_copied = !transfer.has_result() && transfer.bytes <= copied_source_bytes;
   if (plan == Plan::staged ||
-      (transfer.is_atomic() && segments.card.atomicity == Atomicity::card_words &&
+      (transfer.is_atomic() && atomicity == Atomicity::card_words &&
        !card_can_apply(*engine().backend(transport::Via::network), transfer))) {
     stage(line, destination, transfer);
     tally(transfer.is_atomic() ? worker().stats.network_atomic : *line.target.native,
@@ -104,7 +104,7 @@ void Port::start_by_card(const Line& line, const Destination& destination, const
   } else if (transfer.is_atomic()) {
     // Unordered atomics pass each other's footprints, so there a local flush has to wait.
     start_atomics(line, destination, transfer,
-                  is_copied && segments.ordered ? Purpose::copied : Purpose::borrowing);
+                  is_copied && parts_.segments.ordered ? Purpose::copied : Purpose::borrowing);
     line.leave_footprint(transfer);
     tally(worker().stats.network_atomic, transfer.bytes);
   } else {

@@ -16,9 +16,12 @@ Target& Targets::find_or_add(int rank, Via via) {
     return found->second;
   }
   Stats& stats = worker_.stats;
-  Target fresh{&engine().stream(worker_, peer, via), rank, segments_.limit(rank),
+  Target fresh{&engine().stream(worker_, peer, via),
+               rank,
+               segments_.limit(rank),
                via == Via::shm ? &stats.shm_batched : &stats.network_batched,
-               via == Via::shm ? &stats.cma : &stats.network_native, Footprints{segments_.ordered}};
+               via == Via::shm ? &stats.cma : &stats.network_native,
+               Footprints{segments_.ordered}};
   return targets_.emplace(index, std::move(fresh)).first->second;
 }
 
