@@ -6,12 +6,13 @@ offload_mpi_test = executable('offload_mpi_test', 'drop_in_test.cpp', '../mpi/su
 
 transfers = 'StoppedTarget.*:Runs.*:RoundTrips.OfTransfers'
 synchronizes = transfers + ':StoppedOwner.*:RoundTrips.*'
+# The test provider's coherent atomics need a thread in the target, so that is not stopped.
 foreach name, filters : {
   # path             native API                     drop-in
   'card-transfers': [transfers,                     'StoppedTarget.*'],
   'card':           [synchronizes,                  'Stopped*'],
   'card-nodes':     [synchronizes,                  ''],
-  'card-coherent':  [synchronizes + ':Coherent.*',  ''],
+  'card-coherent':  ['RoundTrips.*:Coherent.*',     ''],
   'card-unserved':  [synchronizes + ':Unserved.*',  '*'],
 }
   if name not in paths

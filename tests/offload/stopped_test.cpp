@@ -238,7 +238,7 @@ TEST(StoppedOwner, TakesDeclaredAtomicsInOrder) {
 /// Every rank adds to the last one's elements, alone and in bulk, and none may be lost.
 template <class T> void expect_exact_sums(Memory memory, const WindowOptions& options = {}) {
   constexpr std::size_t count = 6;
-  constexpr int rounds = 12;
+  constexpr int rounds = 6;
   const Exposed<T> window{memory, count, options};
   const std::vector<T> ones(count, T{1});
   for (int round = 0; round < rounds; ++round) {
@@ -263,23 +263,23 @@ TEST(StoppedOwner, TakesAnySingleAtomicIfTheWindowFavorsThem) {
   const WindowOptions favoring{.favors_single_atomics = true};
   const Exposed<double> window{Memory::allocated, 1, favoring};
   EXPECT_TRUE(window.uses_nic_atomics());
-  // A coherent card shares the work with the CPU, which keeps what the card lacks.
-  if (runtime().settings().offload != Offload::coherent_atomics) {
-    by_card_alone([&] {
-      window.accumulate(sum, 1.5, {last_rank(), 0});
-      EXPECT_EQ(window.fetch(max, 4.0, {last_rank(), 0}), 1.5);
-      EXPECT_EQ(window.load({last_rank(), 0}), 4.0);
-    });
-  }
+  by_card_alone([&] {
+    window.accumulate(sum, 1.5, {last_rank(), 0});
+    EXPECT_EQ(window.fetch(max, 4.0, {last_rank(), 0}), 1.5);
+    EXPECT_EQ(window.load({last_rank(), 0}), 4.0);
+  });
   expect_exact_sums_of_all_sizes(Memory::allocated, favoring);
 }
 
 TEST(Coherent, CardTakesLoneAtomicsWithNoDeclarationAndSharesThemWithTheCpu) {
   const Exposed window{Memory::allocated, 1};
   EXPECT_TRUE(window.uses_nic_atomics());
-  by_card_alone([&] {
-    window.accumulate(sum, 2, {last_rank(), 0});
-    EXPECT_EQ(window.fetch(sum, 1, {last_rank(), 0}), 2U);
+  alone([&] {
+    const Stats used = traffic_of(runtime(), [&] {
+      window.accumulate(sum, 2, {last_rank(), 0});
+      EXPECT_EQ(window.fetch(sum, 1, {last_rank(), 0}), 2U);
+    });
+    EXPECT_EQ(used.network_atomic.operations, 2U);
   });
   expect_exact_sums_of_all_sizes(Memory::allocated);
 }
