@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstring>
 #include <thread>
 
 namespace farside::transport::ofi {
@@ -40,17 +41,6 @@ RegionKey key_of(RemoteMemory memory) { return static_cast<OfiKey&>(memory.key).
 /// libfabric's vectors have no const form.
 void* start_of(ByteSpan bytes) { return const_cast<std::byte*>(bytes.data()); }
 
-/// Writes or reads `local`, by `post`.
-template <class Call>
-ssize_t transfer(Call post, fid_ep* endpoint, RemoteMemory at, ByteSpan local, Operation& operation,
-                 std::uint64_t flags) {
-  const iovec here{start_of(local), local.size()};
-  const fi_rma_iov there{key_of(at).base + at.offset, local.size(), key_of(at).key};
-  const fi_msg_rma message{
-      &here, &operation.descriptor, 1, peer_of(at.endpoint).address, &there, 1, &operation, 0};
-  return post(endpoint, &message, flags);
-}
-
 /// A message must arrive with no further poll at its sender. Over sockets that holds once the
 /// kernel has it, and transmit completion would cost an acknowledgement. fi_inject does not tell
 /// whether the message has left.
@@ -63,6 +53,7 @@ std::uint64_t send_flags(const Provider& provider) {
 OfiChannel::OfiChannel(std::unique_ptr<Domain> domain, std::unique_ptr<Port> port,
                        const Traits& traits)
     : domain_{std::move(domain)}, port_{std::move(port)},
+      transmitter_{port_->transmitter()}, queue_{port_->queue()},
       send_flags_{send_flags(provider())}, stages_{provider().wants_registered_blocks()},
       direct_bytes_{stages_ ? provider().inject_limit() : Traits::never},
       direct_flags_{stages_ ? applied | FI_INJECT : applied},
@@ -104,7 +95,7 @@ std::unique_ptr<RemoteKey> OfiChannel::unpack_key(Endpoint& /*endpoint*/, ByteSp
 
 std::unique_ptr<Buffer> OfiChannel::make_buffer() { return std::make_unique<OfiBuffer>(messages_); }
 
-Post OfiChannel::refusal(ssize_t result, const char* call, Operation& operation) {
+[[gnu::noinline]] Post OfiChannel::refusal(ssize_t result, const char* call, Operation& operation) {
   operations_.recycle(operation);
   if (result == -FI_EAGAIN) {
     return Post::retry;
@@ -133,32 +124,50 @@ Post OfiChannel::send(Endpoint& to, Buffer& buffer, std::size_t bytes, Waiter& w
   Operation& operation = operations_.start(peer, waiter);
   const iovec local{own.data(), bytes};
   const fi_msg message{&local, own.descriptor(), 1, peer.address, &operation, 0};
-  return outcome(fi_sendmsg(port_->transmitter(), &message, send_flags_), "fi_sendmsg", operation);
+  return outcome(fi_sendmsg(transmitter_, &message, send_flags_), "fi_sendmsg", operation);
 }
 
+inline Post OfiChannel::transfer(Direction direction, RemoteMemory at, ByteSpan local,
+                                 void** descriptor, Operation& operation, std::uint64_t flags) {
+  here_ = {start_of(local), local.size()};
+  there_ = {key_of(at).base + at.offset, local.size(), key_of(at).key};
+  transfer_.desc = descriptor;
+  transfer_.addr = peer_of(at.endpoint).address;
+  transfer_.context = &operation;
+  return direction == Direction::write
+             ? outcome(fi_writemsg(transmitter_, &transfer_, flags), "fi_writemsg", operation)
+             : outcome(fi_readmsg(transmitter_, &transfer_, flags), "fi_readmsg", operation);
+}
+
+// This and `poll` are most of what a lone put costs above the provider. All that is rare is in
+// functions of its own, so that they have few registers to save.
 Post OfiChannel::write(RemoteMemory to, ByteSpan source, Waiter& waiter) {
   Peer& peer = peer_of(to.endpoint);
-  if (source.empty() || source.size() > direct_bytes_ || peer.room == 0) {
-    return write_staged(to, source, waiter);
+  if (peer.room != 0 && operations_.has_record()) [[likely]] {
+    if (source.size() - 1 < direct_bytes_) { // and so it is not empty
+      Operation& operation = operations_.start(peer, waiter);
+      return transfer(Direction::write, to, source, &operation.descriptor, operation,
+                      direct_flags_);
+    }
+    if (source.size() == Operations::slot_bytes) {
+      Operation& operation = operations_.start(peer, waiter);
+      std::memcpy(operation.slot, source.data(), Operations::slot_bytes);
+      return transfer(Direction::write, to, {operation.slot, source.size()},
+                      &operation.slot_descriptor, operation, applied);
+    }
   }
-  Operation& operation = operations_.start(peer, waiter);
-  return outcome(transfer(fi_writemsg, port_->transmitter(), to, source, operation, direct_flags_),
-                 "fi_writemsg", operation);
+  return write_staged(to, source, waiter);
 }
 
-// Apart from `write`, which then has no registers to save.
 [[gnu::noinline]] Post OfiChannel::write_staged(RemoteMemory to, ByteSpan source, Waiter& waiter) {
   if (source.empty()) {
     return Post::done;
   }
   Operands operands{{}, source, {}};
   Operation* const operation = start(to.endpoint, waiter, operands);
-  if (operation == nullptr) {
-    return Post::retry;
-  }
-  return outcome(
-      transfer(fi_writemsg, port_->transmitter(), to, operands.source, *operation, applied),
-      "fi_writemsg", *operation);
+  return operation == nullptr ? Post::retry
+                              : transfer(Direction::write, to, operands.source,
+                                         &operation->descriptor, *operation, applied);
 }
 
 Post OfiChannel::read(RemoteMemory from, std::span<std::byte> result, Waiter& waiter) {
@@ -167,12 +176,9 @@ Post OfiChannel::read(RemoteMemory from, std::span<std::byte> result, Waiter& wa
   }
   Operands operands{result, {}, {}};
   Operation* const operation = start(from.endpoint, waiter, operands);
-  if (operation == nullptr) {
-    return Post::retry;
-  }
-  return outcome(
-      transfer(fi_readmsg, port_->transmitter(), from, operands.result, *operation, FI_COMPLETION),
-      "fi_readmsg", *operation);
+  return operation == nullptr ? Post::retry
+                              : transfer(Direction::read, from, operands.result,
+                                         &operation->descriptor, *operation, FI_COMPLETION);
 }
 
 Post OfiChannel::atomic(RemoteMemory at, AtomicKind kind, AtomicBuffers buffers, Waiter& waiter) {
@@ -198,15 +204,14 @@ Post OfiChannel::atomic(RemoteMemory at, AtomicKind kind, AtomicBuffers buffers,
   const fi_msg_atomic message{
       &source,    descriptor, 1, peer_of(at.endpoint).address, &remote, 1, atomic->type,
       atomic->op, operation,  0};
-  fid_ep* const endpoint = port_->transmitter();
   if (kind.form == AtomicForm::update) {
-    return outcome(fi_atomicmsg(endpoint, &message, applied), "fi_atomicmsg", *operation);
+    return outcome(fi_atomicmsg(transmitter_, &message, applied), "fi_atomicmsg", *operation);
   }
   if (kind.form == AtomicForm::fetch) {
-    return outcome(fi_fetch_atomicmsg(endpoint, &message, &result, descriptor, 1, applied),
+    return outcome(fi_fetch_atomicmsg(transmitter_, &message, &result, descriptor, 1, applied),
                    "fi_fetch_atomicmsg", *operation);
   }
-  return outcome(fi_compare_atomicmsg(endpoint, &message, &expected, descriptor, 1, &result,
+  return outcome(fi_compare_atomicmsg(transmitter_, &message, &expected, descriptor, 1, &result,
                                       descriptor, 1, applied),
                  "fi_compare_atomicmsg", *operation);
 }
@@ -233,11 +238,23 @@ bool OfiChannel::poll(Receiver& receiver) {
     post_receives();
   }
   std::array<fi_cq_msg_entry, receive_count> entries;
-  const ssize_t count = fi_cq_read(port_->queue(), entries.data(), entries.size());
+  const ssize_t count = fi_cq_read(queue_, entries.data(), entries.size());
+  if (count == 1) {
+    auto* const context = static_cast<Context*>(entries[0].op_context);
+    if (!context->is_receive && !context->is_staged) [[likely]] {
+      operations_.finish(*static_cast<Operation*>(context), nullptr);
+      return true;
+    }
+  }
   if (count <= 0) {
     return (count != -FI_EAGAIN || is_testing_newest_) && poll_found_none(count);
   }
-  for (const fi_cq_msg_entry& entry : std::span{entries}.first(static_cast<std::size_t>(count))) {
+  return poll_found(std::span{entries}.first(static_cast<std::size_t>(count)), receiver);
+}
+
+[[gnu::noinline]] bool OfiChannel::poll_found(std::span<const fi_cq_msg_entry> entries,
+                                              Receiver& receiver) {
+  for (const fi_cq_msg_entry& entry : entries) {
     auto* const context = static_cast<Context*>(entry.op_context);
     if (context->is_receive) {
       auto* const receive = static_cast<Receive*>(context);
@@ -268,7 +285,7 @@ bool OfiChannel::poll(Receiver& receiver) {
 
 void OfiChannel::report_failure() {
   fi_cq_err_entry entry{};
-  const ssize_t count = fi_cq_readerr(port_->queue(), &entry, 0);
+  const ssize_t count = fi_cq_readerr(queue_, &entry, 0);
   if (count == -FI_EAGAIN) {
     return;
   }
@@ -300,8 +317,8 @@ template <class Done> void OfiChannel::drain_until(Done done) noexcept {
   const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds{100};
   do {
     fi_cq_err_entry entry{}; // starts as every other format does
-    if (fi_cq_read(port_->queue(), &entry, 1) == -FI_EAVAIL) {
-      (void)fi_cq_readerr(port_->queue(), &entry, 0);
+    if (fi_cq_read(queue_, &entry, 1) == -FI_EAVAIL) {
+      (void)fi_cq_readerr(queue_, &entry, 0);
     }
     auto* const context = static_cast<Context*>(entry.op_context);
     if (context == nullptr) {

@@ -41,6 +41,7 @@ public:
   void close() noexcept override;
 
 private:
+  enum class Direction : bool { write, read };
   struct Receive : Context {
     Block* block = nullptr;
   };
@@ -54,6 +55,9 @@ private:
     return result == 0 ? Post::posted : refusal(result, call, operation);
   }
   Post refusal(ssize_t result, const char* call, Operation& operation);
+  Post transfer(Direction direction, RemoteMemory at, ByteSpan local, void** descriptor,
+                Operation& operation, std::uint64_t flags);
+  bool poll_found(std::span<const fi_cq_msg_entry> entries, Receiver& receiver);
   bool poll_found_none(ssize_t result);
   void add_receives(std::size_t count);
   void post_receives();
@@ -62,11 +66,17 @@ private:
 
   std::unique_ptr<Domain> domain_;
   std::unique_ptr<Port> port_;
+  fid_ep* transmitter_; ///< these two are the port's
+  fid_cq* queue_;
   std::uint64_t send_flags_;
   bool stages_;              ///< operands need the provider's descriptors
   std::size_t direct_bytes_; ///< the longest write that needs none
   std::uint64_t direct_flags_;
   bool announces_all_work_;
+  // Filled in for each write or read, but for what never changes.
+  iovec here_{};
+  fi_rma_iov there_{};
+  fi_msg_rma transfer_{&here_, nullptr, 1, 0, &there_, 1, nullptr, 0};
   BlockPool messages_;
   Operations operations_;
   std::deque<Receive> receives_;

@@ -21,7 +21,17 @@ std::size_t Operations::share() const {
   return std::max<std::size_t>(port_.domain().provider().transmit_depth() / 4, 1);
 }
 
-Operation& Operations::add_record() { return records_.emplace_back(); }
+void Operations::add_record() {
+  const std::size_t offset = records_.size() * slot_bytes % small_bytes;
+  if (offset == 0 && port_.domain().provider().wants_registered_blocks()) {
+    slots_ = &small_.blocks.take();
+  }
+  free_ = &records_.emplace_back();
+  if (slots_ != nullptr) {
+    free_->slot = slots_->memory.get() + offset;
+    free_->slot_descriptor = slots_->descriptor;
+  }
+}
 
 Operation* Operations::start_staged(Peer& peer, Waiter& waiter, Operands& operands) {
   Operation& operation = start(peer, waiter);

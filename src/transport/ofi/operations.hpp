@@ -9,6 +9,7 @@ namespace farside::transport::ofi {
 /// The context of one post. The base is the room that FI_CONTEXT and FI_CONTEXT2 demand.
 struct Context : fi_context2 {
   bool is_receive = false;
+  bool is_staged = false; ///< an operation with a block or a region, or whose peer is abandoned
 };
 
 struct Peer final : Endpoint {
@@ -32,10 +33,12 @@ struct Bounces {
 
 /// A send, write, read or atomic, from its post to its completion.
 struct Operation : Context {
-  bool is_staged = false; ///< it has a block or a region, or its peer has been abandoned
   Waiter* waiter = nullptr;
   Peer* peer = nullptr; ///< null while the record is free, and once the peer has been abandoned
   Operation* next_free = nullptr;
+  /// A registered word for a source of that size, where operands are staged. The record keeps it.
+  std::byte* slot = nullptr;
+  void* slot_descriptor = nullptr;
 
   void* descriptor = nullptr; ///< of all its operands; null unless it is staged
   Bounces* bounces = nullptr;
@@ -52,6 +55,7 @@ struct Operation : Context {
 /// provider with a cache makes registering cheap, and watches the address space for itself.
 class Operations : public Pinned {
 public:
+  static constexpr std::size_t slot_bytes = sizeof(std::uint64_t);
   static constexpr std::size_t small_bytes = std::size_t{8} << 10;
 
   /// With `on_card`, registering takes tens of microseconds, and longer operands are copied too.
@@ -60,10 +64,14 @@ public:
   /// What one peer may have in flight, so that one that is silent holds up no other.
   [[nodiscard]] std::size_t share() const;
 
+  /// Whether `start` has nothing to allocate.
+  [[nodiscard]] bool has_record() const noexcept { return free_ != nullptr; }
   /// `peer` has room. The operation must then be finished or recycled.
   Operation& start(Peer& peer, Waiter& waiter) {
-    Operation& operation =
-        free_ != nullptr ? *std::exchange(free_, free_->next_free) : add_record();
+    if (!has_record()) {
+      add_record();
+    }
+    Operation& operation = *std::exchange(free_, free_->next_free);
     operation.waiter = &waiter;
     operation.peer = &peer;
     --peer.room;
@@ -97,7 +105,7 @@ private:
     operation.next_free = std::exchange(free_, &operation);
   }
 
-  Operation& add_record();
+  void add_record();
   bool stage(Operation& operation, Operands& operands);
   bool bounce(Operation& operation, Operands& operands, Bounces& bounces);
   bool register_for_one_use(Operation& operation, Operands& operands);
@@ -108,6 +116,7 @@ private:
   Bounces small_;
   Bounces medium_;
   std::deque<Operation> records_;
+  Block* slots_ = nullptr; ///< of the newest records
   Operation* free_ = nullptr;
   std::size_t registered_ = 0;
 };
