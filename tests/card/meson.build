@@ -27,4 +27,6 @@ test('card-rules', strict_test, env: card_env + provider_env + ['TEST_PROVIDER=c
   kwargs: provider_run)
 
 # For scripts/count-card-put.
-executable('put_cost', 'put_cost.cpp', dependencies: [farside_dep, ofi_dep])
+if cxx.has_header('valgrind/callgrind.h')
+  executable('put_cost', 'put_cost.cpp', dependencies: [farside_dep, ofi_dep])
+endif

@@ -5,6 +5,8 @@
 
 #include <farside/farside.hpp>
 
+#include <valgrind/callgrind.h>
+
 #include <cstdio>
 
 namespace {
@@ -12,52 +14,51 @@ namespace {
 using farside::test::Word;
 using Words = farside::Window<Word>;
 
-constexpr Word rounds = 10; ///< in a slice
-constexpr Word slices = 60;
+constexpr Word rounds = 300;
 
-// The script finds these two by name.
+// The script finds these two by name, and counts each call by itself.
 
-extern "C" [[gnu::noinline]] void farside_slice(const Words& window, Word first) {
-  for (Word value = first; value < first + rounds; ++value) {
-    window.put(value, {1, 0});
-    window.flush(1);
+extern "C" [[gnu::noinline]] void farside_round(const Words& window, Word value) {
+  window.put(value, {1, 0});
+  window.flush(1);
+}
+
+extern "C" [[gnu::noinline]] void bare_round(farside::test::Station& station, fi_addr_t to,
+                                             Word value) {
+  auto& slot = station.slots[0];
+  slot.value = value;
+  const iovec local{&slot.value, sizeof value};
+  const fi_rma_iov remote{0, sizeof value, farside::test::open_key};
+  const fi_msg_rma message{&local, &station.descriptor, 1, to, &remote, 1, &slot, 0};
+  while (fi_writemsg(station.ep, &message, farside::test::delivered) == -FI_EAGAIN) {
+  }
+  fi_cq_msg_entry entry;
+  while (fi_cq_read(station.cq, &entry, 1) == -FI_EAGAIN) {
   }
 }
 
-extern "C" [[gnu::noinline]] void bare_slice(farside::test::Station& station, fi_addr_t to,
-                                             Word first) {
-  auto& slot = station.slots[0];
-  for (Word value = first; value < first + rounds; ++value) {
-    slot.value = value;
-    const iovec local{&slot.value, sizeof value};
-    const fi_rma_iov remote{0, sizeof value, farside::test::open_key};
-    const fi_msg_rma message{&local, &station.descriptor, 1, to, &remote, 1, &slot, 0};
-    while (fi_writemsg(station.ep, &message, farside::test::delivered) == -FI_EAGAIN) {
-    }
-    fi_cq_msg_entry entry;
-    while (fi_cq_read(station.cq, &entry, 1) == -FI_EAGAIN) {
-    }
+/// Callgrind would take minutes to follow the start of MPI and libfabric.
+template <class Round> void count_rounds(Round round) {
+  CALLGRIND_START_INSTRUMENTATION;
+  for (Word value = 1; value <= rounds; ++value) {
+    round(value);
   }
+  CALLGRIND_STOP_INSTRUMENTATION;
 }
 
 bool run_farside(const farside::Runtime& runtime, const Words& window) {
-  const farside::Stats before = runtime.stats();
-  for (Word slice = 0; slice < slices; ++slice) {
-    farside_slice(window, slice * rounds);
-  }
-  const farside::Stats after = runtime.stats();
-  return after.network_native.operations - before.network_native.operations == slices * rounds &&
-         window.get({1, 0}) == slices * rounds - 1;
+  const std::uint64_t before = runtime.stats().network_native.operations;
+  count_rounds([&](Word value) { farside_round(window, value); });
+  return runtime.stats().network_native.operations - before == rounds &&
+         window.get({1, 0}) == rounds;
 }
 
 bool run_bare() {
   farside::test::Exposed exposed;
   farside::test::Station station{exposed};
   const fi_addr_t self = station.address_of(exposed);
-  for (Word slice = 0; slice < slices; ++slice) {
-    bare_slice(station, self, slice * rounds);
-  }
-  return exposed.words[0] == slices * rounds - 1;
+  count_rounds([&](Word value) { bare_round(station, self, value); });
+  return exposed.words[0] == rounds;
 }
 
 } // namespace
@@ -72,5 +73,4 @@ int main(int argc, char** argv) {
     std::puts("a put did not go by the card, or did not arrive");
     return 1;
   }
-  std::printf("rounds in a slice: %d\n", static_cast<int>(rounds));
 }

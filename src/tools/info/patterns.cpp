@@ -19,18 +19,20 @@ std::string size_text(std::size_t bytes) {
 } // namespace
 
 std::string Pattern::name() const {
-  constexpr std::array verbs{"put", "get", "add", "fetch-add", "compare-and-swap", "signal"};
+  constexpr std::array verbs{"put",    "get",   "add", "fetch-add", "compare-and-swap",
+                             "signal", "unlock"};
   constexpr std::array epochs{"", "exclusive lock, ", "shared lock, ", "lock_all, "};
   const char* const action = verbs.at(static_cast<std::size_t>(verb));
-  if (verb == Verb::signal) {
-    return action;
+  const char* const opening = epochs.at(static_cast<std::size_t>(epoch));
+  if (words == 0) {
+    return text(opening, action);
   }
   const std::string size = size_text(block_bytes());
   const std::string operation =
       shape == Shape::scattered ? text("run of ", blocks, " ", action, "s of ", size)
       : shape == Shape::strided ? text("strided ", action, ", ", blocks, " blocks")
                                 : text(action, " ", size);
-  return text(epochs.at(static_cast<std::size_t>(epoch)), operation, signals ? ", signal" : "",
+  return text(opening, operation, signals ? ", signal" : "",
               service == Service::dynamic ? ", dynamic" : "",
               service == Service::declared_atomics ? ", declared" : "");
 }
@@ -39,7 +41,8 @@ Pattern sample_of(Service service) {
   switch (service) {
   case Service::strided: return {service, Verb::put, 1, 4, Shape::strided};
   case Service::runs: return {service, Verb::put, 1, 1024, Shape::scattered};
-  case Service::locks: return {service, Verb::put, 1, 1, Shape::contiguous, Epoch::exclusive_lock};
+  case Service::locks:
+    return {service, Verb::nothing, 0, 1, Shape::contiguous, Epoch::exclusive_lock};
   case Service::signals: return {.service = service, .verb = Verb::put, .signals = true};
   case Service::declared_atomics:
   case Service::atomics: return {service, Verb::fetch_add};

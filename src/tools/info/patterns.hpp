@@ -11,7 +11,7 @@
 
 namespace farside::info {
 
-enum class Verb : std::uint8_t { put, get, add, fetch_add, compare_swap, signal };
+enum class Verb : std::uint8_t { put, get, add, fetch_add, compare_swap, signal, nothing };
 enum class Shape : std::uint8_t {
   contiguous,
   strided,   ///< one operation, on blocks with gaps between them

@@ -157,6 +157,7 @@ void Workbench::operate(std::span<const Word> source, std::span<Word> result, st
   case Verb::fetch_add: result[0] = words.fetch(sum, source[0], at); return;
   case Verb::compare_swap: result[0] = words.compare_swap(initial(index), source[0], at); return;
   case Verb::signal: return words.signal(target_, {});
+  case Verb::nothing: return;
   }
 }
 
