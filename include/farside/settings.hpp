@@ -29,7 +29,7 @@ enum class Offload {
 // clang-format off
 #define FARSIDE_DETAIL_SETTINGS(X) \
   X(Transport, transport, Transport::automatic, true, \
-    "The network back end. auto takes OFI, or UCX if OFI cannot start on every rank.") \
+    "The network back end. auto takes OFI, or UCX if OFI cannot start or only UCX has the card.") \
   X(bool, shm, true, true, \
     "Use shared memory within a host. When off, that traffic goes over the network back end.") \
   X(TransferMode, transfer, TransferMode::automatic, false, \
