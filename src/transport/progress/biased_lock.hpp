@@ -61,14 +61,17 @@ private:
   using Slot = std::atomic<std::uint32_t>;
   static constexpr unsigned series_for_favor = 512;
 
-  void exclude_favorite() noexcept {
+  [[gnu::always_inline]] void exclude_favorite() noexcept {
     if (const Slot* slot = favorite_.load(std::memory_order_relaxed);
         slot != nullptr && slot != detail::announcement) [[unlikely]] {
-      favorite_.store(nullptr, std::memory_order_relaxed);
-      fence_own_announcers();
-      for (Backoff backoff; slot->load(std::memory_order_acquire) != 0;) {
-        backoff.pause();
-      }
+      end_favor(*slot);
+    }
+  }
+  [[gnu::noinline]] void end_favor(const Slot& slot) noexcept {
+    favorite_.store(nullptr, std::memory_order_relaxed);
+    fence_own_announcers();
+    for (Backoff backoff; slot.load(std::memory_order_acquire) != 0;) {
+      backoff.pause();
     }
   }
 

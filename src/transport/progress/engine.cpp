@@ -212,14 +212,7 @@ bool Engine::poll(Worker& worker, bool by_program) {
       }
       happened |= lane.poll();
     });
-    if (&worker == &first_) {
-      if (server_.has_parked()) [[unlikely]] {
-        server_.resume_parked();
-      }
-      if (ProgressThread* thread = thread_.load(std::memory_order_relaxed); thread && by_program) {
-        thread->note_poll();
-      }
-    }
+    after_poll(worker, by_program);
   }
   return (worker.has_chores() && worker.run_chores()) || happened;
 }

@@ -87,6 +87,18 @@ public:
   /// The same, and a round on the first worker too unless the progress thread sees to that. Two
   /// ranks that wait on contexts of their own must still serve each other.
   bool progress_and_serve(Worker& worker);
+  /// The program's rounds on one lane alone, under its worker's lock, for what a card answers
+  /// within microseconds. It gives up soon, and leaves the chores to the caller.
+  template <class Done>
+  [[gnu::always_inline]] void poll_briefly(Worker& worker, Lane& lane, Done done) {
+    constexpr int most_rounds = 128;
+    worker.for_each_lane([](Lane& each) { each.send_open_batches(); });
+    int rounds = is_crowded() ? 1 : most_rounds;
+    do {
+      lane.poll();
+    } while (!done() && --rounds != 0);
+    after_poll(worker, true);
+  }
   /// A round on the first worker, for the progress thread.
   bool serve();
   /// Under the worker's lock, after it has sent something that must arrive though the program may
@@ -115,6 +127,17 @@ private:
   };
 
   bool poll(Worker& worker, bool by_program);
+  [[gnu::always_inline]] void after_poll(Worker& worker, bool by_program) {
+    if (&worker != &first_) {
+      return;
+    }
+    if (server_.has_parked()) [[unlikely]] {
+      server_.resume_parked();
+    }
+    if (ProgressThread* thread = thread_.load(std::memory_order_relaxed); thread && by_program) {
+      thread->note_poll();
+    }
+  }
   Inquiries::Actions inquiry_actions();
   void start_watchdog(const std::function<void()>& tick);
   Peer* find(std::uint64_t id) noexcept;

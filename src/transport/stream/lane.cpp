@@ -58,7 +58,7 @@ void Lane::list_open(Stream& stream) {
   }
 }
 
-void Lane::send_open_batches() {
+void Lane::send_listed() {
   for (Stream* stream : open_) {
     stream->listed_ = false;
     stream->send();
@@ -72,15 +72,9 @@ void Lane::list_holding(Natives& natives) {
   }
 }
 
-bool Lane::poll() {
-  polled_ = true;
-  bool happened = channel_->poll(*this);
-  if (!holding_.empty()) [[unlikely]] {
-    std::erase_if(holding_, [this](Natives* each) { return !each->release_held(*channel_); });
-  }
-  if (outbox_.has_backlog()) {
-    happened |= outbox_.pump();
-  }
+bool Lane::follow_up() {
+  std::erase_if(holding_, [this](Natives* each) { return !each->release_held(*channel_); });
+  const bool happened = outbox_.has_backlog() && outbox_.pump();
   if (outbox_.take_failure() || alarm_) [[unlikely]] {
     alarm_ = false;
     for_each_stream([](Stream& stream) { stream.check_health(); });

@@ -49,11 +49,21 @@ public:
     }
   }
 
-  void send_open_batches();
+  void send_open_batches() {
+    if (!open_.empty()) {
+      send_listed();
+    }
+  }
   /// Has each poll release what these hold, until nothing is left.
   void list_holding(Natives& natives);
   /// True if anything happened.
-  bool poll();
+  bool poll() {
+    polled_ = true;
+    const bool happened = channel_->poll(*this);
+    return (alarm_ || !holding_.empty() || outbox_.has_backlog() || outbox_.has_failure())
+               ? follow_up() || happened
+               : happened;
+  }
   /// Has the next poll look for streams whose peers are lost.
   void raise_alarm() noexcept { alarm_ = true; }
   [[nodiscard]] bool has_alarm() const noexcept { return alarm_; }
@@ -75,6 +85,9 @@ public:
 private:
   friend class Stream;
   void list_open(Stream& stream);
+  void send_listed();
+  /// What a poll has left to do. True if anything was sent.
+  bool follow_up();
   void send_ping(Route& route, std::uint64_t token, std::uint64_t stream);
   bool receive_ping_or_pong(const wire::Header& header, ByteSpan body);
 

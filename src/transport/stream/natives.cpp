@@ -1,102 +1,95 @@
 #include "transport/stream/natives.hpp"
 
-#include <algorithm>
-#include <cstring>
-
 namespace farside::transport {
 
-Natives::Flight::Flight(Natives& owner, Tracker* tracker, std::atomic<int>& busy) noexcept
-    : owner_{owner}, tracker_{tracker}, busy_{&busy} {
-  ++busy;
-  if (tracker != nullptr) {
-    tracker->expect();
+Natives::~Natives() {
+  *end_ = spare_;
+  while (oldest_ != nullptr) {
+    pool().delete_object(std::exchange(oldest_, oldest_->next_));
   }
 }
 
-void Natives::Flight::settle(const Failure* failure) noexcept {
-  if (busy_ == nullptr) {
-    return;
-  }
-  if (fetch_to != nullptr && failure == nullptr) {
-    std::memcpy(fetch_to, fetched.data(), fetched.size());
-  }
-  --*std::exchange(busy_, nullptr);
-  if (tracker_ != nullptr) {
-    tracker_->settle(failure);
-  }
-}
+Natives::Flight& Natives::make_spare() { return *(spare_ = pool().new_object<Flight>(*this)); }
 
 void Natives::Flight::finished(const char* failure) noexcept {
-  Natives& owner = owner_;
-  if (owner.failed_) {
+  if (owner_.failed_) [[unlikely]] {
     return;
   }
-  if (failure != nullptr) {
-    if (owner.failure_.empty()) {
-      note_failure(owner.failure_, "a native transfer failed: ", failure);
-      owner.alarm_ = true;
+  if (failure == nullptr) [[likely]] {
+    settle(nullptr);
+    owner_.retire(); // perhaps this one
+  } else if (owner_.failure_.empty()) {
+    note_failure(owner_.failure_, "a native transfer failed: ", failure);
+    owner_.alarm_ = true;
+  }
+}
+
+inline void Natives::retire() noexcept {
+  while (oldest_->busy_ == nullptr) {
+    Flight* const done = oldest_;
+    oldest_ = std::exchange(done->next_, nullptr);
+    ++retired_;
+    if (spare_ == nullptr) {
+      spare_ = done;
+    } else {
+      pool().delete_object(done);
     }
-    return;
-  }
-  settle(nullptr);
-  while (!owner.flights_.empty() && owner.flights_.front().busy_ == nullptr) {
-    owner.flights_.pop_front(); // perhaps this one
-    ++owner.retired_;
+    if (oldest_ == nullptr) {
+      end_ = &oldest_;
+      return;
+    }
   }
 }
 
 bool Natives::is_clear(std::uint64_t last, const void* kin) const noexcept {
-  const auto count = static_cast<std::ptrdiff_t>(last - std::min(last, retired_));
-  return std::all_of(flights_.begin(), flights_.begin() + count, [kin](const Flight& flight) {
-    return flight.busy_ == nullptr || (kin != nullptr && flight.kin == kin);
-  });
+  const Flight* flight = oldest_;
+  for (std::uint64_t number = retired_ + 1; number <= last; ++number, flight = flight->next_) {
+    if (flight->busy_ != nullptr && (kin == nullptr || flight->kin != kin)) {
+      return false;
+    }
+  }
+  return true;
 }
 
-Post Natives::hold(RemoteMemory at, AtomicKind kind, const std::byte* operand) {
-  held_.push_back({posted(), at, kind, operand});
+Post Natives::hold(Flight& flight, RemoteMemory at, AtomicKind kind, const std::byte* operand) {
+  held_.push_back({flight, posted_ + 1, at, kind, operand});
   return Post::posted;
 }
 
 bool Natives::release_held(Channel& channel) noexcept {
-  for (; !held_.empty(); held_.pop_front()) {
+  for (; !held_.empty() && is_clear(held_.front().number - 1, held_.front().flight.kin);
+       held_.pop_front()) {
     const Held& next = held_.front();
-    Flight& flight = flights_[next.number - 1 - retired_];
-    if (!is_clear(next.number - 1, flight.kin)) {
-      break;
-    }
     try {
       const Post outcome =
-          channel.atomic(next.at, next.kind, {1, next.operand, nullptr, nullptr}, flight);
+          channel.atomic(next.at, next.kind, {1, next.operand, nullptr, nullptr}, next.flight);
       if (outcome == Post::retry) {
         break;
       }
       if (outcome == Post::done) {
-        flight.finished(nullptr);
+        next.flight.finished(nullptr);
       }
     } catch (const std::exception& error) {
-      flight.finished(error.what());
+      next.flight.finished(error.what());
     }
   }
   return !held_.empty();
 }
 
 void Natives::forget(const std::uint64_t& result) noexcept {
-  for (Flight& flight : flights_) {
-    flight.fetch_to = flight.fetch_to == &result ? nullptr : flight.fetch_to;
+  for (Flight* flight = oldest_; flight != nullptr; flight = flight->next_) {
+    flight->fetch_to = flight->fetch_to == &result ? nullptr : flight->fetch_to;
   }
 }
 
 void Natives::fail(const Failure& failure) noexcept {
   failed_ = true;
   held_.clear();
-  for (Flight& flight : flights_) {
-    flight.settle(&failure);
+  for (Flight* flight = oldest_; flight != nullptr; flight = flight->next_) {
+    if (flight->busy_ != nullptr) {
+      flight->settle(&failure);
+    }
   }
-}
-
-void Natives::withdraw() noexcept {
-  flights_.back().settle(nullptr);
-  flights_.pop_back();
 }
 
 } // namespace farside::transport

@@ -7,23 +7,27 @@
 
 #include <array>
 #include <atomic>
-#include <deque>
+#include <cstring>
 #include <list>
 #include <memory_resource>
+#include <utility>
 
 namespace farside::transport {
 
-/// The native writes, reads and atomics of one stream that are in flight, oldest first.
+/// The native writes, reads and atomics of one stream that are in flight. They count from 1.
 class Natives {
 public:
   /// Keeps small operands alive, and counts in `busy` while the target's memory may be touched.
   class Flight final : public Waiter {
   public:
-    Flight(Natives& owner, Tracker* tracker, std::atomic<int>& busy) noexcept;
+    explicit Flight(Natives& owner) noexcept : owner_{owner} {}
     void finished(const char* failure) noexcept override;
 
     /// `source`, or a copy of it if it is small.
     const std::byte* keep(const std::byte* source, std::size_t bytes) noexcept {
+      if (bytes == sizeof(std::uint64_t)) { // without a call
+        return static_cast<std::byte*>(std::memcpy(source_.data(), source, sizeof(std::uint64_t)));
+      }
       return bytes > source_.size()
                  ? source
                  : static_cast<std::byte*>(std::memcpy(source_.data(), source, bytes));
@@ -38,48 +42,71 @@ public:
 
   private:
     friend class Natives;
-    void settle(const Failure* failure) noexcept;
+    void settle(const Failure* failure) noexcept {
+      if (fetch_to != nullptr && failure == nullptr) {
+        std::memcpy(fetch_to, fetched.data(), fetched.size());
+      }
+      fetch_to = nullptr;
+      kin = nullptr;
+      --*std::exchange(busy_, nullptr);
+      if (tracker_ != nullptr) {
+        tracker_->settle(failure);
+      }
+    }
 
     alignas(16) std::array<std::byte, copied_source_bytes> source_;
     Natives& owner_;
-    Tracker* tracker_;
-    std::atomic<int>* busy_; ///< null once settled
+    Flight* next_ = nullptr;
+    Tracker* tracker_ = nullptr;
+    std::atomic<int>* busy_ = nullptr; ///< null once settled
   };
 
   /// Sets `alarm` when the back end reports a failure.
-  Natives(std::pmr::memory_resource& pool, bool& alarm)
-      : flights_{&pool}, held_{&pool}, alarm_{alarm} {}
+  Natives(std::pmr::memory_resource& pool, bool& alarm) : held_{&pool}, alarm_{alarm} {}
+  Natives(const Natives&) = delete;
+  Natives& operator=(const Natives&) = delete;
+  ~Natives();
 
   /// Counts a flight, then has `start` post it. False, and uncounted, if it was refused.
-  template <class Start> bool post(Tracker* tracker, std::atomic<int>& busy, Start start) {
-    if (flights_.size() >= max_flights) {
+  template <class Start>
+  [[gnu::always_inline]] bool post(Tracker* tracker, std::atomic<int>& busy, Start start) {
+    if (posted_ - retired_ >= max_flights) {
       return false;
     }
-    Flight& flight = *persist([&] { return &flights_.emplace_back(*this, tracker, busy); });
+    Flight& flight = spare_ != nullptr ? *spare_ : make_spare();
+    flight.tracker_ = tracker;
+    flight.busy_ = &busy;
+    ++busy;
+    if (tracker != nullptr) {
+      tracker->expect();
+    }
     Post outcome = Post::retry;
     try {
       outcome = start(flight);
     } catch (...) {
-      withdraw();
+      flight.settle(nullptr);
       throw;
     }
-    if (outcome != Post::posted) {
-      withdraw();
+    if (outcome != Post::posted) [[unlikely]] {
+      flight.settle(nullptr);
+      return outcome == Post::done;
     }
-    return outcome != Post::retry;
+    *std::exchange(end_, &flight.next_) = std::exchange(spare_, nullptr);
+    ++posted_;
+    return true;
   }
 
   /// Whether all flights up to number `last` have finished, but for those of `kin`.
   [[nodiscard]] bool is_clear(std::uint64_t last, const void* kin) const noexcept;
-  /// From the `start` of a post, instead of posting: `release_held` is to update a word by that
-  /// flight's `operand`, once all before it is clear.
-  Post hold(RemoteMemory at, AtomicKind kind, const std::byte* operand);
+  /// From the `start` of a post, instead of posting: `release_held` is to update a word by
+  /// `operand`, which the flight keeps, once all before it is clear.
+  Post hold(Flight& flight, RemoteMemory at, AtomicKind kind, const std::byte* operand);
   /// True if some are still held.
   bool release_held(Channel& channel) noexcept;
   /// Drops a result that is still awaited, since its place is about to go.
   void forget(const std::uint64_t& result) noexcept;
 
-  [[nodiscard]] std::uint64_t posted() const noexcept { return retired_ + flights_.size(); }
+  [[nodiscard]] std::uint64_t posted() const noexcept { return posted_; }
   /// How many have finished with all before them.
   [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
   /// What the back end reported first, if anything. The stream must then be failed.
@@ -92,18 +119,26 @@ private:
   static constexpr std::size_t max_flights = 256;
 
   struct Held {
+    Flight& flight;
     std::uint64_t number;
     RemoteMemory at;
     AtomicKind kind;
     const std::byte* operand;
   };
 
-  void withdraw() noexcept;
+  [[nodiscard]] std::pmr::polymorphic_allocator<> pool() const noexcept {
+    return held_.get_allocator();
+  }
+  Flight& make_spare();
+  void retire() noexcept;
 
-  std::pmr::deque<Flight> flights_;
+  Flight* oldest_ = nullptr;
+  Flight** end_ = &oldest_;
+  Flight* spare_ = nullptr; ///< so that one flight at a time never goes to the pool
+  std::uint64_t posted_ = 0;
+  std::uint64_t retired_ = 0;
   std::pmr::list<Held> held_;
   bool& alarm_;
-  std::uint64_t retired_ = 0;
   std::string failure_;
   bool failed_ = false;
 };

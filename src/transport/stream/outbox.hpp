@@ -72,6 +72,7 @@ public:
   [[nodiscard]] bool is_idle() const noexcept;
   [[nodiscard]] std::uint64_t sent() const noexcept { return sent_; }
   /// Whether a route has failed since the last call.
+  [[nodiscard]] bool has_failure() const noexcept { return failed_; }
   bool take_failure() noexcept { return std::exchange(failed_, false); }
 
 private:

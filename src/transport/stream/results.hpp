@@ -51,6 +51,7 @@ public:
 
   /// Refuses an access outside attached memory as the target would have. `tracker` may be null.
   void refuse(const wire::Refusal& refusal, Tracker* tracker);
+  [[nodiscard]] bool has_refusal() const noexcept { return !refusals_.empty(); }
   /// The first refusal of a command on `window` that no request has reported.
   std::optional<Failure> take_refusal(std::uint64_t window);
 

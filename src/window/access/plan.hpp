@@ -4,7 +4,7 @@
 // a table.
 
 #include "transport/backend.hpp"
-#include "window/access/pieces.hpp"
+#include "window/native/pieces.hpp"
 
 #include <farside/raw_window.hpp>
 #include <farside/settings.hpp>

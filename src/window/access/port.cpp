@@ -64,7 +64,7 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
   case Plan::staged:
     if (parts_.segments.find(transfer.rank) != nullptr) {
       return through_own_card(transfer.rank,
-                              [&](const Line& line) { try_natively(line, transfer, plan); });
+                              [&](const Line& line) { try_natively(line, transfer, plan, 0); });
     }
     break;
   default: break;
@@ -72,7 +72,7 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
   Guard guard{worker().lock};
   Target& to = targets_.of(transfer.rank);
   if (plan >= Plan::native) [[unlikely]] {
-    if (try_natively({targets_, guard, to}, transfer, plan)) {
+    if (try_natively({targets_, guard, to}, transfer, plan, epoch)) {
       return;
     }
     plan = plan_batched(transfer);

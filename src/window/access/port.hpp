@@ -83,6 +83,14 @@ public:
   bool repeat(transport::WordKind kind, const void* value, Address to) noexcept;
   void order(int rank);
 
+  // The remembered plan of a card: port_lone.cpp. False if the call has to take the long way.
+
+  [[nodiscard]] bool has_card() const noexcept { return parts_.segments.card.transfers(); }
+  bool repeat_put(const void* source, std::size_t bytes, Address to) noexcept;
+  bool repeat_get(void* result, std::size_t bytes, Address from) noexcept;
+  /// For a target that has only the card's operations in flight, if they end at once.
+  bool try_flush(int rank, Completion completion);
+
   // Questions to a rank's window: port.cpp
 
   /// Waits for the answer. `riders` follow in the same batch, and `last` after them; if the
@@ -160,8 +168,12 @@ private:
     traffic.bytes += bytes;
   }
 
+  /// The target, if a lone put or get of these bytes may be posted at once.
+  Target* open_for(Address at, std::size_t bytes) noexcept;
+  template <class Start> bool post_lone(Target& to, Address at, std::size_t bytes, Start start);
+
   // The native plans: port_native.cpp. False if the transfer has to go by batch after all.
-  bool try_natively(const Line& line, const Transfer& transfer, Plan plan);
+  bool try_natively(const Line& line, const Transfer& transfer, Plan plan, std::uint64_t epoch);
   bool try_pinned(const Line& line, const Transfer& transfer);
   /// Whether a `Plan::lone` is lone indeed.
   bool is_lone(const Line& line, const Transfer& transfer);

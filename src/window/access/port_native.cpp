@@ -9,8 +9,7 @@
 namespace farside::detail {
 namespace {
 
-/// A card takes this many small operations in about the time of one round trip. More are a run.
-constexpr std::uint64_t lone_operations = 16;
+constexpr std::uint64_t lone_operations = Target::lone_operations;
 constexpr std::uint64_t operations_per_poll = 8;
 
 } // namespace
@@ -48,7 +47,8 @@ void Port::step_around_card(const Line& line, const Transfer& transfer) {
   to.footprints.prune(line.natives().retired());
 }
 
-bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan) {
+bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan,
+                        std::uint64_t epoch) {
   Target& to = line.target;
   if (plan == Plan::lone && !is_lone(line, transfer)) {
     return false;
@@ -81,6 +81,10 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan) {
     start_transfer(line, destination, transfer, Purpose::borrowing);
   } else {
     start_by_card(line, destination, transfer, plan);
+    if (!dynamic && !transfer.is_atomic()) {
+      to.endpoint = &line.at(*key, 0).endpoint;
+      to.lone_in = epoch;
+    }
   }
   return true;
 }
@@ -88,8 +92,7 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan) {
 void Port::start_by_card(const Line& line, const Destination& destination, const Transfer& transfer,
                          Plan plan) {
   const Atomicity atomicity = parts_.segments.card.atomicity;
-  if (transfer.is_atomic() && atomicity == Atomicity::declared &&
-      !is_aligned(transfer)) {
+  if (transfer.is_atomic() && atomicity == Atomicity::declared && !is_aligned(transfer)) {
     fail(ErrorCode::unsupported, parts_.health.title(),
          " uses the NIC's atomics, which need aligned elements, and those at offset ",
          transfer.offset, " lie at no multiple of ", transfer.element());

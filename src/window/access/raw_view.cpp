@@ -45,6 +45,9 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
 [[gnu::noinline]] void put_anything(detail::DirectPort* handle, const void* source,
                                     std::size_t bytes, Address to) {
   Port& port = open(handle);
+  if (port.has_card() && source != nullptr && port.repeat_put(source, bytes, to)) {
+    return;
+  }
   if (bytes > 8 || source == nullptr || !port.repeat(transport::put_kind(bytes), source, to)) {
     port.issue({.action = Action::put, .target = to, .bytes = bytes, .source = source});
   }
@@ -82,7 +85,10 @@ void RawView::put_slow(const void* source, std::size_t bytes, Address to) const 
 }
 
 void RawView::get_slow(void* result, std::size_t bytes, Address from) const {
-  open(port_).issue({.action = Action::get, .target = from, .bytes = bytes, .result = result});
+  Port& port = open(port_);
+  if (!port.has_card() || result == nullptr || !port.repeat_get(result, bytes, from)) {
+    port.issue({.action = Action::get, .target = from, .bytes = bytes, .result = result});
+  }
 }
 
 void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
@@ -143,7 +149,10 @@ void RawView::signal(int rank, Signal signal) const {
 void RawView::order(int rank) const { open(port_).order(rank); }
 
 void RawView::flush_slow(int rank, Completion completion) const {
-  open(port_).flush(rank, completion);
+  Port& port = open(port_);
+  if (!port.has_card() || !port.try_flush(rank, completion)) {
+    port.flush(rank, completion);
+  }
 }
 
 void RawView::flush_all_slow(Completion completion) const { open(port_).flush_all(completion); }

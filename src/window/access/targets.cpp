@@ -1,7 +1,5 @@
 #include "window/access/targets.hpp"
 
-#include "core/invariant.hpp"
-
 namespace farside::detail {
 
 using transport::Mark;
@@ -25,18 +23,9 @@ Target& Targets::find_or_add(int rank, Via via) {
   return targets_.emplace(index, std::move(fresh)).first->second;
 }
 
-Target* Targets::find(int rank) noexcept {
-  const auto found = targets_.find(rank);
+Target* Targets::look_up(int rank) noexcept {
+  const auto found = rank >= 0 ? targets_.find(rank) : targets_.end(); // it may be unchecked
   return found == targets_.end() ? nullptr : last_ = &found->second;
-}
-
-void Targets::soil(Target& target) {
-  FARSIDE_ASSERT(worker_.lock.is_held());
-  if (target.dirty_index == Target::clean) {
-    dirty_.push_back(&target);
-    target.dirty_index = dirty_.size() - 1;
-    attention_.fetch_add(1, std::memory_order_relaxed);
-  }
 }
 
 void Targets::conclude(Target& target, const Mark& mark, const char* call) {
@@ -48,12 +37,7 @@ void Targets::conclude(Target& target, const Mark& mark, const char* call) {
   if (target.dirty_index != Target::clean &&
       (stream.failure() != nullptr ||
        (target.issued == mark && stream.has_reached(mark, Completion::remote)))) {
-    FARSIDE_ASSERT(dirty_[target.dirty_index] == &target);
-    dirty_.back()->dirty_index = target.dirty_index;
-    dirty_[std::exchange(target.dirty_index, Target::clean)] = dirty_.back();
-    dirty_.pop_back();
-    attention_.fetch_sub(1, std::memory_order_release);
-    target.run = 0;
+    cleanse(target);
   }
   // What is complete only locally must not be overtaken by a later native transfer.
   target.after.batches = std::max(target.after.batches, mark.batches);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/invariant.hpp"
 #include "team/courier.hpp"
 #include "window/health.hpp"
 #include "window/native/directory_reader.hpp"
@@ -16,6 +17,8 @@ namespace farside::detail {
 /// One rank, as one port reaches it through one back end.
 struct Target {
   static constexpr std::size_t clean = SIZE_MAX;
+  /// A card takes this many small operations in about the time of a round trip. More are a run.
+  static constexpr std::uint64_t lone_operations = 16;
 
   struct Regions {
     explicit Regions(transport::Stream& stream) noexcept : known{stream} {}
@@ -31,6 +34,9 @@ struct Target {
   Footprints footprints;
   /// The epoch of the fast paths in which the last batched operation was planned.
   std::uint64_t planned_in = 0;
+  /// The same for the last put or get by the card, and the way that it took.
+  std::uint64_t lone_in = 0;
+  transport::Endpoint* endpoint = nullptr;
   std::size_t dirty_index = clean;
   /// This port's last operation of each kind. The stream also carries other windows'.
   transport::Mark issued = {};
@@ -97,16 +103,35 @@ public:
   /// The same, but a rank of this node has a second one, which is never left dirty.
   Target& by_card(int rank) { return find_or_add(rank, transport::Via::network); }
   /// Null unless the port has dealt with it.
-  [[nodiscard]] Target* find(int rank) noexcept;
+  [[nodiscard]] Target* find(int rank) noexcept {
+    return last_ != nullptr && last_->rank == rank ? last_ : look_up(rank);
+  }
   [[nodiscard]] Target* find_dirty(int rank) noexcept {
-    Target* const found = last_ != nullptr && last_->rank == rank ? last_ : find(rank);
+    Target* const found = find(rank);
     return found != nullptr && found->dirty_index != Target::clean ? found : nullptr;
   }
   /// The one that was looked up last, or null.
   [[nodiscard]] Target* last() const noexcept { return last_; }
   [[nodiscard]] std::span<Target* const> dirty() const noexcept { return dirty_; }
 
-  void soil(Target& target);
+  [[gnu::always_inline]] void soil(Target& target) {
+    FARSIDE_ASSERT(worker_.lock.is_held());
+    if (target.dirty_index == Target::clean) {
+      dirty_.push_back(&target);
+      target.dirty_index = dirty_.size() - 1;
+      attention_.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
+  /// For a dirty one that has nothing in flight any more.
+  [[gnu::always_inline]] void cleanse(Target& target) noexcept {
+    FARSIDE_ASSERT(dirty_[target.dirty_index] == &target);
+    dirty_.back()->dirty_index = target.dirty_index;
+    dirty_[std::exchange(target.dirty_index, Target::clean)] = dirty_.back();
+    dirty_.pop_back();
+    attention_.fetch_sub(1, std::memory_order_release);
+    target.run = 0;
+    target.footprints.clear();
+  }
   /// Throws what went wrong on the way to `mark`, and notes if that leaves it clean.
   void conclude(Target& target, const transport::Mark& mark, const char* call);
 
@@ -144,6 +169,7 @@ public:
   void close() noexcept;
 
 private:
+  Target* look_up(int rank) noexcept;
   Target& find_or_add(int rank, transport::Via via);
   void wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call);
 

@@ -1,6 +1,6 @@
 #include "window/native/atomics.hpp"
 
-#include "window/access/pieces.hpp"
+#include "window/native/pieces.hpp"
 
 #include <algorithm>
 

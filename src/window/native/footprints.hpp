@@ -12,6 +12,10 @@ namespace farside::detail {
 /// No fabric promises an order, so an operation on the same bytes waits. Others need not.
 class Footprints {
 public:
+  /// Updates of one kin give the same result in any order.
+  using Kin = unsigned;
+  static constexpr Kin no_kin = 0;
+
   /// `ordered` is as in WindowOptions.
   explicit Footprints(bool ordered) noexcept : ordered_{ordered} {}
 
@@ -23,6 +27,15 @@ public:
       prints_.push_back({transfer.low(), transfer.high(), native, kin_of(transfer)});
     });
   }
+  /// The same for a put of consecutive bytes, if `has_room`.
+  void add(std::int64_t low, std::int64_t high, std::uint64_t native) noexcept {
+    if (!has_room()) {
+      __builtin_unreachable(); // spares the caller the code that would make some
+    }
+    prints_.push_back({low, high, native, no_kin});
+  }
+  [[nodiscard]] bool has_room() const noexcept { return prints_.size() != prints_.capacity(); }
+  void clear() noexcept { prints_.clear(); }
 
   /// Forgets what has finished. Doing that by halves keeps it cheap.
   void prune(std::uint64_t retired) noexcept {
@@ -35,9 +48,10 @@ public:
 
   /// The number of the last native operation that `next` must wait for, or 0.
   [[nodiscard]] std::uint64_t obstacle(const Transfer& next) const noexcept {
-    const std::int64_t low = next.low();
-    const std::int64_t high = next.high();
-    const Kin kin = kin_of(next);
+    return obstacle(next.low(), next.high(), kin_of(next));
+  }
+  [[nodiscard]] std::uint64_t obstacle(std::int64_t low, std::int64_t high,
+                                       Kin kin = no_kin) const noexcept {
     const auto found = std::find_if(prints_.rbegin(), prints_.rend(), [&](const Print& print) {
       return print.low < high && low < print.high && (kin == no_kin || print.kin != kin);
     });
@@ -45,10 +59,6 @@ public:
   }
 
 private:
-  /// Updates of one kin give the same result in any order.
-  using Kin = unsigned;
-  static constexpr Kin no_kin = 0;
-
   struct Print {
     std::int64_t low;
     std::int64_t high;

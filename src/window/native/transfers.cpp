@@ -1,6 +1,6 @@
 #include "window/native/transfers.hpp"
 
-#include "window/access/pieces.hpp"
+#include "window/native/pieces.hpp"
 
 #include <algorithm>
 

@@ -95,7 +95,7 @@ void send_signal(const Line& line, const Signal& signal) {
     }
     line.stream().lane().list_holding(natives);
     targets.engine().hand_over(targets.worker()); // the thread may have gone back to sleep
-    return natives.hold(slot, kind, operand);
+    return natives.hold(flight, slot, kind, operand);
   });
   target.last_signal = target.posted;
   ++targets.worker().stats.network_atomic.operations;
