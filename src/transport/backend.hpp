@@ -116,6 +116,8 @@ struct Traits {
   std::size_t native_threshold = never;
   /// Never `automatic`. From `atomics` on, a post that is accepted needs no further poll to leave.
   Offload offload = Offload::none;
+  /// The card has atomics of its own, but with a risk that only a window which declares them takes.
+  bool atomics_if_declared = false;
   Medium medium = Medium::sockets;
   /// The IP interface that the back end uses, if it uses one.
   std::string interface;

@@ -67,6 +67,8 @@ struct CardUse {
   Atomicity atomicity = Atomicity::cpu;
   /// Every rank has a progress thread, and so answers whatever its program does.
   bool served = true;
+  /// Every rank's offsets are as aligned as its addresses, which a card's atomics need.
+  bool aligned = false;
 
   [[nodiscard]] bool transfers() const noexcept { return offload >= Offload::transfers; }
   /// Locks and signals.

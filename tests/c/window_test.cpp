@@ -47,6 +47,13 @@ TEST_F(CApi, DeclaresAtomicsAsCppDoes) {
   const auto twin = RawWindow::allocate(
       world(), 8, {.nic_atomics = DeclaredAtomics{{ElementType::uint64}, {Op::sum}, true}});
   EXPECT_EQ(delivered<bool>(farside_window_uses_nic_atomics, counter), twin.uses_nic_atomics());
+
+  options.nic_atomics = nullptr;
+  options.favors_single_atomics = 1;
+  auto* favoring = delivered<farside_window*>(farside_window_allocate, team, 8U, &options);
+  EXPECT_EQ(delivered<bool>(farside_window_uses_nic_atomics, favoring),
+            runtime().offload() >= Offload::atomics);
+  EXPECT_EQ(farside_window_free(favoring), FARSIDE_OK);
   EXPECT_OK(farside_window_free(counter));
 }
 

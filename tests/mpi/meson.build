@@ -41,6 +41,8 @@ carriers = {
   'ofi-batched': 'network_batched_ops',
   'ofi-nodes': 'direct_ops,network_batched_ops',
   'ofi-hosts': 'direct_ops,network_batched_ops',
+  'card': 'network_native_ops,network_batched_ops',
+  'card-unserved': 'direct_ops,network_native_ops,network_atomic_ops',
   'ucx-native': 'network_native_ops',
   'ucx-batched': 'network_batched_ops',
   'ucx-nodes': 'direct_ops,network_batched_ops',
@@ -48,8 +50,8 @@ carriers = {
 }
 # The routes share all but their edges, so they divide the paths between them.
 route_paths = {
-  'pmpi': ['shm', 'ofi-batched', 'ucx-native', 'ofi-hosts', 'ucx-nodes'],
-  'osc': ['shm', 'ofi-native', 'ucx-batched', 'ofi-nodes', 'ucx-hosts'],
+  'pmpi': ['shm', 'ofi-batched', 'ucx-native', 'ofi-hosts', 'ucx-nodes', 'card'],
+  'osc': ['shm', 'ofi-native', 'ucx-batched', 'ofi-nodes', 'ucx-hosts', 'card-unserved'],
 }
 # MPICH before 4.3 cannot call farside from inside its own waits.
 host_has_hook = mpi_kind == 'openmpi' or mpi_version.version_compare('>=4.3')

@@ -102,12 +102,14 @@ TEST_F(RoundTrips, OfAtomics) {
   const Exposed single{Memory::allocated, run, {.favors_single_atomics = true}};
   const Exposed<double> reals{Memory::allocated, 1, {.favors_single_atomics = true}};
   alone([&] {
-    const std::uint64_t by_default = served ? 1 : 3;
-    expect("fetch-add", by_default, served && !coherent ? 1 : 0, [&] {
+    expect("compare-and-swap", served ? 1 : 2, served && !coherent ? 1 : 0, [&] {
+      window.compare_swap(0, 1, {target, 0});
+    });
+    expect("fetch-add", served ? 1 : 2, served && !coherent ? 1 : 0, [&] {
       window.fetch(sum, 1, {target, 0});
     });
     std::fill(data.begin(), data.end(), 1);
-    expect("accumulate", by_default, served ? 1 : 0, flushed(window, [&] {
+    expect("accumulate", served ? 1 : 3, served ? 1 : 0, flushed(window, [&] {
              window.accumulate(sum, data, {target, 0});
            }));
 

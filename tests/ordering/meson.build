@@ -3,7 +3,7 @@ ordering_test = executable('ordering_test', 'draw.cpp', 'model.cpp', 'ordering_t
   'print.cpp', kwargs: rank_program + {'override_options': ['optimization=1']})
 
 # The paths that get a dozen programs. The others differ little from one of these, and get three.
-searched = ['shm', 'net', 'strict', 'strict-virtual', 'ucx-native', 'ofi-nodes']
+searched = ['shm', 'net', 'strict', 'strict-virtual', 'ucx-native', 'ofi-nodes', 'card']
 
 foreach name, path : paths
   suites = [path['suite']] + (name in ['shm', 'ofi-native', 'ucx-nodes'] ? ['address'] : [])

@@ -30,6 +30,8 @@ Path expected_path(Memory memory, int rank);
 
 /// Whether the cards of this run apply atomics that were not declared.
 bool nic_applies_undeclared(Memory memory);
+/// Whether they apply every one, even on a rank's own memory.
+inline bool nic_does_all_atomics() { return nic_applies_undeclared(Memory::dynamic); }
 
 /// The untyped part of Exposed. It is the first base, so that the memory outlives the window.
 class Backing {

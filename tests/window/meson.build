@@ -28,7 +28,7 @@ foreach name, path : paths
     runs += [['nic-atomics-' + name, path, suites, ['FARSIDE_OFFLOAD=atomics', api_test,
               '--gtest_filter=NicAtomics.*:Locking.*:Locks.Keep*/allocated']]]
   endif
-  if name in ['shm', 'ofi-native', 'ucx-nodes']
+  if name in ['shm', 'ofi-native', 'ucx-nodes', 'card-nodes']
     runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=' + threaded]]]
   endif
   if name not in main_paths

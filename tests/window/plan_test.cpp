@@ -147,6 +147,7 @@ TEST(Atomicity, IsWhatEveryRankCanDoAndAsksFor) {
   EXPECT_EQ(agreed(favoring, favoring), Atomicity::card_words);
   EXPECT_EQ(agreed(favoring, card), Atomicity::cpu);
   EXPECT_EQ(agreed(declaring, declaring), Atomicity::declared);
+  EXPECT_EQ(agreed(declaring, {.offload = Offload::transfers, .declared = 6}), Atomicity::declared);
   EXPECT_EQ(agreed(declaring, {.offload = Offload::atomics, .declared = 2}), Atomicity::cpu);
   EXPECT_EQ(agreed(declaring, {.offload = Offload::atomics, .aligned = 0, .declared = 6}),
             Atomicity::cpu);

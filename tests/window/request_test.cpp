@@ -128,7 +128,12 @@ TEST_F(Pending, CallBackOnceAndThenLetGoOfTheCallback) {
     });
   }
   await_calls(200);
-  spin_until([&] { return token.use_count() == 1; });
+  spin_until([&] {
+    if (!runtime().settings().progress_thread) {
+      runtime().progress();
+    }
+    return token.use_count() == 1;
+  });
   window.fence();
   EXPECT_EQ(calls, 200);
   EXPECT_EQ(window.mine()[0], 200U);
@@ -136,7 +141,10 @@ TEST_F(Pending, CallBackOnceAndThenLetGoOfTheCallback) {
 
 TEST_F(Pending, LetACallbackRestartItsRequest) {
   // A rank's own segment completes at once, where a careless restart would recurse without end.
-  for (const auto& [rank, rounds] : {std::pair{next_rank(), 50}, std::pair{my_rank(), 100'000}}) {
+  // Through the simulated card each of those takes about a millisecond.
+  const int own_rounds = nic_does_all_atomics() ? 200 : 100'000;
+  for (const auto& [rank, rounds] :
+       {std::pair{next_rank(), 50}, std::pair{my_rank(), own_rounds}}) {
     calls = 0;
     std::function<void(Request)> again = [&, limit = rounds](Request request) {
       if (calls + 1 < limit) {
@@ -151,7 +159,7 @@ TEST_F(Pending, LetACallbackRestartItsRequest) {
     await_calls(rounds);
     window.fence();
   }
-  EXPECT_EQ(window.mine()[0], 100'050U);
+  EXPECT_EQ(window.mine()[0], as_size(own_rounds) + 50);
 }
 
 TEST_F(Pending, LetACallbackIssueAndWait) {

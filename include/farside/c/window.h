@@ -28,6 +28,7 @@ typedef struct {
   farside_step precondition;
   void* precondition_argument;
   size_t favors_lock_all; /* 0 or 1; this wide so that the struct ends in no padding */
+  size_t favors_single_atomics; /* likewise */
 } farside_window_options;
 
 /* Collective. They succeed on every rank, or give every rank the same error. `options` may be

@@ -26,6 +26,9 @@ Traits traits_of(ucp_context_h context, const Settings& settings) {
   Offload found = Offload::none;
   for (const Resource& resource : resources_of(context)) {
     found = resource.serves_transfers() ? Offload::transfers : found;
+    traits.atomics_if_declared |= settings.offload == Offload::automatic &&
+                                  resource.serves_transfers() &&
+                                  resource.transport.ends_with("mlx5");
     traits.details += text(", ", resource.transport, "/", resource.device);
     if (resource.is_rdma()) {
       traits.medium = found == Offload::transfers ? Medium::card : Medium::makeshift;

@@ -9,8 +9,14 @@
 namespace farside::detail {
 namespace {
 
-constexpr std::uint64_t lone_operations = Target::lone_operations;
-constexpr std::uint64_t operations_per_poll = 8;
+/// A long run never waits, and so has to look now and then for what has come back.
+void count_and_poll(const Line& line) {
+  constexpr std::uint64_t operations_per_poll = 8;
+  if (++line.target.run > Target::lone_operations && line.target.run % operations_per_poll == 0) {
+    const Targets::Unlocked unlocked{line.guard};
+    line.targets.engine().progress(line.targets.worker());
+  }
+}
 
 } // namespace
 
@@ -25,25 +31,29 @@ bool Port::is_lone(const Line& line, const Transfer& transfer) {
        !card_can_apply(*engine().backend(transport::Via::network), transfer))) {
     return false;
   }
-  if (transfer.tracker != nullptr || ++to.run <= lone_operations) {
+  if (transfer.tracker != nullptr) {
+    return true;
+  }
+  if (to.run < Target::lone_operations) {
+    ++to.run;
     return true;
   }
   // A batch cannot be called back, so the run stays with the card until the target has answered.
   // No flush waits for that answer.
-  if (to.run == lone_operations + 1) {
-    to.probe = has_answered(to.probe) ? line.stream().probe() : to.probe;
-  } else if (!has_answered(to.probe) && to.run % operations_per_poll == 0) {
-    const Targets::Unlocked unlocked{line.guard};
-    engine().progress(worker());
+  if (to.run == Target::lone_operations && has_answered(to.probe)) {
+    to.probe = line.stream().probe();
   }
-  return !has_answered(to.probe);
+  if (has_answered(to.probe)) {
+    return false;
+  }
+  count_and_poll(line);
+  return true;
 }
 
 void Port::step_around_card(const Line& line, const Transfer& transfer) {
   Target& to = line.target;
-  // A run waits once for all of them, and can then remember its plan.
-  line.await_natives(++to.run > lone_operations ? to.issued.natives
-                                                : to.footprints.obstacle(transfer));
+  line.await_natives(to.footprints.obstacle(transfer));
+  count_and_poll(line); // a run can remember its plan only once they have all finished
   to.footprints.prune(line.natives().retired());
 }
 

@@ -29,26 +29,25 @@ struct CardOffer {
 };
 
 inline Atomicity choose_atomicity(const CardOffer& all) noexcept {
+  const bool aligned = all.aligned != 0;
+  const bool coherent = all.offload == Offload::coherent_atomics;
+  if (aligned && coherent && all.served != 0) {
+    return Atomicity::coherent;
+  }
+  if (aligned && all.declared != 0) {
+    return Atomicity::declared;
+  }
   if (all.offload < Offload::atomics) {
     return Atomicity::cpu;
   }
-  const bool coherent = all.offload == Offload::coherent_atomics;
-  if (all.aligned != 0) {
-    if (coherent && all.served != 0) {
-      return Atomicity::coherent;
-    }
-    if (all.declared != 0) {
-      return Atomicity::declared;
-    }
-    if (all.swaps_words != 0 && (coherent || all.favors_single_atomics != 0)) {
-      return Atomicity::card_words;
-    }
+  if (aligned && all.swaps_words != 0 && (coherent || all.favors_single_atomics != 0)) {
+    return Atomicity::card_words;
   }
   return all.served != 0 ? Atomicity::cpu : Atomicity::card_lock;
 }
 
 inline CardUse choose_card_use(const CardOffer& all) noexcept {
-  return {all.offload, choose_atomicity(all), all.served != 0};
+  return {all.offload, choose_atomicity(all), all.served != 0, all.aligned != 0};
 }
 
 } // namespace farside::detail

@@ -242,7 +242,7 @@ private:
             (own.memory.empty() ||
              reinterpret_cast<std::uintptr_t>(own.memory.data()) % sizeof(std::uint64_t) == 0),
         .favors_single_atomics = options_.favors_single_atomics};
-    if (offer.offload < Offload::atomics) {
+    if (offer.offload < Offload::atomics && !network.traits().atomics_if_declared) {
       return offer;
     }
     const std::scoped_lock lock{team_->engine().first_worker().lock};

@@ -18,6 +18,7 @@ namespace {
 /// These bound the buffers, and how long one rank keeps others from a stripe.
 constexpr std::size_t chunk_bytes = std::size_t{2} << 20;
 constexpr std::size_t chunk_blocks = 1024;
+constexpr std::size_t few_card_atomics = 4;
 /// An element belongs to the stripe of its first byte.
 constexpr std::int64_t card_stripe_bytes = std::int64_t{256} << 10;
 constexpr std::size_t card_stripes = std::tuple_size_v<decltype(CardWords::stripes)>;
@@ -133,6 +134,9 @@ public:
   }
 
 private:
+  [[nodiscard]] const transport::Backend& network() const noexcept {
+    return *line_.targets.engine().backend(transport::Via::network);
+  }
   [[nodiscard]] bool goes_by_words(const Block& block) const noexcept {
     const Atomicity atomicity = line_.targets.segments().card.atomicity;
     return atomicity == Atomicity::declared ||
@@ -189,13 +193,20 @@ private:
   void update_under_lock() {
     const bool overwrites = !transfer_.has_result() && transfer_.op == Op::replace &&
                             transfer_.type < ElementType::int16_int32; // pairs keep their padding
-    combined_.resize(overwrites ? 0 : found_.size());
+    // One of the card's own atomics takes a round trip less than a read and a write.
+    const bool by_atomics = line_.targets.segments().card.aligned &&
+                            transfer_.bytes <= few_card_atomics * element_ &&
+                            card_can_apply(network(), transfer_);
+    combined_.resize(overwrites || by_atomics ? 0 : found_.size());
     CardStripes stripes{line_, blocks_};
     FirstError errors;
     errors.run([&] {
       stripes.lock();
       if (overwrites) {
         return move(Action::put, operands_);
+      }
+      if (by_atomics) {
+        return update_words();
       }
       move(Action::get, found_);
       {
@@ -214,8 +225,7 @@ private:
     Transfer part = transfer_;
     part.source_layout = part.target_layout = part.result_layout = nullptr;
     part.tracker = nullptr;
-    if (line_.targets.engine().backend(transport::Via::network)->atomic_limit(card_kind(part)) ==
-        0) {
+    if (network().atomic_limit(card_kind(part)) == 0) {
       return swap_words(part);
     }
     std::size_t done = 0;
