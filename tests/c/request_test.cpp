@@ -16,9 +16,9 @@ thread_local std::size_t* allocations = nullptr; // counted while this is set
 } // namespace
 
 bool grants_allocation(const void* caller) noexcept {
-  // The tests' strict provider stands in for a NIC, so what it allocates is not farside's.
+  // The tests' providers stand in for a NIC, so what they allocate is not farside's.
   if (Dl_info module{}; allocations != nullptr && dladdr(caller, &module) != 0 &&
-                        std::strstr(module.dli_fname, "libstrict-fi") == nullptr) {
+                        std::strstr(module.dli_fname, "-fi.so") == nullptr) {
     ++*allocations;
   }
   return true;

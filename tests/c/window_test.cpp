@@ -21,7 +21,8 @@ TEST_F(CApi, DescribesAWindowWithOptions) {
   EXPECT_EQ(delivered<std::size_t>(farside_window_unit, grid, 2), 4);
   EXPECT_EQ(delivered<std::size_t>(farside_window_common_unit, grid), 4);
   EXPECT_EQ(delivered<Word>(farside_signal_value, grid, 39U), 0);
-  EXPECT_FALSE(delivered<bool>(farside_window_uses_nic_atomics, grid));
+  EXPECT_EQ(delivered<bool>(farside_window_uses_nic_atomics, grid),
+            nic_applies_undeclared(Memory::allocated));
   for (const int rank : all_ranks()) {
     EXPECT_EQ(static_cast<Path>(delivered<farside_path>(farside_window_path, grid, rank)),
               expected_path(Memory::allocated, rank));

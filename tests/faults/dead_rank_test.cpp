@@ -298,9 +298,15 @@ TEST(CardLock, TellsWhatADeadRankHeldFromWhatItOnlyWaitedFor) {
   }
   EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { read.wait_signal({.from = victim}); }));
   const Phrases poisoned{"poisoned"};
-  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { (void)read.lock(1); }, poisoned));
-  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { (void)written.lock(1); }, poisoned));
-  EXPECT_TRUE(blames(victim, ErrorCode::peer_failed, [&] { (void)all_held.lock(1); }, poisoned));
+  EXPECT_TRUE(blames(
+      victim, ErrorCode::peer_failed, [&] { (void)read.lock(1); }, poisoned));
+  EXPECT_TRUE(blames(
+      victim, ErrorCode::peer_failed, [&] { (void)written.lock(1); }, poisoned));
+  EXPECT_TRUE(blames(
+      victim, ErrorCode::peer_failed, [&] { (void)all_held.lock(1); }, poisoned));
+  if (my_rank() != 0) { // behind the dead rank's ticket, while rank 0 reads and waits for us
+    awaited.lock(1, {LockMode::shared}).unlock();
+  }
   survivors.barrier();
   if (my_rank() == 0) { // a reader that lives is waited for, however long
     std::this_thread::sleep_for(1500ms);

@@ -273,7 +273,7 @@ TEST(Ordering, RandomProgramsKeepToTheMemoryModel) {
   };
   const Settings& settings = runtime().settings();
   if (world().node_count() > 1) {
-    EXPECT_GT(all_ranks_sum(traffic.network_batched), 0);
+    EXPECT_EQ(all_ranks_sum(traffic.network_batched) > 0, !nic_does_all_atomics());
     EXPECT_EQ(all_ranks_sum(traffic.network_native) > 0,
               settings.transfer != TransferMode::batched &&
                   settings.ofi_mode != OfiMode::two_sided);

@@ -86,5 +86,18 @@ TEST_P(Order, ABatchLeavesThoughItsOriginMakesNoMoreCalls) {
   }
 }
 
+TEST(DeferredLocks, KeepTheirOperationsBehindOneThatIsLocallyComplete) {
+  const Exposed window{Memory::allocated, 1};
+  const Location word = window.at((my_rank() + 2) % rank_count());
+  for (Word round = 1; round <= 50; ++round) {
+    window.put(0, word);
+    window.flush_local(word.rank);
+    Lock lock = window.lock(word.rank, {.deferred = true});
+    window.put(round, word);
+    lock.unlock();
+    EXPECT_EQ(window.get(word), round);
+  }
+}
+
 } // namespace
 } // namespace farside::test

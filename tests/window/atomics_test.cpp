@@ -106,7 +106,8 @@ TEST_P(Atomics, SumThroughThreeLayoutsAndLeaveTheGaps) {
 }
 
 TEST_P(Atomics, InBulkLoseNoSingleUpdate) {
-  constexpr std::size_t count = 3000;
+  // Through the simulated card each single update takes about a millisecond.
+  const std::size_t count = nic_does_all_atomics() ? 8 : 3000;
   const Exposed window{GetParam(), count};
   const Words ones(count, 1);
   const bool bulk = my_rank() % 2 == 1;

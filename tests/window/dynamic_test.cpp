@@ -147,5 +147,15 @@ TEST_F(Dynamic, RefusesOverlapsAndStrangers) {
   EXPECT_TRUE(error_of([&] { fixed.attach(all); }).has_value());
 }
 
+TEST(DynamicWindows, SignalsAfterAnAccessThatIsRefused) {
+  const Exposed window{Memory::dynamic, 1};
+  EXPECT_TRUE(throws(ErrorCode::out_of_range, [&] {
+    window.put(1, window.at(next_rank(), 1 << 20), Signal{});
+    window.flush();
+  }));
+  EXPECT_EQ(window.wait_signal({.from = previous_rank()}), 1U);
+  world().barrier();
+}
+
 } // namespace
 } // namespace farside::test

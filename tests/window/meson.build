@@ -20,7 +20,8 @@ foreach name, path : paths
   filter = name.endswith('-virtual') ? native : everyday
   filter += 'FARSIDE_SHM=0' in path['args'] and filter == everyday ? ':Neighbours.*' : ''
   # What these count is the batches of a fabric with no card. tests/offload/ counts a card's.
-  filter += name.startswith('card') ? ':Batching.*:*.CostsMessages*' : ''
+  uncounted = name.startswith('card') ? 'Batching.*:*.CostsMessages*' : ''
+  filter += ':' + uncounted
   # These need a thread: to be idle, and to recall a region from a rank that is still writing to it.
   filter += name.endswith('-unserved') ? ':ProgressThread.*:Dynamic.TouchesNoRegion*' : ''
   runs += [['api-' + name, path, suites, api + ['--gtest_filter=' + filter]]]
@@ -29,7 +30,7 @@ foreach name, path : paths
               '--gtest_filter=NicAtomics.*:Locking.*:Locks.Keep*/allocated']]]
   endif
   if name in ['shm', 'ofi-native', 'ucx-nodes', 'card-nodes']
-    runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=' + threaded]]]
+    runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=@0@-@1@'.format(threaded, uncounted)]]]
   endif
   if name not in main_paths
     continue

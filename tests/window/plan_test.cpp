@@ -108,6 +108,9 @@ TEST(Plan, FollowsTheTable) {
       on_card("a word", Plan::card, add, words),
       on_card("no word", Plan::staged, {.action = Action::accumulate, .bytes = 1}, words),
       on_card("coherent", Plan::lone, add, coherent),
+      on_card("coherent but wide", Plan::command,
+              {.action = Action::accumulate, .bytes = 16, .type = ElementType::complex_float64},
+              coherent),
       on_card("coherent and mapped", Plan::direct, add, coherent, Path::direct),
       on_card("coherent in bulk", Plan::command, atomic(Action::accumulate, 8), coherent),
       on_card("unserved put", Plan::card, put(8), unserved),
@@ -151,6 +154,14 @@ TEST(Atomicity, IsWhatEveryRankCanDoAndAsksFor) {
   EXPECT_EQ(agreed(declaring, {.offload = Offload::atomics, .declared = 2}), Atomicity::cpu);
   EXPECT_EQ(agreed(declaring, {.offload = Offload::atomics, .aligned = 0, .declared = 6}),
             Atomicity::cpu);
+}
+
+TEST(Riders, IncludeNoAtomicThatIsTheCards) {
+  const CardUse declared{Offload::transfers, Atomicity::declared};
+  const Transfer add{atomic(Action::accumulate, 4)};
+  EXPECT_TRUE(may_ride(add, {}));
+  EXPECT_FALSE(may_ride(add, declared));
+  EXPECT_TRUE(may_ride(Transfer{put(8)}, declared));
 }
 
 } // namespace

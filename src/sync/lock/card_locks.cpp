@@ -72,7 +72,8 @@ public:
       locks_.courier_.engine().watch(roster.peer(rank));
       lost = roster.peer(rank).is_lost() ? rank : lost;
     }
-    if (lost != no_rank && pacer.has_lost(lost) && exceeds_ledgers(home, claim)) {
+    has_seen_loss = lost != no_rank;
+    if (has_seen_loss && pacer.has_lost(lost) && exceeds_ledgers(home, claim)) {
       fail_poisoned(locks_.courier_, whose, lost);
     }
   }
@@ -86,6 +87,7 @@ public:
   }
 
   Pacer pacer;
+  bool has_seen_loss = false;
 
 private:
   [[nodiscard]] std::optional<Ledger::Counts> ask(int rank, int home, Claim claim) const try {
@@ -269,7 +271,9 @@ Attempt CardLocks::await_turn(int rank, LockKind kind, std::uint64_t ticket) {
     const std::uint64_t readers = lock_readers.in(seen);
     const std::uint64_t ahead = ticket - std::min(ticket, serving);
 
-    if (ahead == 0 && writer == no_rank && (readers == 0 || kind != LockKind::exclusive)) {
+    // While readers hold the lock, nothing shows whether the ticket before ours is a dead rank's.
+    const bool has_turn = ahead == 0 || (suspicion.has_seen_loss && kind != LockKind::exclusive);
+    if (has_turn && writer == no_rank && (readers == 0 || kind != LockKind::exclusive)) {
       if (const Attempt outcome = try_enter(rank, kind, true, seen); outcome != Attempt::waits) {
         return outcome;
       }

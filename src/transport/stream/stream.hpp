@@ -119,10 +119,10 @@ public:
 
   /// Null if the back end cannot use it.
   std::unique_ptr<RemoteKey> unpack_key(ByteSpan key);
-  /// Destroys a key, or keeps it if an abandoned operation may still refer to it.
-  void dispose(std::unique_ptr<RemoteKey> key) {
-    if (failure_ && key) {
-      orphans_.push_back(std::move(key));
+  /// Destroys a key or a buffer, or keeps it if an abandoned operation may still refer to it.
+  template <class Pointer> void dispose(Pointer thing) {
+    if (failure_ && thing) {
+      persist([&] { orphans_.emplace_back(std::move(thing)); });
     }
   }
 
@@ -157,7 +157,7 @@ private:
   Natives natives_;
   bool garbled_ = false;
   std::optional<Failure> failure_;
-  std::vector<std::unique_ptr<RemoteKey>> orphans_;
+  std::vector<std::shared_ptr<void>> orphans_;
 };
 
 } // namespace farside::transport

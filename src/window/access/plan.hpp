@@ -83,7 +83,9 @@ inline Plan plan_card_atomic(const Transfer& transfer, Atomicity atomicity) noex
 /// For unmapped memory that the card can reach. Nothing if the target's CPU is to serve it.
 inline std::optional<Plan> plan_for_card(const Transfer& transfer, const Reach& reach) noexcept {
   if (transfer.is_atomic()) {
-    const bool is_one = transfer.is_contiguous() && transfer.bytes == transfer.element();
+    // The CPU updates a wider element under a lock, which the card would not take.
+    const bool is_one =
+        transfer.is_contiguous() && transfer.bytes == transfer.element() && transfer.bytes <= 8;
     return reach.card.atomicity == Atomicity::coherent && reach.path == Path::network && is_one
                ? std::optional{Plan::lone}
                : std::nullopt;
@@ -107,6 +109,12 @@ inline std::optional<Plan> plan_for_card(const Transfer& transfer, const Reach& 
   return mode == TransferMode::native || transfer.signalled || transfer.bytes >= threshold
              ? Plan::card
              : Plan::lone;
+}
+
+/// Whether it may go in the batch of a deferred lock's request, whatever its plan.
+inline bool may_ride(const Transfer& transfer, const CardUse& card) noexcept {
+  return transfer.tracker == nullptr && !transfer.signalled &&
+         (!transfer.is_atomic() || card.cpu_applies());
 }
 
 inline Plan plan(const Transfer& transfer, const Reach& reach) noexcept {

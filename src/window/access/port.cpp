@@ -38,7 +38,7 @@ void Port::issue(const Operation& operation, transport::Tracker* tracker, Comple
     // to remember is then out of date.
     const std::uint64_t epoch = parts_.fast_paths.epoch();
     if (Hook* const hook = parts_.hook.active()) {
-      const bool may_keep = worker().number == 0 && tracker == nullptr && !transfer.signalled;
+      const bool may_keep = worker().number == 0 && may_ride(transfer, parts_.segments.card);
       if (hook->before_access(transfer, may_keep)) {
         return;
       }
@@ -63,8 +63,8 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
   case Plan::card:
   case Plan::staged:
     if (parts_.segments.find(transfer.rank) != nullptr) {
-      return through_own_card(transfer.rank,
-                              [&](const Line& line) { try_natively(line, transfer, plan, 0); });
+      const auto start = [&](const Line& line) { try_natively(line, transfer, plan, 0); };
+      return through_own_card(transfer.rank, std::cref(start)); // which allocates nothing
     }
     break;
   default: break;
@@ -202,6 +202,11 @@ transport::Answer Port::ask(int rank, const Query& query, const char* call,
 transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, const char* call,
                             std::span<const Transfer> riders, const Query* last) {
   Stream& stream = *target.stream;
+  for (const Transfer& rider : riders) {
+    if (!target.footprints.empty()) [[unlikely]] {
+      step_around_card({targets_, guard, target}, rider);
+    }
+  }
   make_way(guard, target, call);
   if (!riders.empty()) {
     targets_.soil(target);

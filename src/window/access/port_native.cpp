@@ -129,8 +129,18 @@ void Port::start_by_card(const Line& line, const Destination& destination, const
 }
 
 void Port::through_own_card(int rank, const std::function<void(const Line&)>& use) {
-  if (parts_.segments.path(rank) == Path::shm) {
-    complete(rank, Completion::remote, "an operation"); // another stream has the rest
+  const auto leaving_refusals_to_flush = [this](auto complete_some) {
+    try {
+      complete_some();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_range) {
+        throw;
+      }
+      parts_.health.keep(error);
+    }
+  };
+  if (parts_.segments.path(rank) == Path::shm) { // another stream has the rest
+    leaving_refusals_to_flush([&] { complete(rank, Completion::remote, "an operation"); });
   }
   full_fence();
   engine().show_order_with_server();
@@ -139,14 +149,7 @@ void Port::through_own_card(int rank, const std::function<void(const Line&)>& us
   use(line);
   const transport::Mark reached = line.target.issued;
   line.await_natives(reached.natives);
-  try {
-    targets_.conclude(line.target, reached, "an operation");
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::out_of_range) {
-      throw;
-    }
-    parts_.health.keep(error); // a dynamic window refuses in the flush
-  }
+  leaving_refusals_to_flush([&] { targets_.conclude(line.target, reached, "an operation"); });
 }
 
 bool Port::try_pinned(const Line& line, const Transfer& transfer) {

@@ -18,13 +18,15 @@ std::unique_ptr<transport::RemoteKey> key_in(const Line& line, const DirectoryRe
 
 std::vector<DirectoryRecord> DirectoryReader::read(const Line& line, DirectorySlot first,
                                                    std::size_t count) const {
-  std::vector<DirectoryRecord> records(count);
+  const auto records = std::make_shared<std::vector<DirectoryRecord>>(count);
   const Destination page{line, first.page == 0 ? line.segment_key()
                                                : further_pages_[first.page - 1].get()};
-  start_block(line, page, Action::get, first.index * sizeof(DirectoryRecord),
-              std::as_writable_bytes(std::span{records}), Purpose::own);
-  line.await_natives(line.target.posted);
-  return records;
+  line.lend(records, [&] {
+    start_block(line, page, Action::get, first.index * sizeof(DirectoryRecord),
+                std::as_writable_bytes(std::span{*records}), Purpose::own);
+    line.await_natives(line.target.posted);
+  });
+  return std::move(*records);
 }
 
 DirectoryRecord DirectoryReader::read_twice(const Line& line, DirectorySlot slot) const {

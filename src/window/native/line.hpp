@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/first_error.hpp"
 #include "window/access/targets.hpp"
 
 namespace farside::detail {
@@ -38,6 +39,17 @@ struct Line {
   /// Until all up to that number have finished.
   void await_natives(std::uint64_t last, const char* call = "an operation") const {
     targets.await(guard, target, call, [&] { return natives().retired() >= last; });
+  }
+
+  /// Runs `work`, whose operations use `buffers`. If it throws, those stay for as long as the card
+  /// may touch them.
+  template <class Work> void lend(std::shared_ptr<void> buffers, Work work) const {
+    FirstError errors;
+    if (!errors.run(work)) {
+      targets.land_natives(guard, target);
+      stream().dispose(std::move(buffers));
+    }
+    errors.rethrow();
   }
 
   /// Has `start` post a flight, for as long as it is refused. False if the target is lost.

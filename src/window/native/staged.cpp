@@ -26,7 +26,8 @@ constexpr std::size_t card_stripes = std::tuple_size_v<decltype(CardWords::strip
 /// The locks of the stripes that some blocks lie in.
 class CardStripes {
 public:
-  CardStripes(const Line& line, std::span<const Block> blocks) : line_{line} {
+  CardStripes(const Line& line, std::span<const Block> blocks)
+      : line_{line}, claims_{&line.stream().lane().pool()} {
     std::bitset<card_stripes> wanted;
     for (const Block& block : blocks) {
       const std::int64_t last = block.offset + static_cast<std::int64_t>(block.length) - 1;
@@ -99,7 +100,7 @@ private:
   }
 
   const Line& line_;
-  std::vector<WordOp> claims_;
+  std::pmr::vector<WordOp> claims_;
   std::size_t held_ = 0; ///< the first of them
 };
 
@@ -107,7 +108,8 @@ private:
 class Staging {
 public:
   Staging(const Line& line, const Destination& destination, const Transfer& transfer) noexcept
-      : line_{line}, destination_{destination}, transfer_{transfer}, element_{transfer.element()} {}
+      : line_{line}, destination_{destination}, transfer_{transfer}, element_{transfer.element()},
+        pool_{&line.stream().lane().pool()} {}
 
   void run() {
     Cursor target{transfer_.target_layout, transfer_.bytes};
@@ -217,6 +219,9 @@ private:
         move(Action::put, combined_);
       }
     });
+    if (errors.any()) { // a late write would undo the next holder's update
+      line_.targets.land_natives(line_.guard, line_.target);
+    }
     errors.run([&] { stripes.unlock(); });
     errors.rethrow();
   }
@@ -246,7 +251,7 @@ private:
       std::int64_t offset;
       std::size_t packed;
     };
-    std::vector<Element> open;
+    std::pmr::vector<Element> open{pool_};
     for (const Block& block : blocks_) {
       for (std::size_t inside = 0; inside < block.length; inside += element_) {
         open.push_back({block.offset + static_cast<std::int64_t>(inside), open.size() * element_});
@@ -256,20 +261,20 @@ private:
     swap.op = Op::replace;
     swap.bytes = element_;
     combined_.resize(found_.size());
-    Bytes seen(found_.size());
+    seen_.resize(found_.size());
     for (move(Action::get, found_); !open.empty();) {
       for (const Element& each : open) {
         combine(each.packed, element_);
         swap.offset = each.offset;
         swap.expected = &found_[each.packed];
         swap.source = &combined_[each.packed];
-        swap.result = &seen[each.packed];
+        swap.result = &seen_[each.packed];
         start_atomics(line_, destination_, swap, Purpose::own);
       }
       line_.await_natives(line_.target.posted);
       std::erase_if(open, [&](const Element& each) {
-        const bool swapped = std::memcmp(&seen[each.packed], &found_[each.packed], element_) == 0;
-        std::memcpy(&found_[each.packed], &seen[each.packed], element_);
+        const bool swapped = std::memcmp(&seen_[each.packed], &found_[each.packed], element_) == 0;
+        std::memcpy(&found_[each.packed], &seen_[each.packed], element_);
         return swapped;
       });
     }
@@ -279,22 +284,21 @@ private:
   const Destination& destination_;
   const Transfer& transfer_;
   std::size_t element_;
-  std::vector<Block> blocks_;
-  Bytes operands_;
-  Bytes found_;
-  Bytes combined_;
+  std::pmr::memory_resource* pool_; ///< the lane's, so the sizes change only under the lock
+  std::pmr::vector<Block> blocks_{pool_};
+  std::pmr::vector<std::byte> operands_{pool_};
+  std::pmr::vector<std::byte> found_{pool_};
+  std::pmr::vector<std::byte> combined_{pool_};
+  std::pmr::vector<std::byte> seen_{pool_};
 };
 
 } // namespace
 
 void stage(const Line& line, const Destination& destination, const Transfer& transfer) {
   const transport::ChoreBlock block; // a callback's accumulate would wait for our own stripe
-  Staging staging{line, destination, transfer};
-  FirstError errors;
-  if (!errors.run([&] { staging.run(); })) { // the card may still have the buffers
-    line.targets.land_natives(line.guard, line.target);
-  }
-  errors.rethrow();
+  const auto staging = std::allocate_shared<Staging>(
+      std::pmr::polymorphic_allocator<>{&line.stream().lane().pool()}, line, destination, transfer);
+  line.lend(staging, [&] { staging->run(); });
 }
 
 } // namespace farside::detail

@@ -30,9 +30,18 @@ void post_word(Targets& targets, Targets::Guard& guard, const WordOp& op, std::u
     const std::uint64_t expected = op.expected.value_or(0);
     std::memcpy(flight.expected.data(), &expected, sizeof expected);
     flight.fetch_to = found;
-    return line.channel().atomic(
-        in_control(line, offsetof(Control, card) + op.word), kind,
-        {1, keep_word(flight, op.operand), flight.expected.data(), flight.fetched.data()}, flight);
+    // Other words of the same step may have changed already. The callers can undo those when a
+    // rank is lost, so a post that fails counts as that, as it does for a batch.
+    try {
+      return persist([&] {
+        return line.channel().atomic(
+            in_control(line, offsetof(Control, card) + op.word), kind,
+            {1, keep_word(flight, op.operand), flight.expected.data(), flight.fetched.data()},
+            flight);
+      });
+    } catch (const std::exception& error) {
+      fail(ErrorCode::peer_failed, error.what());
+    }
   });
 }
 
