@@ -74,8 +74,9 @@ TEST_P(Paths, LeaveAtomicsToTheTargetsCpuUnlessTheCardMustOrMay) {
   EXPECT_EQ(window.uses_nic_atomics(), by_nic);
   for (const int rank : all_ranks()) {
     const Stats used = traffic_of(runtime(), [&] { window.fetch(sum, 1, window.at(rank)); });
-    const Path path =
-        by_nic && !runtime().settings().progress_thread ? Path::network : expected_path(GetParam(), rank);
+    const Path path = by_nic && !runtime().settings().progress_thread
+                          ? Path::network
+                          : expected_path(GetParam(), rank);
     EXPECT_EQ(used.shm_batched.operations, path == Path::shm ? 1U : 0U);
     EXPECT_EQ((by_nic ? used.network_atomic : used.network_batched).operations,
               path == Path::network ? 1U : 0U);

@@ -27,7 +27,7 @@ typedef struct {
   size_t unit; /* 0 means 1 */
   farside_step precondition;
   void* precondition_argument;
-  size_t favors_lock_all; /* 0 or 1; this wide so that the struct ends in no padding */
+  size_t favors_lock_all;       /* 0 or 1; this wide so that the struct ends in no padding */
   size_t favors_single_atomics; /* likewise */
 } farside_window_options;
 
