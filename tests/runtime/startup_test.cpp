@@ -158,7 +158,7 @@ TEST(Startup, AgreesOnAFailureAtEveryStepOnEveryRank) {
   expect_working_runtime();
 }
 
-TEST(Startup, PrintsOneLineOfStatisticsWhenAsked) {
+TEST(Startup, PrintsItsCountersAndWhoServesWhenAsked) {
   const Variable stats{"FARSIDE_STATS", "on"};
   const CapturedStderr captured;
   Path path{};
@@ -171,7 +171,10 @@ TEST(Startup, PrintsOneLineOfStatisticsWhenAsked) {
     }
   }
   EXPECT_TRUE(captured.text().starts_with("farside:"));
-  EXPECT_EQ(occurrences(captured.text(), "\n"), 1U);
+  const std::size_t networks = expected_nodes() == 1 ? 0 : 1;
+  EXPECT_EQ(occurrences(captured.text(), "farside: "), 1U);
+  EXPECT_EQ(occurrences(captured.text(), "\nfarside serving: "), networks);
+  EXPECT_EQ(occurrences(captured.text(), "\n"), 1 + networks);
   EXPECT_TRUE(contains(captured.text(),
                        {path == Path::direct ? "direct_ops=3 direct_bytes=24 "
                                              : "network_batched_ops=3 network_batched_bytes=24 "}));

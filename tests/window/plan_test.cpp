@@ -162,6 +162,7 @@ TEST(Riders, IncludeNoAtomicThatIsTheCards) {
   EXPECT_TRUE(may_ride(add, {}));
   EXPECT_FALSE(may_ride(add, declared));
   EXPECT_TRUE(may_ride(Transfer{put(8)}, declared));
+  EXPECT_TRUE(may_ride(add, {Offload::atomics, Atomicity::card_lock})); // that lock has no batch
 }
 
 } // namespace

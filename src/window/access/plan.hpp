@@ -111,10 +111,11 @@ inline std::optional<Plan> plan_for_card(const Transfer& transfer, const Reach& 
              : Plan::lone;
 }
 
-/// Whether it may go in the batch of a deferred lock's request, whatever its plan.
+/// Whether a deferred lock may keep it, whatever its plan. It then goes in the batch of the lock's
+/// request; but a lock by the card has no batch, and issues it afterwards.
 inline bool may_ride(const Transfer& transfer, const CardUse& card) noexcept {
   return transfer.tracker == nullptr && !transfer.signalled &&
-         (!transfer.is_atomic() || card.cpu_applies());
+         (!transfer.is_atomic() || card.cpu_applies() || card.synchronizes());
 }
 
 inline Plan plan(const Transfer& transfer, const Reach& reach) noexcept {
