@@ -171,7 +171,10 @@ void RawWindow::detach(const void* base) const {
           [&] { parts.quiescence.await_quiet(std::nullopt); });
 }
 
-void RawWindow::fence() const { sync::fence(state().parts.ports, state_->barrier); }
+void RawWindow::fence() const {
+  WindowState& window = state();
+  sync::fence(window.parts.ports, window.barrier);
+}
 
 void RawWindow::sync() const {
   const team::Courier& courier = usable(state()).parts.courier;

@@ -31,7 +31,7 @@ struct Depth {
   std::uint64_t count_number = 0; ///< each reset starts another count
   std::uint64_t round_trips = 0;
 
-  friend auto operator<=>(const Depth&, const Depth&) = default;
+  friend auto operator<=>(const Depth&, const Depth&) = default; // NOLINT(modernize-use-nullptr)
 };
 
 struct Envelope {

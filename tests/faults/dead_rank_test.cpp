@@ -277,8 +277,10 @@ TEST(CardLock, TellsWhatADeadRankHeldFromWhatItOnlyWaitedFor) {
   ASSERT_GE(runtime.offload(), Offload::atomics);
   const Team survivors = runtime.world().split(my_rank() == victim ? 0 : 1);
   const auto make = [&] { return Window<Word>::allocate(runtime.world(), 1); };
-  const std::array windows{make(), make(), make(), make()};
-  const auto& [read, written, all_held, awaited] = windows;
+  const auto read = make();
+  const auto written = make();
+  const auto all_held = make();
+  const auto awaited = make();
   std::optional<Lock> held;
   if (my_rank() == 0) {
     held.emplace(awaited.lock(1, {LockMode::shared}));

@@ -21,11 +21,11 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr int origin = 0;
-constexpr int target = 1;
+constexpr int origin_rank = 0;
+constexpr int target_rank = 1;
 constexpr std::size_t window_words = std::size_t{1} << 20;
 constexpr std::size_t least_rounds = 3;
-constexpr std::size_t most_rounds = 1000;
+constexpr std::size_t rounds_at_most = 1000;
 /// How long the target keeps out of farside, besides ten times what a round took with its help.
 constexpr auto patience = 200ms;
 
@@ -58,7 +58,7 @@ std::string hear_other() {
 
 /// Has each rank print a line, through rank 0.
 void print_both(const std::string& line) {
-  if (own_rank() == target) {
+  if (own_rank() == target_rank) {
     tell_other(line);
   } else {
     print_line("  rank 0: " + line);
@@ -70,11 +70,12 @@ void print_both(const std::string& line) {
 class Pass {
 public:
   explicit Pass(const Settings& settings)
-      : runtime_{MPI_COMM_WORLD, settings}, bench_{runtime_, origin, target, window_words} {}
+      : runtime_{MPI_COMM_WORLD, settings}, bench_{runtime_, origin_rank, target_rank,
+                                                   window_words} {}
 
   /// Runs rounds for `time`, while the target serves. The result is the origin's.
   Series measure(const Pattern& pattern, Clock::duration time) {
-    const std::size_t room = bench_.prepare(pattern, most_rounds);
+    const std::size_t room = bench_.prepare(pattern, rounds_at_most);
     if (bench_.is_target()) {
       bench_.inspect(std::stoul(serve_until_told()));
       return {};
@@ -224,7 +225,7 @@ private:
     }
     level_ = runtime.offload();
     print_both(text(host_name(), ", ", runtime.network()));
-    if (own_rank() == origin) {
+    if (own_rank() == origin_rank) {
       print_line(text("  offload: ", offload_name(level_)));
     }
   }
@@ -287,7 +288,7 @@ bool tune(int& argc, char**& argv, std::chrono::duration<double> time) {
     fail(ErrorCode::invalid_argument, "--tune needs 2 ranks, not ", ranks,
          ", as with mpirun -n 2 --map-by node");
   }
-  const bool prints = own_rank() == origin;
+  const bool prints = own_rank() == origin_rank;
   if (prints) {
     print_versions();
     print_line("\nNetwork");
