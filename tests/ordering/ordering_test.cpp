@@ -45,6 +45,7 @@ public:
     }
     started_.clear();
     check_segment();
+    window_.sync(); // the ranks meet through MPI next, which orders nothing with our server
     return std::exchange(complaints_, {}).str();
   }
 
