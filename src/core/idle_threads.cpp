@@ -1,6 +1,7 @@
 #include "core/idle_threads.hpp"
 
 #include "core/os/proc.hpp"
+#include "core/sanitizer.hpp"
 #include "core/text.hpp"
 
 #include <dirent.h>
@@ -57,7 +58,7 @@ bool other_threads_are_idle() {
       ++at_work;
     }
   }
-  return at_work <= 1;
+  return at_work <= (under_thread_sanitizer ? 2 : 1); // the sanitizer has a thread that naps
 }
 
 } // namespace farside
