@@ -32,6 +32,7 @@ rank_run = {'is_parallel': false, 'timeout': 900, 'depends': network_modules}
 runs = []
 subdir('sync')
 subdir('window')
+subdir('irregular')
 subdir('runtime')
 subdir('faults')
 subdir('memory')

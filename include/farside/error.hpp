@@ -21,6 +21,7 @@ enum class ErrorCode : int {
   peer_failed = 10,    ///< Error::rank() died, left, or cannot be reached
   revoked = 11,        ///< Error::rank() revoked the window
   limit_exceeded = 12,
+  function_failed = 13, ///< a remote function threw on Error::rank(), or could not run there
 };
 
 inline constexpr int no_rank = -1;

@@ -5,9 +5,11 @@
 #include <farside/context.hpp>
 #include <farside/element.hpp>
 #include <farside/error.hpp>
+#include <farside/function.hpp>
 #include <farside/global_ptr.hpp>
 #include <farside/heap.hpp>
 #include <farside/layout.hpp>
+#include <farside/list.hpp>
 #include <farside/lock.hpp>
 #include <farside/memory.hpp>
 #include <farside/operation.hpp>

@@ -108,6 +108,8 @@ private:
   std::uint64_t bits_ = 0;
 };
 
+class PointerView;
+
 namespace detail {
 
 /// The operations of view.hpp, with a GlobalPtr in place of a Location. It gives the type.
@@ -202,6 +204,80 @@ public:
     return as<T>().compare_swap_async(expected, desired, result, at.address());
   }
 
+  // Lists of global pointers, or prepared ones.
+
+  template <PointerList List>
+  [[nodiscard]] PreparedList<ElementOf<List>> prepare(const List& list) const {
+    return as<ElementOf<List>>().prepare(list);
+  }
+  template <PointerList List> void put(Operands<ElementOf<List>> values, const List& to) const {
+    as<ElementOf<List>>().put(values, to);
+  }
+  template <PointerList List> void get(Result<ElementOf<List>> results, const List& from) const {
+    as<ElementOf<List>>().get(results, from);
+  }
+  template <Op op, PointerList List>
+  void accumulate(OpTag<op> tag, Operands<ElementOf<List>> values, const List& to) const {
+    as<ElementOf<List>>().accumulate(tag, values, to);
+  }
+  template <Op op, PointerList List, class T = ElementOf<List>>
+  void get_accumulate(OpTag<op> tag, Value<Operands<T>> values, Result<T> results,
+                      const List& at) const {
+    as<T>().get_accumulate(tag, values, results, at);
+  }
+  template <PointerList List, class T = ElementOf<List>>
+  void compare_swap(Source<T> expected, Source<T> desired, Result<T> results,
+                    const List& at) const {
+    as<T>().compare_swap(expected, desired, results, at);
+  }
+
+  template <PointerList List>
+  [[nodiscard]] Request put_async(Operands<ElementOf<List>> values, const List& to) const {
+    return as<ElementOf<List>>().put_async(values, to);
+  }
+  template <PointerList List>
+  [[nodiscard]] Request get_async(Result<ElementOf<List>> results, const List& from) const {
+    return as<ElementOf<List>>().get_async(results, from);
+  }
+  template <Op op, PointerList List>
+  [[nodiscard]] Request accumulate_async(OpTag<op> tag, Operands<ElementOf<List>> values,
+                                         const List& to) const {
+    return as<ElementOf<List>>().accumulate_async(tag, values, to);
+  }
+  template <Op op, PointerList List, class T = ElementOf<List>>
+  [[nodiscard]] Request get_accumulate_async(OpTag<op> tag, Value<Operands<T>> values,
+                                             Result<T> results, const List& at) const {
+    return as<T>().get_accumulate_async(tag, values, results, at);
+  }
+  template <PointerList List, class T = ElementOf<List>>
+  [[nodiscard]] Request compare_swap_async(Source<T> expected, Source<T> desired, Result<T> results,
+                                           const List& at) const {
+    return as<T>().compare_swap_async(expected, desired, results, at);
+  }
+
+  // Remote functions, whose Site is a PointerSite.
+
+  template <class T, class Function, class... Arguments>
+  void call(GlobalPtr<T> at, Function /*function*/, const Arguments&... arguments) const {
+    Remote<PointerView, T, Function, Arguments...>::call(*this, at.address(), arguments...);
+  }
+  template <class Function, class... Arguments>
+  void call(int rank, Function /*function*/, const Arguments&... arguments) const {
+    Remote<PointerView, void, Function, Arguments...>::call(*this, {rank, 0}, arguments...);
+  }
+  template <class Returned, class T, class Function, class... Arguments>
+  [[nodiscard]] Request call_async(Returned& result, GlobalPtr<T> at, Function /*function*/,
+                                   const Arguments&... arguments) const {
+    return Remote<PointerView, T, Function, Arguments...>::ask(*this, result, at.address(),
+                                                               arguments...);
+  }
+  template <class Returned, class Function, class... Arguments>
+  [[nodiscard]] Request call_async(Returned& result, int rank, Function /*function*/,
+                                   const Arguments&... arguments) const {
+    return Remote<PointerView, void, Function, Arguments...>::ask(*this, result, {rank, 0},
+                                                                  arguments...);
+  }
+
 protected:
   Pointed() = default;
   explicit Pointed(Raw raw) noexcept : Raw{std::move(raw)} {}
@@ -214,5 +290,8 @@ class PointerView : public detail::Pointed<RawView> {
 public:
   explicit PointerView(RawView raw) noexcept : Pointed{raw} {}
 };
+
+/// Where a function runs that was called on a Heap or a PointerView.
+using PointerSite = BasicSite<PointerView>;
 
 } // namespace farside

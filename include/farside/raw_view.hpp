@@ -1,7 +1,9 @@
 #pragma once
 
+#include <farside/detail/call.hpp>
 #include <farside/detail/direct.hpp>
 #include <farside/export.h>
+#include <farside/list.hpp>
 #include <farside/operation.hpp>
 #include <farside/request.hpp>
 
@@ -75,6 +77,18 @@ public:
   void issue(const Operation& operation) const;
   [[nodiscard]] Request issue_async(const Operation& operation,
                                     Completion completion = Completion::remote) const;
+
+  /// One action on each element of a list, which is checked whole before anything moves. The call
+  /// reads the locations; the buffers are in use as those of any operation are.
+  void issue_list(const ListOperation& operation) const;
+  [[nodiscard]] Request issue_list_async(const ListOperation& operation,
+                                         Completion completion = Completion::remote) const;
+  [[nodiscard]] RawPreparedList prepare_list(const LocationList& list,
+                                             std::size_t element_bytes) const;
+
+  /// What the typed `call` and `call_async` come to.
+  void issue_call(const detail::Call& call) const;
+  [[nodiscard]] Request issue_call_async(const detail::Call& call, detail::Delivery delivery) const;
 
   /// A signal without data, ordered after this context's earlier operations to `rank`.
   void signal(int rank, Signal signal) const;
@@ -150,6 +164,7 @@ protected:
 
 private:
   friend class RawWindow;
+  friend struct detail::Frame;
 
   /// Whether a flush has nothing to do but order this thread's stores.
   [[nodiscard]] bool is_quiet() const noexcept {

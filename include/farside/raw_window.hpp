@@ -6,6 +6,7 @@
 #include <farside/raw_view.hpp>
 #include <farside/team.hpp>
 
+#include <any>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -68,6 +69,11 @@ struct WindowOptions {
   /// A hint that nearly all atomics are on single elements of 4 or 8 bytes. If every rank gives it
   /// and the NIC has atomics, the NIC applies those. Others still work, but take longer.
   bool favors_single_atomics = false;
+  /// Lets ranks call remote functions on it. A fence then costs one more exchange, and no flush is
+  /// inlined. The same on every rank.
+  bool functions = false;
+  /// A pointer to whatever they need here besides the segment, which `Site::state` gives them.
+  std::any state = {};
 };
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which
@@ -126,7 +132,8 @@ public:
   /// Local. Once it returns, nothing touches the region any more.
   void detach(const void* base) const;
 
-  /// Collective. Completes every rank's operations, from every context, and is a barrier.
+  /// Collective. Completes every rank's operations, from every context, and is a barrier. It also
+  /// returns only once all remote functions have run, and all that they started is complete.
   void fence() const;
   /// Orders the caller's loads and stores against other ranks' operations, and makes progress.
   /// Call it in a loop that watches local memory.

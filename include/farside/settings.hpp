@@ -65,7 +65,9 @@ enum class Offload {
   X(bool, deferred_locks, false, false, \
     "Let MPI_Win_lock and MPI_Win_lock_all return before they hold. Saves a round trip.") \
   X(Offload, offload, Offload::automatic, true, \
-    "What the network card serves without the target's CPU. auto asks the back end.")
+    "What the network card serves without the target's CPU. auto asks the back end.") \
+  X(std::chrono::milliseconds, batch_delay, std::chrono::milliseconds{1}, false, \
+    "How long the progress thread lets a batch wait for more operations. 0 waits for a flush.")
 // clang-format on
 
 /// A program's choices. `FARSIDE_*` variables override them.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <farside/detail/combine.hpp>
 #include <farside/element.hpp>
 #include <farside/error.hpp>
+#include <farside/function.hpp>
+#include <farside/list.hpp>
 #include <farside/raw_view.hpp>
 
 #include <array>
@@ -15,12 +18,6 @@
 
 namespace farside {
 
-/// An element in a window.
-struct Location {
-  int rank = 0;
-  std::size_t index = 0;
-};
-
 /// The extras of an operation on several elements. A side without a layout is contiguous, and a
 /// layout of the caller's side must stay within the span that it describes.
 struct AccessOptions {
@@ -29,6 +26,8 @@ struct AccessOptions {
   std::optional<Layout> result = std::nullopt;
   std::optional<Signal> signal = std::nullopt;
 };
+
+template <class T> class View;
 
 namespace detail {
 
@@ -68,7 +67,7 @@ public:
     }
   }
   void put(const T& value, Place to, Signal signal) const {
-    put(Source{&value, 1}, to, {.signal = signal});
+    Raw::issue({.target = address(to), .bytes = sizeof(T), .source = &value, .signal = signal});
     if constexpr (sizeof(T) > copied_source_bytes) {
       Raw::flush_local(to.rank);
     }
@@ -83,12 +82,15 @@ public:
   }
   template <Op op>
   [[gnu::always_inline]] void accumulate(OpTag<op> /*op*/, T value, Place to) const {
-    Raw::accumulate(op, element_type_of<T, op>(), &value, 1, address(to));
+    if (!try_combine<op>(value, nullptr, address(to))) {
+      Raw::accumulate(op, element_type_of<T, op>(), &value, 1, address(to));
+    }
   }
   /// Applies `op` and returns what the element held before.
   template <Op op> [[gnu::always_inline]] T fetch(OpTag<op> /*op*/, T value, Place at) const {
     constexpr ElementType type = element_type_of<T, op>();
-    if (Storage old; this->try_fetch(op, type, &value, &old, address(at))) [[likely]] {
+    if (Storage old; try_combine<op>(value, &old, address(at)) ||
+                     this->try_fetch(op, type, &value, &old, address(at))) [[likely]] {
       return std::bit_cast<T>(old);
     }
     return await(at.rank, [=, this](void* old) {
@@ -124,24 +126,47 @@ public:
     Raw::issue(describe(Action::get, {}, result, from, options));
   }
   template <Op op>
-  void accumulate(OpTag<op> /*op*/, Source source, Place to,
-                  const AccessOptions& options = {}) const {
+  [[gnu::always_inline]] void accumulate(OpTag<op> /*op*/, Source source, Place to) const {
+    Raw::accumulate(op, element_type_of<T, op>(), source.data(), source.size(), address(to));
+  }
+  template <Op op>
+  void accumulate(OpTag<op> /*op*/, Source source, Place to, const AccessOptions& options) const {
     Raw::issue(describe_atomic<op>(Action::accumulate, source, {}, to, options));
   }
   template <Op op>
+  [[gnu::always_inline]] void get_accumulate(OpTag<op> tag, Source source, Result result,
+                                             Place at) const {
+    if (source.size() != result.size()) [[unlikely]] {
+      get_accumulate(tag, source, result, at, {});
+    } else if (source.size() != 1 || !try_combine<op>(source[0], result.data(), address(at))) {
+      Raw::get_accumulate(op, element_type_of<T, op>(), source.data(), result.data(), result.size(),
+                          address(at));
+    }
+  }
+  template <Op op>
   void get_accumulate(OpTag<op> /*op*/, Source source, Result result, Place at,
-                      const AccessOptions& options = {}) const {
+                      const AccessOptions& options) const {
     Raw::issue(describe_atomic<op>(Action::get_accumulate, source, result, at, options));
   }
 
   // With a request, which completes when the target has applied the operation.
 
-  [[nodiscard]] Request put_async(Source source, Place to,
-                                  const AccessOptions& options = {}) const {
+  [[nodiscard]] Request put_async(Source source, Place to) const {
+    return Raw::issue_async({.action = Action::put,
+                             .target = address(to),
+                             .bytes = source.size_bytes(),
+                             .source = source.data()});
+  }
+  [[nodiscard]] Request get_async(Result result, Place from) const {
+    return Raw::issue_async({.action = Action::get,
+                             .target = address(from),
+                             .bytes = result.size_bytes(),
+                             .result = result.data()});
+  }
+  [[nodiscard]] Request put_async(Source source, Place to, const AccessOptions& options) const {
     return Raw::issue_async(describe(Action::put, source, {}, to, options));
   }
-  [[nodiscard]] Request get_async(Result result, Place from,
-                                  const AccessOptions& options = {}) const {
+  [[nodiscard]] Request get_async(Result result, Place from, const AccessOptions& options) const {
     return Raw::issue_async(describe(Action::get, {}, result, from, options));
   }
   template <Op op>
@@ -175,6 +200,85 @@ public:
                                     .type = word_type()});
   }
 
+  // One element at each location of a list: any contiguous range of Location or of GlobalPtr<T>,
+  // or a PreparedList<T>. `values` has one for each, or is a single value for all. The call reads
+  // the list and a single value; spans must stay valid until a local flush.
+
+  template <ListOf<T> List> [[nodiscard]] PreparedList<T> prepare(const List& list) const {
+    return PreparedList<T>{Raw::prepare_list(refer_to(list), sizeof(T))};
+  }
+  template <ListOf<T> List> void put(Operands<T> values, const List& to) const {
+    Raw::issue_list(describe_list(Action::put, values, {}, to));
+    if (sizeof(T) > copied_source_bytes && values.is_one) {
+      Raw::flush_local();
+    }
+  }
+  template <ListOf<T> List> void get(Result results, const List& from) const {
+    Raw::issue_list(describe_list(Action::get, Source{}, results, from));
+  }
+  template <Op op, ListOf<T> List>
+  void accumulate(OpTag<op> tag, Operands<T> values, const List& to) const {
+    Raw::issue_list(describe_list(Action::accumulate, values, {}, to, tag));
+  }
+  template <Op op, ListOf<T> List>
+  void get_accumulate(OpTag<op> tag, Operands<T> values, Result results, const List& at) const {
+    Raw::issue_list(describe_list(Action::get_accumulate, values, results, at, tag));
+  }
+  template <ListOf<T> List>
+  void compare_swap(Source expected, Source desired, Result results, const List& at) const {
+    Raw::issue_list(describe_swaps(expected, desired, results, at));
+  }
+
+  template <ListOf<T> List>
+  [[nodiscard]] Request put_async(Operands<T> values, const List& to) const {
+    return Raw::issue_list_async(describe_list(Action::put, values, {}, to));
+  }
+  template <ListOf<T> List>
+  [[nodiscard]] Request get_async(Result results, const List& from) const {
+    return Raw::issue_list_async(describe_list(Action::get, Source{}, results, from));
+  }
+  template <Op op, ListOf<T> List>
+  [[nodiscard]] Request accumulate_async(OpTag<op> tag, Operands<T> values, const List& to) const {
+    return Raw::issue_list_async(describe_list(Action::accumulate, values, {}, to, tag));
+  }
+  template <Op op, ListOf<T> List>
+  [[nodiscard]] Request get_accumulate_async(OpTag<op> tag, Operands<T> values, Result results,
+                                             const List& at) const {
+    return Raw::issue_list_async(describe_list(Action::get_accumulate, values, results, at, tag));
+  }
+  template <ListOf<T> List>
+  [[nodiscard]] Request compare_swap_async(Source expected, Source desired, Result results,
+                                           const List& at) const {
+    return Raw::issue_list_async(describe_swaps(expected, desired, results, at));
+  }
+
+  // Remote functions: see function.hpp. The arguments are copied in the call.
+
+  /// Runs `function(element, arguments...)` at the element's owner.
+  template <class Function, class... Arguments>
+  void call(Location at, Function /*function*/, const Arguments&... arguments) const {
+    Remote<View<T>, T, Function, Arguments...>::call(*this, address(at), arguments...);
+  }
+  /// Runs `function(arguments...)` at `rank`.
+  template <class Function, class... Arguments>
+  void call(int rank, Function /*function*/, const Arguments&... arguments) const {
+    Remote<View<T>, void, Function, Arguments...>::call(*this, {rank, 0}, arguments...);
+  }
+  /// The request completes when it has run, and `result` has what it returned. For a function
+  /// that returns nothing, or whose result is of no interest, that is `std::ignore`.
+  template <class Value, class Function, class... Arguments>
+  [[nodiscard]] Request call_async(Value& result, Location at, Function /*function*/,
+                                   const Arguments&... arguments) const {
+    return Remote<View<T>, T, Function, Arguments...>::ask(*this, result, address(at),
+                                                           arguments...);
+  }
+  template <class Value, class Function, class... Arguments>
+  [[nodiscard]] Request call_async(Value& result, int rank, Function /*function*/,
+                                   const Arguments&... arguments) const {
+    return Remote<View<T>, void, Function, Arguments...>::ask(*this, result, {rank, 0},
+                                                              arguments...);
+  }
+
 protected:
   Typed() = default;
   explicit Typed(Raw raw) noexcept : Raw{std::move(raw)} {}
@@ -187,6 +291,18 @@ private:
   static constexpr ElementType word_type() noexcept {
     static_assert(WordSized<T>, "farside: compare_swap needs an element of 1, 2, 4 or 8 bytes");
     return element_type_of<T>();
+  }
+
+  /// The inlined path of the atomics that are no single instruction.
+  template <Op op>
+  [[gnu::always_inline]] bool try_combine(const T& value, void* result, Address at) const noexcept {
+    if constexpr (Combined<T, op>) {
+      const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T));
+      return segment != nullptr &&
+             detail::try_combine<op>(*segment->locked, segment->base + at.offset, value, result);
+    } else {
+      return false;
+    }
   }
 
   // Out of line and by value, so that the fast paths keep their operands in registers.
@@ -208,6 +324,32 @@ private:
     return describe_access({.action = action, .target = address(at)}, std::as_bytes(source),
                            std::as_writable_bytes(result), options);
   }
+  template <class List>
+  static ListOperation describe_list(Action action, Operands<T> values, Result results,
+                                     const List& list) noexcept {
+    return {.action = action,
+            .targets = refer_to(list),
+            .element_bytes = sizeof(T),
+            .source = std::as_bytes(values.values),
+            .result = std::as_writable_bytes(results),
+            .one_operand = values.is_one};
+  }
+  template <class List, Op op>
+  static ListOperation describe_list(Action action, Operands<T> values, Result results,
+                                     const List& list, OpTag<op> /*op*/) noexcept {
+    ListOperation operation = describe_list(action, values, results, list);
+    operation.type = element_type_of<T, op>();
+    operation.op = op;
+    return operation;
+  }
+  template <class List>
+  static ListOperation describe_swaps(Source expected, Source desired, Result results,
+                                      const List& list) noexcept {
+    ListOperation operation = describe_list(Action::compare_swap, desired, results, list);
+    operation.expected = std::as_bytes(expected);
+    operation.type = word_type();
+    return operation;
+  }
   template <Op op>
   static Operation describe_atomic(Action action, Source source, Result result, Place at,
                                    const AccessOptions& options) {
@@ -224,5 +366,8 @@ template <class T> class View : public detail::Typed<T, RawView> {
 public:
   explicit View(RawView raw) noexcept : detail::Typed<T, RawView>{raw} {}
 };
+
+/// Where a function runs that was called on a Window<T> or a View<T>.
+template <class T> using Site = BasicSite<View<T>>;
 
 } // namespace farside

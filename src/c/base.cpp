@@ -6,7 +6,7 @@
 namespace farside::c {
 namespace {
 
-static_assert(FARSIDE_ERROR_LIMIT_EXCEEDED == static_cast<int>(ErrorCode::limit_exceeded));
+static_assert(FARSIDE_ERROR_FUNCTION_FAILED == static_cast<int>(ErrorCode::function_failed));
 static_assert(FARSIDE_COMPLEX_FLOAT128 + 1 == detail::element_type_count &&
               FARSIDE_MAXLOC + 1 == detail::op_count);
 static_assert(FARSIDE_NO_RANK == no_rank);
@@ -20,13 +20,8 @@ struct LastError {
 
 thread_local LastError last;
 
-/// A value that is out of range stays so in the narrower type.
-template <class Enum> Enum saturated(int value) noexcept {
-  return static_cast<Enum>(std::min(static_cast<unsigned>(value), 255U));
-}
-
 ErrorCode code_of(farside_status status) noexcept {
-  const bool known = status > FARSIDE_OK && status <= FARSIDE_ERROR_LIMIT_EXCEEDED;
+  const bool known = status > FARSIDE_OK && status <= FARSIDE_ERROR_FUNCTION_FAILED;
   return known ? static_cast<ErrorCode>(status) : ErrorCode::system;
 }
 

@@ -41,6 +41,24 @@ template <class T> std::span<T> array(T* first, std::size_t count, const char* n
   return {count != 0 ? required(first, name) : first, count};
 }
 
+/// Saturates, so that an overflow is refused as a size that does not fit.
+inline std::size_t bytes_in(std::size_t count, std::size_t size) noexcept {
+  return size != 0 && count > PTRDIFF_MAX / size ? PTRDIFF_MAX : count * size;
+}
+/// A null buffer counts as empty, which the C++ call then refuses, on every rank if it is
+/// collective.
+inline std::span<const std::byte> readable(const void* buffer, std::size_t bytes) noexcept {
+  return {static_cast<const std::byte*>(buffer), buffer != nullptr ? bytes : 0};
+}
+inline std::span<std::byte> writable(void* buffer, std::size_t bytes) noexcept {
+  return {static_cast<std::byte*>(buffer), buffer != nullptr ? bytes : 0};
+}
+
+/// A value that is out of range stays so in the narrower type.
+template <class Enum> Enum saturated(int value) noexcept {
+  return static_cast<Enum>(std::min(static_cast<unsigned>(value), 255U));
+}
+
 template <class From, class Convert> auto converted(std::span<From> from, Convert convert) {
   std::vector<std::invoke_result_t<Convert, From>> to(from.size());
   std::transform(from.begin(), from.end(), to.begin(), convert);

@@ -4,11 +4,13 @@
 
 #include "c/boundary.hpp"
 
+#include <farside/c/operation.h>
 #include <farside/c/window.h>
 #include <farside/layout.hpp>
 #include <farside/raw_window.hpp>
 #include <farside/settings.hpp>
 
+#include <new>
 #include <optional>
 
 struct farside_settings {
@@ -58,6 +60,14 @@ inline RawWindow& owned_by(farside_window* handle) {
                                       "or came from farside_window_on");
   }
   return handle->owned;
+}
+
+template <class Start>
+farside_status start_request(farside_request* storage, Start start) noexcept {
+  return guarded([&] {
+    Request& request = *new (required(storage, "request")) Request{};
+    request = start();
+  });
 }
 
 /// Bad options, or a null `result`, give a precondition that fails, so that all ranks agree.

@@ -1,7 +1,10 @@
 library_sources += files(
   'base.cpp',
+  'collective.cpp',
+  'function.cpp',
   'heap.cpp',
   'layout.cpp',
+  'list.cpp',
   'operation.cpp',
   'runtime.cpp',
   'settings.cpp',

@@ -2,8 +2,6 @@
 
 #include "c/handles.hpp"
 
-#include <new>
-
 using namespace farside;
 using namespace farside::c;
 
@@ -57,14 +55,6 @@ Operation operation_of(const farside_operation* given) {
 
 Operation put_of(const void* source, std::size_t bytes, farside_address to) noexcept {
   return {.action = Action::put, .target = convert(to), .bytes = bytes, .source = source};
-}
-
-template <class Start>
-farside_status start_request(farside_request* storage, Start start) noexcept {
-  return guarded([&] {
-    Request& request = *new (required(storage, "request")) Request{};
-    request = start();
-  });
 }
 
 } // namespace

@@ -176,10 +176,8 @@ farside_status farside_team_split_by_numa(const farside_team* team, farside_team
 farside_status farside_team_allgather(const farside_team* team, const void* mine, size_t bytes,
                                       void* all) {
   return guarded([&] {
-    // A null buffer counts as empty, which the team refuses on every rank.
     const std::size_t total = bytes * static_cast<std::size_t>(team_of(team).size());
-    team->team.allgather_bytes({static_cast<const std::byte*>(mine), mine != nullptr ? bytes : 0},
-                               {static_cast<std::byte*>(all), all != nullptr ? total : 0});
+    team->team.allgather_bytes(readable(mine, bytes), writable(all, total));
   });
 }
 

@@ -30,6 +30,8 @@ WindowOptions read_options(const farside_window_options* given) {
   options.whole_host = c.whole_host;
   options.favors_lock_all = c.favors_lock_all != 0;
   options.favors_single_atomics = c.favors_single_atomics != 0;
+  options.functions = c.functions != 0;
+  options.state = c.state;
   options.signals = c.signals != 0 ? c.signals : options.signals;
   options.unit = c.unit != 0 ? c.unit : options.unit;
   if (c.nic_atomics != nullptr) {

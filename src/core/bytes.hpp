@@ -31,9 +31,10 @@ public:
   }
   ByteWriter& bytes(ByteSpan bytes) { return value(std::uint64_t{bytes.size()}).append(bytes); }
   ByteWriter& string(std::string_view string) { return bytes(std::as_bytes(std::span{string})); }
+  [[nodiscard]] std::size_t size() const noexcept { return out_.size(); }
   [[nodiscard]] Bytes take() noexcept { return std::move(out_); }
 
-private:
+  /// Without their length.
   ByteWriter& append(ByteSpan bytes) {
     const std::size_t at = out_.size();
     persist([&] { out_.resize(at + bytes.size()); });
@@ -42,6 +43,8 @@ private:
     }
     return *this;
   }
+
+private:
   Bytes out_;
 };
 

@@ -1,5 +1,9 @@
 #include "data/kernels.hpp"
 
+#include "data/run.hpp"
+
+#include <farside/detail/combine.hpp>
+
 #include <array>
 #include <complex>
 #include <cstdint>
@@ -16,41 +20,13 @@ template <class T> [[gnu::always_inline]] inline T load(const std::byte* from) n
   return value;
 }
 
-/// Integers come here unsigned unless their sign matters, so that they wrap.
-template <class T, Op op> [[gnu::always_inline]] inline T combine(T a, T b) noexcept {
-  if constexpr (op == Op::sum) {
-    return static_cast<T>(a + b);
-  } else if constexpr (op == Op::product && std::is_integral_v<T>) {
-    return static_cast<T>(1U * a * b); // two uint16 would be multiplied as int, and overflow
-  } else if constexpr (op == Op::product) {
-    return a * b;
-  } else if constexpr (op == Op::min) {
-    return b < a ? b : a;
-  } else if constexpr (op == Op::max) {
-    return a < b ? b : a;
-  } else if constexpr (op == Op::logical_and) {
-    return combine<T, Op::bit_and>(a != 0, b != 0);
-  } else if constexpr (op == Op::logical_or) {
-    return (a | b) != 0;
-  } else if constexpr (op == Op::logical_xor) {
-    return (a != 0) != (b != 0);
-  } else if constexpr (op == Op::bit_and) {
-    return a & b;
-  } else if constexpr (op == Op::bit_or) {
-    return a | b;
-  } else {
-    static_assert(op == Op::bit_xor);
-    return a ^ b;
-  }
-}
-
 /// The one loop. The compiler vectorises it for the instruction set of the function that it is
 /// inlined into.
 template <class T, Op op>
 [[gnu::always_inline]] inline void loop(std::byte* target, const std::byte* source,
                                         std::size_t count) noexcept {
   for (std::size_t at = 0; at != count * sizeof(T); at += sizeof(T)) {
-    const T result = combine<T, op>(load<T>(target + at), load<T>(source + at));
+    const T result = detail::combine<T, op>(load<T>(target + at), load<T>(source + at));
     std::memcpy(target + at, &result, sizeof result);
   }
 }
@@ -216,6 +192,86 @@ constexpr KernelTable
 constexpr std::array tables{&table<InstructionSet::baseline>, &table<InstructionSet::avx2>,
                             &table<InstructionSet::avx512>};
 
+// The kernels for single elements are the baseline's, inlined for a count of one.
+
+template <Kernel kernel, class Word>
+[[gnu::flatten]] void atomically(std::byte* target, const std::byte* source,
+                                 std::byte* result) noexcept {
+  const Word old =
+      detail::update_word(std::atomic_ref{*reinterpret_cast<Word*>(target)}, [source](Word held) {
+        kernel(reinterpret_cast<std::byte*>(&held), source, 1);
+        return held;
+      });
+  if (result != nullptr) {
+    std::memcpy(result, &old, sizeof old);
+  }
+}
+
+template <class Word>
+void fetch_add(std::byte* target, const std::byte* source, std::byte* result) noexcept {
+  const Word old = std::atomic_ref{*reinterpret_cast<Word*>(target)}.fetch_add(load<Word>(source));
+  if (result != nullptr) {
+    std::memcpy(result, &old, sizeof old);
+  }
+}
+
+template <Kernel kernel, std::size_t size>
+[[gnu::flatten]] void scatter(std::byte* base, const Scattered& given) noexcept {
+  const Scattered elements = given; // which no store can change
+  for (std::size_t i = 0; i != elements.count; ++i) {
+    std::byte* const target = displaced(base, static_cast<std::int64_t>(elements.offset(i)));
+    const auto old = load<std::array<std::byte, size>>(target);
+    const std::size_t position = elements.position(i);
+    kernel(target, elements.source + position * elements.operand_stride, 1);
+    if (elements.result != nullptr) {
+      std::memcpy(elements.result + position * size, &old, size);
+    }
+  }
+}
+
+template <auto apply, std::size_t size>
+[[gnu::flatten]] std::size_t each_atomically(std::byte* base, const Scattered& given) noexcept {
+  const Scattered elements = given;
+  std::size_t done = 0;
+  for (; done != elements.count; ++done) {
+    std::byte* const target = displaced(base, static_cast<std::int64_t>(elements.offset(done)));
+    if (reinterpret_cast<std::uintptr_t>(target) % size != 0) [[unlikely]] {
+      break;
+    }
+    const std::size_t position = elements.position(done);
+    apply(target, elements.source + position * elements.operand_stride,
+          elements.result != nullptr ? elements.result + position * size : nullptr);
+  }
+  return done;
+}
+
+template <std::size_t index> constexpr ElementKernels element_kernels() noexcept {
+  constexpr auto type = static_cast<ElementType>(index / detail::op_count);
+  constexpr auto op = static_cast<Op>(index % detail::op_count);
+  constexpr std::size_t size = size_of(type);
+  if constexpr (supports(type, op)) {
+    constexpr Kernel kernel =
+        table<InstructionSet::baseline>[index / detail::op_count][index % detail::op_count];
+    if constexpr (size > 8) {
+      return {nullptr, nullptr, scatter<kernel, size>};
+    } else {
+      using Word = detail::UnsignedWord<size>;
+      constexpr auto apply =
+          op == Op::sum && detail::is_integer(type) ? fetch_add<Word> : atomically<kernel, Word>;
+      return {apply, each_atomically<apply, size>, scatter<kernel, size>};
+    }
+  }
+  return {};
+}
+
+template <std::size_t... indices>
+constexpr auto all_element_kernels(std::index_sequence<indices...> /*indices*/) noexcept {
+  return std::array<ElementKernels, sizeof...(indices)>{element_kernels<indices>()...};
+}
+
+constexpr auto element_table =
+    all_element_kernels(std::make_index_sequence<detail::element_type_count * detail::op_count>{});
+
 // Zero, and so the baseline, for a caller that runs before this file's initialisers.
 const InstructionSet best = best_instruction_set();
 
@@ -241,5 +297,10 @@ Kernel kernel_for(ElementType type, Op op, InstructionSet set) noexcept {
 }
 
 Kernel kernel_for(ElementType type, Op op) noexcept { return kernel_for(type, op, best); }
+
+const ElementKernels& element_kernels_for(ElementType type, Op op) noexcept {
+  return element_table[static_cast<std::size_t>(type) * detail::op_count +
+                       static_cast<std::size_t>(op)];
+}
 
 } // namespace farside

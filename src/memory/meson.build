@@ -8,4 +8,5 @@ library_sources += files(
   'huge_pages.cpp',
   'range_allocator.cpp',
   'shared_memory.cpp',
+  'slabs.cpp',
 )

@@ -66,6 +66,15 @@ std::optional<Range> RangeAllocator::free(std::uint64_t offset) noexcept {
   return range;
 }
 
+void RangeAllocator::split(std::uint64_t offset, std::uint64_t bytes) {
+  if (Entry& whole = allocated_.at(offset); bytes < whole.bytes) {
+    Node rest = make_node();
+    rest.key() = offset + bytes;
+    rest.mapped().bytes = std::exchange(whole.bytes, bytes) - bytes;
+    allocated_.insert(std::move(rest));
+  }
+}
+
 std::optional<Range> RangeAllocator::allocation_at(std::uint64_t offset) const noexcept {
   return find(allocated_, offset);
 }

@@ -35,6 +35,9 @@ public:
   /// The allocation that started at `offset`; nothing if none did.
   std::optional<Range> free(std::uint64_t offset) noexcept;
 
+  /// Makes two allocations of the one at `offset`, of which the first has `bytes`.
+  void split(std::uint64_t offset, std::uint64_t bytes);
+
   /// The allocation, or the longest free range, that holds the byte at `offset`.
   [[nodiscard]] std::optional<Range> allocation_at(std::uint64_t offset) const noexcept;
   [[nodiscard]] std::optional<Range> free_range_at(std::uint64_t offset) const noexcept;

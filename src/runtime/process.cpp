@@ -10,6 +10,23 @@
 
 namespace farside::detail {
 
+namespace {
+
+/// Code belongs to the process. It is never destroyed, since a static Runtime may outlive it.
+FunctionTable& function_table() {
+  static FunctionTable& table = *persist([] { return new FunctionTable; });
+  return table;
+}
+
+} // namespace
+
+std::uint64_t register_function(std::string_view name, Runner runner, const void* context) noexcept
+    try {
+  return function_table().add(name, {runner, context});
+} catch (const std::bad_alloc&) {
+  return 2; // no function has an even number, so its calls fail
+}
+
 Process::Process(const Settings& settings, std::optional<Error> bad_settings)
     : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {}
 
@@ -41,7 +58,7 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
     window = std::make_shared<WindowState>(on, std::move(segments), options,
                                            engine_.settings().stats ? &direct_count_ : nullptr,
-                                           deferrals_);
+                                           deferrals_, function_table());
     window->parts.lifetime = window;
     return window->parts;
   };
@@ -51,6 +68,9 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
     persist([&] { windows_.emplace(window->parts.courier.group(), window); });
     ++windows_made_;
   });
+  if (window->parts.dispatcher) {
+    window->parts.dispatcher->start(window);
+  }
   return window;
 }
 

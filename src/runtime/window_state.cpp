@@ -1,5 +1,7 @@
 #include "runtime/window_state.hpp"
 
+#include "sync/fence.hpp"
+
 namespace farside::detail {
 namespace {
 
@@ -10,8 +12,8 @@ constexpr std::size_t max_spare_share = std::size_t{256} << 10;
 
 WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
                          const WindowOptions& options, DirectCount* direct_count,
-                         sync::Deferrals& deferrals)
-    : parts{std::move(team), std::move(segments), options.name, direct_count},
+                         sync::Deferrals& deferrals, const FunctionTable& functions)
+    : parts{std::move(team), std::move(segments), options, direct_count, functions},
       locks{parts.ports, deferrals, options.favors_lock_all},
       barrier{parts.courier, parts.segments.header->barrier}, epochs{parts.courier, parts.ports},
       signals{parts.exposed.signals, parts.courier, parts.health} {
@@ -28,6 +30,9 @@ void WindowState::tick(bool after_loss) {
         parts.fast_paths.shut(rank);
       }
     }
+  }
+  if (parts.dispatcher) {
+    parts.dispatcher->tick();
   }
   if (!parts.health.is_revoked()) {
     locks.server().check_holders();
@@ -60,7 +65,7 @@ void WindowState::free(const char* call) {
     if (parts.segments.card.synchronizes()) { // a release must not find its word gone
       errors.run([&] { parts.ports.for_each([](Port& port) { port.targets().land_natives(); }); });
     }
-    met = errors.run([&] { barrier.pass(call); });
+    met = sync::meet(parts.ports, barrier, call, errors);
   }
   if (!met && parts.health.is_revoked()) {
     const Error revoked = *parts.health.interruption();
@@ -90,10 +95,16 @@ void WindowState::abandon() noexcept {
 }
 
 void WindowState::close() noexcept {
+  if (parts.dispatcher) {
+    parts.dispatcher->close();
+  }
   // For a neighbour whose own free has gone wrong, and who would otherwise wait for a tick.
   parts.segments.find(parts.courier.roster().rank)->control->quiet = true;
   locks.drop_deferred();
-  parts.ports.for_each([](Port& port) { port.targets().close(); });
+  parts.ports.for_each([](Port& port) {
+    port.targets().close();
+    port.requests().close();
+  });
   if (!reachable_) {
     parts.exposed.withdraw();
   }

@@ -1,6 +1,48 @@
 #include "sync/fence.hpp"
 
+#include "team/collectives/consensus.hpp"
+#include "window/functions/caller.hpp"
+
 namespace farside::sync {
+
+namespace {
+
+[[gnu::noinline]] bool meet_after_functions(detail::Ports& ports, team::Barrier& barrier,
+                                            const char* call, FirstError& errors) {
+  const detail::Port::Parts& parts = ports.first().parts();
+  team::Relay relay{parts.courier};
+  if (!errors.run([&] {
+        try {
+          barrier.pass(call);
+        } catch (const Error& error) {
+          if (error.code() == ErrorCode::peer_failed) { // others may have passed, and wait for us
+            relay.report_loss(error.rank());
+          }
+          throw;
+        }
+      })) {
+    return false;
+  }
+  // Each rank looks at a moment when all its functions' calls have run. If none has made a call
+  // between its last two looks, then nothing was left when the exchange between those took place.
+  for (bool again = true; again;) {
+    bool has_spawned = false;
+    errors.run([&] { has_spawned = parts.caller->await_offspring(call); });
+    errors.run([&] { ports.complete_all(call); });
+    if (!errors.run([&] { again = team::holds_anywhere(relay, has_spawned, call); })) {
+      return false;
+    }
+  }
+  return true;
+}
+
+} // namespace
+
+bool meet(detail::Ports& ports, team::Barrier& barrier, const char* call, FirstError& errors) {
+  return ports.first().parts().caller == nullptr
+             ? errors.run([&] { barrier.pass(call); })
+             : meet_after_functions(ports, barrier, call, errors);
+}
 
 void fence(detail::Ports& ports, team::Barrier& barrier) {
   detail::Port& port = ports.first();
@@ -10,15 +52,15 @@ void fence(detail::Ports& ports, team::Barrier& barrier) {
   FirstError errors; // a refused operation must not keep this rank from the barrier
   // Between two ranks, the barrier's letter follows the data in its batch, and there is no third
   // rank that could leave the barrier and look before the data is there.
-  const bool rides =
-      roster.size() == 2 && roster.spans_nodes() && port.parts().hook.active() == nullptr;
+  const bool rides = roster.size() == 2 && roster.spans_nodes() &&
+                     port.parts().hook.active() == nullptr && port.parts().caller == nullptr;
   if (rides) {
     errors.run([&] { ports.prepare_to_follow(1 - roster.rank, "fence"); });
     errors.run([&] { port.prepare_flush(1 - roster.rank); });
   } else {
     errors.run([&] { ports.complete_all("fence"); });
   }
-  errors.run([&] { barrier.pass("fence"); });
+  meet(ports, barrier, "fence", errors);
   if (rides && !port.is_calm()) {
     errors.run([&] { ports.complete_all("fence"); });
   }

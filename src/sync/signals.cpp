@@ -63,9 +63,18 @@ Signals::Match Signals::wait(Conditions conditions) const {
   if (conditions.empty()) {
     fail(ErrorCode::invalid_argument, "a wait for any of no signals would never end");
   }
+  // A neighbour's answer takes less time than one round of progress, which would then delay it.
+  const bool spins = courier_.roster().node_ranks.size() > 1 && !courier_.engine().is_crowded();
+  constexpr int first_looks = 24;
+  int looks = spins ? first_looks : 0;
   for (transport::Wait wait = courier_.wait();;) {
     if (const auto match = find_match(conditions)) {
       return *match;
+    }
+    if (looks != 0) {
+      --looks;
+      relax_cpu();
+      continue;
     }
     if (wait.is_slow()) {
       if (const int lost = find_lost_sender(conditions); courier_.gives_up(wait, lost != no_rank)) {

@@ -46,6 +46,8 @@ public:
     });
   }
 
+  [[nodiscard]] const std::optional<Error>& failure() const noexcept { return failure_; }
+
   /// Shares records and failures among some of the ranks. Empty if a failure is known.
   std::vector<Bytes> exchange(const Allgather& allgather, ByteSpan mine);
   /// The same among all of them, and throws if a failure is known.

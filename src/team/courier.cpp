@@ -31,11 +31,11 @@ transport::Peer* find_peer(transport::Engine& engine, std::uint64_t id) {
 }
 
 Stream& post_letter(transport::Engine& engine, transport::Peer& peer, std::uint64_t group,
-                    std::uint64_t tag, ByteSpan letter) {
+                    std::uint64_t tag, ByteSpan letter, std::uint8_t flags) {
   Stream& stream =
       *persist([&] { return &engine.stream(engine.first_worker(), peer, peer.via()); });
   if (stream.failure() == nullptr) {
-    stream.append_letter(group, tag, letter);
+    stream.append_letter(group, tag, letter, flags);
     stream.send();
   }
   return stream;

@@ -23,6 +23,9 @@ enum class Tag : std::uint64_t {
   complete,
   goodbye,
   probe,
+  collective,
+  split_barrier,
+  loss,
   grant
 };
 
@@ -96,7 +99,8 @@ transport::Peer* find_peer(transport::Engine& engine, std::uint64_t id);
 
 /// Under the first worker's lock, from code that will poll again.
 transport::Stream& post_letter(transport::Engine& engine, transport::Peer& peer,
-                               std::uint64_t group, std::uint64_t tag, ByteSpan letter);
+                               std::uint64_t group, std::uint64_t tag, ByteSpan letter,
+                               std::uint8_t flags = 0);
 
 /// Returns once what `stream` has sent will arrive without the program's further help.
 void see_off(transport::Engine& engine, transport::Worker& worker, transport::Stream& stream,

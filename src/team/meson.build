@@ -7,4 +7,5 @@ library_sources += files(
   'team.cpp',
   'team_state.cpp',
 )
+subdir('collectives')
 subdir('meeting')

@@ -1,10 +1,12 @@
 #include "bootstrap/topology.hpp"
+#include "team/collectives/collectives.hpp"
 #include "team/team_state.hpp"
 
 #include <farside/team.hpp>
 
 #include <algorithm>
 #include <array>
+#include <exception>
 
 namespace farside {
 namespace {
@@ -31,6 +33,19 @@ void allgather_on(const detail::TeamState& team, ByteSpan mine, std::span<std::b
   for (const Bytes& record : records) {
     out = std::copy(record.begin(), record.end(), out);
   }
+}
+
+using CollectiveKind = team::Signature::Kind;
+
+template <class Work> void through_relay(detail::TeamState& team, Work work) {
+  team::or_resign(team.engine(), [&] { work(team.relay()); });
+}
+
+void reduce_on(detail::TeamState& team, CollectiveKind kind, Op op, ElementType type,
+               ByteSpan source, std::span<std::byte> result, int root = no_rank) {
+  through_relay(team, [&](team::Relay& relay) {
+    team::reduce(relay, {kind, type, op, root, source.size()}, source, result);
+  });
 }
 
 } // namespace
@@ -62,6 +77,77 @@ Team Team::split_by_numa() const {
 
 void Team::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const {
   team::or_resign(state_->engine(), [&] { allgather_on(*state_, mine, all); });
+}
+
+void Team::allreduce_bytes(Op op, ElementType type, ByteSpan source,
+                           std::span<std::byte> result) const {
+  reduce_on(*state_, CollectiveKind::allreduce, op, type, source, result);
+}
+
+void Team::reduce_bytes(Op op, ElementType type, ByteSpan source, std::span<std::byte> result,
+                        int root) const {
+  reduce_on(*state_, CollectiveKind::reduce, op, type, source, result, root);
+}
+
+void Team::scan_bytes(Op op, ElementType type, ByteSpan source, std::span<std::byte> result) const {
+  reduce_on(*state_, CollectiveKind::scan, op, type, source, result);
+}
+
+void Team::exclusive_scan_bytes(Op op, ElementType type, ByteSpan source,
+                                std::span<std::byte> result) const {
+  reduce_on(*state_, CollectiveKind::exclusive_scan, op, type, source, result);
+}
+
+void Team::broadcast_bytes(std::span<std::byte> data, int root) const {
+  through_relay(*state_, [&](team::Relay& relay) { team::broadcast(relay, data, root); });
+}
+
+void Team::alltoall_bytes(ByteSpan source, std::span<std::byte> result,
+                          std::size_t element_bytes) const {
+  through_relay(*state_,
+                [&](team::Relay& relay) { team::alltoall(relay, source, result, element_bytes); });
+}
+
+void Team::alltoallv_bytes(ByteSpan source, Counts sent, std::span<std::byte> result,
+                           Counts received, std::size_t element_bytes) const {
+  through_relay(*state_, [&](team::Relay& relay) {
+    team::alltoallv(relay, source, sent, result, received, element_bytes);
+  });
+}
+
+void Team::alltoallv_bytes(ByteSpan source, Counts sent, std::size_t element_bytes,
+                           const std::function<std::span<std::byte>(Counts)>& make_room) const {
+  through_relay(*state_, [&](team::Relay& relay) {
+    team::alltoallv(relay, source, sent, element_bytes, make_room);
+  });
+}
+
+PendingBarrier Team::start_barrier() const {
+  return {state_,
+          team::or_resign(state_->engine(), [&] { return state_->split_barrier().start(); })};
+}
+
+PendingBarrier::~PendingBarrier() {
+  try {
+    if (std::uncaught_exceptions() == 0) {
+      wait();
+    }
+  } catch (const std::exception& error) {
+    warn(error.what());
+  }
+}
+
+bool PendingBarrier::test() {
+  if (auto team = std::move(team_); team && !team->split_barrier().test(number_)) {
+    team_ = std::move(team);
+  }
+  return !team_;
+}
+
+void PendingBarrier::wait() {
+  if (const auto team = std::move(team_)) {
+    team->split_barrier().wait(number_);
+  }
 }
 
 void Team::agree(std::string_view step, const std::function<void()>& work) const {

@@ -65,6 +65,7 @@ void TeamState::set_up(const team::Allgather& allgather) {
   id_ = offer_of(0).id;
   courier_.emplace(engine_, roster_, id_, subject_);
   barrier_.emplace(*courier_, *reinterpret_cast<team::BarrierWords*>(words_.data()), "barrier");
+  split_barrier_.emplace(relay_.emplace(*courier_));
 }
 
 void TeamState::connect() {
@@ -97,6 +98,16 @@ team::Allgather TeamState::within_node(const char* call) const {
 void TeamState::barrier(const char* call) {
   check_running();
   barrier_->pass(call);
+}
+
+team::Relay& TeamState::relay() {
+  check_running();
+  return *relay_;
+}
+
+team::SplitBarrier& TeamState::split_barrier() {
+  check_running();
+  return *split_barrier_;
 }
 
 std::shared_ptr<TeamState> TeamState::part(std::span<const int> ranks, bool as_one_node) const {

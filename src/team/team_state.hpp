@@ -3,6 +3,7 @@
 #include "memory/shared_memory.hpp"
 #include "team/agreement.hpp"
 #include "team/barrier.hpp"
+#include "team/collectives/split_barrier.hpp"
 #include "team/courier.hpp"
 #include "team/roster.hpp"
 #include "team/spare.hpp"
@@ -39,6 +40,8 @@ public:
   [[nodiscard]] team::Allgather among_all(const char* call) const;
   [[nodiscard]] team::Allgather within_node(const char* call) const;
   void barrier(const char* call);
+  [[nodiscard]] team::Relay& relay();
+  [[nodiscard]] team::SplitBarrier& split_barrier();
   [[nodiscard]] std::shared_ptr<TeamState> split(int color, int key);
   /// Collective. The same ranks as one node, if only the settings make them several. Else null.
   /// Their messages still go over the network, so it suits only windows that are wholly mapped.
@@ -62,6 +65,8 @@ private:
   team::Spare spare_;
   std::optional<team::Courier> courier_;
   std::optional<team::Barrier> barrier_;
+  std::optional<team::Relay> relay_;
+  std::optional<team::SplitBarrier> split_barrier_;
   std::shared_ptr<TeamState> one_node_;
 };
 

@@ -1,8 +1,9 @@
 #include <farside/heap.hpp>
 
 #include "core/align.hpp"
+#include "core/spin.hpp"
 #include "core/text.hpp"
-#include "memory/range_allocator.hpp"
+#include "memory/slabs.hpp"
 #include "team/handles.hpp"
 #include "team/team_state.hpp"
 
@@ -35,10 +36,17 @@ public:
   GlobalPtr<std::byte> allocate(Kind kind, std::size_t bytes, std::size_t alignment) {
     check_alignment(alignment);
     bytes = std::max<std::size_t>(bytes, 1);
-    std::unique_lock lock{mutex_};
-    std::optional<std::uint64_t> offset = ranges(kind).allocate(bytes, alignment);
-    if (!offset && take_from_gap(kind, bytes, alignment)) {
-      offset = ranges(kind).allocate(bytes, alignment);
+    std::unique_lock lock{lock_};
+    std::optional<std::uint64_t> offset;
+    if (kind == Kind::local && Slabs::serves(bytes, alignment)) {
+      offset = allocate_small(bytes);
+    }
+    if (!offset) {
+      offset = allocate_range(kind, bytes, alignment);
+    }
+    if (!offset && slabs_.dissolve()) {
+      widen_gap();
+      offset = allocate_range(kind, bytes, alignment);
     }
     if (!offset) {
       fail(ErrorCode::out_of_memory, "the heap has no room for ", bytes, " bytes: ", free_bytes(),
@@ -52,17 +60,72 @@ public:
   }
 
   void check_allocated(Kind kind, std::uint64_t offset) {
-    const std::lock_guard lock{mutex_};
+    const std::lock_guard lock{lock_};
     if (const auto range = ranges(kind).allocation_at(offset); !range || range->offset != offset) {
       not_allocated(kind, offset);
     }
   }
 
   void deallocate(Kind kind, std::uint64_t offset) {
-    const std::lock_guard lock{mutex_};
-    if (!ranges(kind).free(offset)) {
+    const std::lock_guard lock{lock_};
+    using enum Slabs::Freed;
+    const Slabs::Freed freed = kind == Kind::local ? slabs_.free(offset) : elsewhere;
+    if (freed == not_live || (freed == elsewhere && !ranges(kind).free(offset))) {
       not_allocated(kind, offset);
     }
+    if (freed != slot) {
+      widen_gap();
+    }
+  }
+
+  std::size_t available() {
+    const std::lock_guard lock{lock_};
+    return free_bytes();
+  }
+
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+private:
+  RangeAllocator& ranges(Kind kind) noexcept { return kind == Kind::local ? local_ : symmetric_; }
+
+  [[nodiscard]] std::size_t free_bytes() const noexcept {
+    return symmetric_.free_bytes() + (gap_end_ - gap_start_) + local_.free_bytes() +
+           slabs_.free_bytes();
+  }
+
+  std::optional<std::uint64_t> allocate_range(Kind kind, std::uint64_t bytes,
+                                              std::uint64_t alignment) {
+    const std::optional<std::uint64_t> offset = ranges(kind).allocate(bytes, alignment);
+    return !offset && take_from_gap(kind, bytes, alignment)
+               ? ranges(kind).allocate(bytes, alignment)
+               : offset;
+  }
+
+  std::optional<std::uint64_t> allocate_small(std::uint64_t bytes) {
+    /// A heap that is nearly full would be left in pieces by the slabs' vacant slots.
+    constexpr std::uint64_t least_slabs_in_gap = 16;
+    if (const auto offset = slabs_.allocate(bytes)) [[likely]] {
+      return offset;
+    }
+    const std::uint64_t slab = Slabs::slots * bytes;
+    // As aligned as any block of that size may ask for.
+    const auto place = gap_end_ - gap_start_ >= least_slabs_in_gap * slab
+                           ? allocate_range(Kind::local, slab, bytes & (0 - bytes))
+                           : std::nullopt;
+    if (!place) {
+      return std::nullopt;
+    }
+    try {
+      slabs_.adopt(*place, bytes);
+    } catch (const std::bad_alloc&) {
+      local_.free(*place);
+      widen_gap();
+      throw;
+    }
+    return slabs_.allocate(bytes);
+  }
+
+  void widen_gap() noexcept {
     if (const auto below = symmetric_.free_range_at(gap_start_ - 1)) {
       symmetric_.remove(*below);
       gap_start_ = below->offset;
@@ -73,25 +136,11 @@ public:
     }
   }
 
-  std::size_t available() {
-    const std::lock_guard lock{mutex_};
-    return free_bytes();
-  }
-
-  [[nodiscard]] int rank() const noexcept { return rank_; }
-
-private:
-  RangeAllocator& ranges(Kind kind) noexcept { return kind == Kind::local ? local_ : symmetric_; }
-
-  [[nodiscard]] std::size_t free_bytes() const noexcept {
-    return symmetric_.free_bytes() + (gap_end_ - gap_start_) + local_.free_bytes();
-  }
-
   void check_alignment(std::size_t alignment) const {
     if (!std::has_single_bit(alignment)) {
       fail(ErrorCode::invalid_argument, "the alignment ", alignment, " is not a power of two");
     }
-    if (reinterpret_cast<std::uintptr_t>(segment_.data()) % alignment != 0) {
+    if ((reinterpret_cast<std::uintptr_t>(segment_.data()) & (alignment - 1)) != 0) {
       fail(ErrorCode::invalid_argument, "the heap's segment is not aligned to ", alignment,
            " bytes; raise the alignment in the window's options");
     }
@@ -120,9 +169,10 @@ private:
 
   std::span<std::byte> segment_;
   int rank_;
-  std::mutex mutex_;
+  SpinLock lock_;
   RangeAllocator symmetric_;
   RangeAllocator local_;
+  Slabs slabs_{local_};
   std::uint64_t gap_start_ = 0;
   std::uint64_t gap_end_;
 };

@@ -8,4 +8,7 @@ library_sources += files(
 )
 subdir('access')
 subdir('creation')
+subdir('functions')
+subdir('lists')
 subdir('native')
+subdir('requests')

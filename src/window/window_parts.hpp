@@ -2,6 +2,7 @@
 
 #include "team/team_state.hpp"
 #include "window/access/ports.hpp"
+#include "window/functions/dispatcher.hpp"
 #include "window/quiescence.hpp"
 
 #include <memory>
@@ -10,18 +11,33 @@ namespace farside::detail {
 
 /// A window at one rank, less its synchronisation. Each part is given those above it.
 struct WindowParts {
-  WindowParts(std::shared_ptr<TeamState> its_team, Segments its_segments, const std::string& name,
-              DirectCount* direct_count)
+  WindowParts(std::shared_ptr<TeamState> its_team, Segments its_segments,
+              const WindowOptions& options, DirectCount* direct_count,
+              const FunctionTable& functions)
       : team{std::move(its_team)}, segments{std::move(its_segments)},
-        fast_paths{segments, direct_count != nullptr}, health{title_for(name), team->roster(),
+        fast_paths{segments, direct_count != nullptr}, health{title_for(options.name),
+                                                              team->roster(),
                                                               segments.header->revoked_by,
                                                               fast_paths,
                                                               [this] { ports.cancel(); }},
-        courier{team->engine(), team->roster(), segments.file.window, health},
-        exposed{segments, courier, health}, ports{{segments, courier, health, fast_paths, hook,
-                                                   exposed, direct_count, lifetime},
-                                                  team->engine().first_worker()},
-        quiescence{segments, courier, health, ports} {}
+        courier{team->engine(), team->roster(), segments.file.window, health}, exposed{segments,
+                                                                                       courier,
+                                                                                       health},
+        caller{options.functions
+                   ? std::make_unique<Caller>(segments, courier, health, fast_paths, hook)
+                   : nullptr},
+        ports{{segments, courier, health, fast_paths, hook, exposed, direct_count, caller.get(),
+               lifetime},
+              team->engine().first_worker()},
+        quiescence{segments, courier, health, ports} {
+    if (caller) {
+      caller->attach(ports.first());
+      dispatcher = std::make_unique<Dispatcher>(functions, options.state, *caller, segments,
+                                                courier, health);
+      exposed.recipient = dispatcher.get();
+      fast_paths.make_wary();
+    }
+  }
 
   /// For errors and stall reports: "window 'bins'", or "window 3" if it has no name.
   [[nodiscard]] std::string title_for(const std::string& name) const {
@@ -38,8 +54,10 @@ struct WindowParts {
   team::Courier courier;
   ExposedMemory exposed;
   HookSlot hook;
+  std::unique_ptr<Caller> caller; ///< null, as is the dispatcher, without remote functions
   Ports ports;
   Quiescence quiescence;
+  std::unique_ptr<Dispatcher> dispatcher;
 };
 
 } // namespace farside::detail

@@ -34,6 +34,8 @@ namespace {
 struct Scene {
   std::optional<Runtime> runtime{std::in_place, MPI_COMM_WORLD};
   Words memory = Words(8);
+  Words large = Words(2000);
+  std::vector<std::size_t> ones = std::vector<std::size_t>(as_size(rank_count()), 1);
   RawWindow window;
   Heap heap;
   GlobalPtr<Word> symmetric;
@@ -90,6 +92,10 @@ const std::array everyday_calls{
     Call{"split_by_numa", [](Scene& s) { (void)s.world().split_by_numa(); }},
     Call{"agree", [](Scene& s) { s.world().agree("nothing", [] {}); }},
     Call{"barrier", [](Scene& s) { s.world().barrier(); }},
+    Call{"allreduce", [](Scene& s) { s.world().allreduce(sum, s.large, s.large); }},
+    Call{"scan", [](Scene& s) { (void)s.world().scan(sum, 1); }},
+    Call{"alltoallv", [](Scene& s) { (void)s.world().alltoallv(s.memory, s.ones); }},
+    Call{"start_barrier", [](Scene& s) { s.world().start_barrier().wait(); }},
     Call{"create", [](Scene& s) { s.window = RawWindow::create(s.world(), s.memory.data(), 64); }},
     Call{"create_dynamic", [](Scene& s) { s.window = RawWindow::create_dynamic(s.world()); }},
     Call{"allocate_shared",

@@ -1,6 +1,6 @@
 c_test = executable('c-test',
-  'local_test.cpp', 'operation_test.cpp', 'request_test.cpp', 'runtime_test.cpp', 'window_test.cpp',
-  replaced_new,
+  'irregular_test.cpp', 'local_test.cpp', 'operation_test.cpp', 'request_test.cpp', 'runtime_test.cpp',
+  'window_test.cpp', replaced_new,
   dependencies: [runtime_dep, dl_dep],
   override_options: quick_to_compile)
 foreach name, path : paths

@@ -24,6 +24,7 @@ struct Dependency {
   std::function<void(Window<Word>&)> wait;
   std::function<void(Window<Word>&)> arrive = [](auto& /*window*/) {};
   bool mapped = false;
+  bool functions = false;
 };
 
 /// Repeats an operation until the victim, which need not take part, has set the second word.
@@ -56,6 +57,21 @@ std::vector<Dependency> dependencies(const Runtime& runtime) {
   const auto free = [](auto& window) { window.free(); };
   const auto barrier = [](auto& window) { window.team().barrier(); };
   const auto allocate = [](auto& window) { (void)RawWindow::allocate(window.team(), 8); };
+  const auto allreduce = [](auto& window) {
+    Words total(2000);
+    window.team().allreduce(sum, total, total);
+  };
+  const auto tested_barrier = [](auto& window) {
+    PendingBarrier pending = window.team().start_barrier();
+    spin_until([&] { return pending.test(); });
+  };
+  const auto ask = [](Window<Word>& window) {
+    window.call_async(std::ignore, victim, [] {}).wait();
+  };
+  const auto call_and_fence = [](Window<Word>& window) {
+    window.call(0, [](Site<Word>& site) { site.call(victim, [] {}); });
+    window.fence();
+  };
   // The victim holds the locks of these two windows from the start.
   const auto unlock = [](auto& window) { window.unlock(0); };
   return {
@@ -88,7 +104,16 @@ std::vector<Dependency> dependencies(const Runtime& runtime) {
                 }),
       repeating("lock on it",
                 [](auto& window) { window.lock(victim, {LockMode::shared}).unlock(); }),
+      repeating(
+          "list",
+          [](auto& window) {
+            window.accumulate_async(sum, 1, std::vector<Location>{{0, 2}, {victim, 2}}).wait();
+          }),
       {"fence", fence, fence, true},
+      {"allreduce", allreduce, allreduce},
+      {"tested barrier", tested_barrier, tested_barrier},
+      {"function's result", ask, [](auto& /*window*/) {}, false, true},
+      {"functions in a fence", call_and_fence, fence, true, true},
       {"free", free, free},
       {"barrier", barrier, barrier},
       {"allocation", allocate, allocate},
@@ -122,7 +147,7 @@ protected:
     ASSERT_TRUE(runtime.network().starts_with(expected_network())) << runtime.network();
     for (const Dependency& dependency : all) {
       const Team team = runtime.world().split(0);
-      const WindowOptions options{.name = dependency.name};
+      const WindowOptions options{.name = dependency.name, .functions = dependency.functions};
       windows.push_back(dependency.mapped
                             ? Window<Word>::allocate(team, bulk + 2, options)
                             : Window<Word>::create(team, memory.emplace_back(bulk + 2), options));

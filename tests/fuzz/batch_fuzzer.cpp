@@ -98,21 +98,21 @@ private:
   }
 
   void add_command(Records& records) {
-    wire::Command command{any<wire::Verb>(15),
+    wire::Command command{any<wire::Verb>(18),
                           any<ElementType>(detail::element_type_count),
                           any<Op>(detail::op_count),
-                          any<std::uint8_t>(7),
+                          any<std::uint8_t>(127),
                           length(),
                           offset()};
     const bool words =
-        command.verb == wire::Verb::put_words || command.verb == wire::Verb::accumulate_words;
+        command.verb >= wire::Verb::put_words && command.verb <= wire::Verb::compare_swap_words;
     if (words || command.verb == wire::Verb::select || command.verb == wire::Verb::signal) {
       command.offset = up_to(9);
     }
     if (words && up_to(7) != 7) {
-      command.flags = 0;
-      command.bytes = sizeof(wire::Word);
-      records.add(command).add(wire::Word{offset(), up_to(255)});
+      command.flags &= static_cast<std::uint8_t>(~wire::Command::strided);
+      command.bytes = sizeof(WordRecord);
+      records.add(command).add(WordRecord{offset(), up_to(255)});
       return;
     }
     if ((command.flags & wire::Command::strided) == 0) {

@@ -40,8 +40,8 @@ Command atomic(Verb verb, ElementType type, Op op, std::uint32_t bytes, std::uin
 
 Records word(Verb verb, std::uint64_t size, std::uint64_t offset) {
   return Records{}
-      .add(atomic(verb, ElementType::uint64, Op::sum, sizeof(wire::Word), size))
-      .add(wire::Word{offset, 1});
+      .add(atomic(verb, ElementType::uint64, Op::sum, sizeof(WordRecord), size))
+      .add(WordRecord{offset, 1});
 }
 
 Records signal(std::uint64_t slot, std::uint32_t bytes = 8) {
@@ -51,7 +51,8 @@ Records signal(std::uint64_t slot, std::uint32_t bytes = 8) {
 /// One of each verb that reaches memory, on 8 bytes at `offset`.
 std::vector<Records> accesses(std::uint64_t offset) {
   std::vector<Records> all{word(Verb::put_words, 8, offset),
-                           word(Verb::accumulate_words, 8, offset)};
+                           word(Verb::accumulate_words, 8, offset),
+                           word(Verb::get_accumulate_words, 8, offset)};
   for (const Verb verb :
        {Verb::put, Verb::get, Verb::accumulate, Verb::get_accumulate, Verb::compare_swap}) {
     all.push_back(whole(atomic(verb, ElementType::uint64, Op::sum, 8, offset)));
@@ -132,7 +133,7 @@ TEST(Commands, AnOddWordAmongAddsCostsNoneOfTheOthers) {
   for (const std::uint64_t odd : {end - 7, std::uint64_t{17}, RigWindow::regions[0]}) {
     SCOPED_TRACE(odd);
     Rig rig;
-    const std::array<wire::Word, 4> words{{{0, 1}, {end - 8, 2}, {odd, 4}, {0, 8}}};
+    const std::array<WordRecord, 4> words{{{0, 1}, {end - 8, 2}, {odd, 4}, {0, 8}}};
     const Command command =
         atomic(Verb::accumulate_words, ElementType::uint64, Op::sum, sizeof words, 8);
     const Records adds = Records{}.add(command).add(words);
@@ -182,17 +183,27 @@ TEST(Commands, AWrongLengthIsMalformed) {
   using enum ElementType;
   expect_refused(
       Status::malformed,
-      {Records{}.filler(8), Records{}.add(put(0, 16)).filler(8), Records{}.add(put(0, UINT32_MAX)),
+      {Records{}.filler(8),
+       Records{}.add(put(0, 16)).filler(8),
+       Records{}.add(put(0, UINT32_MAX)),
        Records{}.add(Command{.verb = Verb::get, .flags = Command::strided, .bytes = 8}),
-       whole(put(0, 0)), whole(put(0, 8), wire::Shape{8, 2, 8}),
+       whole(put(0, 0)),
+       whole(put(0, 8), wire::Shape{8, 2, 8}),
        whole(put(0, 8), wire::Shape{0x80000004, 2, 8}), // 8 bytes, if multiplied in 32 bits
        whole(atomic(Verb::accumulate, uint64, Op::sum, 12)),
        whole(atomic(Verb::accumulate, uint64, Op::sum, 8), wire::Shape{4, 2, 8}),
        whole(atomic(Verb::compare_swap, uint32, Op::replace, 8)),
        whole({.verb = Verb::get, .bytes = Rig::max_message}, wire::Shape{8, 512, 0}),
-       word(Verb::put_words, 0, 0), word(Verb::put_words, 9, 0), word(Verb::accumulate_words, 4, 0),
-       whole({.verb = Verb::put_words, .bytes = 8, .offset = 8}), signal(0, 4),
-       whole({.verb = Verb::letter, .bytes = 4}), whole({.verb = Verb::call, .bytes = 8})});
+       word(Verb::put_words, 0, 0),
+       word(Verb::put_words, 9, 0),
+       word(Verb::put_words, 33, 0),
+       word(Verb::compare_swap_words, 8, 0),
+       word(Verb::get_words, 33, 0),
+       word(Verb::accumulate_words, 4, 0),
+       whole({.verb = Verb::put_words, .bytes = 8, .offset = 8}),
+       signal(0, 4),
+       whole({.verb = Verb::letter, .bytes = 4}),
+       whole({.verb = Verb::call, .bytes = 8})});
 }
 
 TEST(Commands, NothingBehindAMalformedOneIsApplied) {

@@ -11,6 +11,12 @@ namespace farside::test {
 
 namespace wire = transport::wire;
 
+/// In a command of words with one operand of up to 8 bytes.
+struct WordRecord {
+  std::uint64_t offset;
+  std::uint64_t value;
+};
+
 /// The bytes of a message, or of part of one.
 class Records {
 public:

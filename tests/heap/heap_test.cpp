@@ -75,6 +75,53 @@ TEST(Heap, KeepsSymmetricOffsetsEqualWhateverEachRankAllocatesAlone) {
   EXPECT_EQ(heap.allocate<char>(size).address().offset, 0) << "all of it is in one piece again";
 }
 
+TEST(Heap, LosesNoByteToItsSmallBlocks) {
+  constexpr std::size_t size = 1 << 20;
+  const Heap heap{world(), size};
+  std::mt19937 random{static_cast<unsigned>(my_rank())};
+  std::vector<Marked> live;
+  std::size_t used = 0;
+  const auto give_back = [&] {
+    const std::size_t before = heap.available();
+    const Pointer pointer = take_any(live, random);
+    heap.deallocate(pointer);
+    used -= heap.available() - before;
+    return pointer;
+  };
+  for (int step = 0; step < 6000; ++step) {
+    const std::size_t alignment = std::size_t{4} << random() % 4;
+    const std::size_t bytes = alignment * (1 + random() % 3);
+    live.emplace_back(heap, heap.allocate_bytes(bytes, alignment), bytes, step);
+    ASSERT_EQ(live.back().pointer.address().offset % alignment, 0U);
+    used += bytes;
+    if (step % 3 == 2) {
+      give_back();
+    }
+  }
+  const Pointer freed = give_back();
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, [&] { heap.deallocate(freed); }));
+  EXPECT_TRUE(
+      throws(ErrorCode::invalid_argument, [&] { heap.deallocate(live.back().pointer + 1); }));
+  while (live.size() > 10) {
+    give_back();
+  }
+  std::size_t held = 0;
+  for (const Marked& each : live) {
+    held += each.bytes.size();
+  }
+  EXPECT_EQ(used, held);
+  EXPECT_EQ(heap.available(), size - held);
+
+  // A refusal has tried everything, with those ten still live.
+  EXPECT_TRUE(throws(ErrorCode::out_of_memory, [&] { (void)heap.allocate_bytes(size, 1); }));
+  EXPECT_EQ(heap.available(), size - held);
+  while (!live.empty()) {
+    give_back();
+  }
+  heap.deallocate(heap.allocate<Word>());
+  EXPECT_EQ(heap.allocate_symmetric<std::byte>(size).address().offset, 0U);
+}
+
 TEST(Heap, SaysWhenItIsFull) {
   const Heap heap{world(), 1000};
   const GlobalPtr<Word> most = heap.allocate<Word>(100);

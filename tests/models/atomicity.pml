@@ -7,6 +7,8 @@
  * BROKEN_NO_MEMBARRIER       -> (memory[1]==4)
  * BROKEN_NO_WAIT             -> (memory[1]==4)
  * BROKEN_ALONE_WHEN_MARKED   -> (memory[1]==4)
+ * BROKEN_BACK_WITHOUT_STRIPES -> (memory[1]==4)
+ * BROKEN_MODE_BEFORE_STRIPE  -> (memory[1]==4)
  */
 
 #define THREADS 3
@@ -18,8 +20,9 @@
 #define SLOT(thread) (3 + thread)
 
 #define LOCK_FREE 0
-#define SWITCHING 1
 #define SWITCHED 2
+/* In between, the mode is a mark: an odd number that is new for each switch. */
+byte switches;
 
 byte memory[3 + THREADS];
 
@@ -75,10 +78,17 @@ end:
 
 inline fetch_add() { d_step { DRAINED(me); memory[WORD]++ } }
 
-/* The second half of AtomicDomain::update. */
+inline take_stripe() { d_step { DRAINED(me) && memory[STRIPE] == 0; memory[STRIPE] = 1 } }
+
+/* AtomicDomain::update_under_locks. */
 inline add_under_stripe_lock() {
+#ifdef BROKEN_MODE_BEFORE_STRIPE
   load(MODE, seen);
-  d_step { DRAINED(me) && memory[STRIPE] == 0; memory[STRIPE] = 1 }
+  take_stripe();
+#else
+  take_stripe();
+  load(MODE, seen);
+#endif
   if
 #ifdef BROKEN_ALONE_WHEN_MARKED
   :: seen != LOCK_FREE ->
@@ -102,12 +112,34 @@ inline single_add() {
   fi
 }
 
-inline switch_to_locks() {
+/* AtomicDomain::note_single, once the credit is used up. */
+inline switch_back() {
+#ifndef BROKEN_BACK_WITHOUT_STRIPES
+  take_stripe();
+#endif
   load(MODE, seen);
   if
-  :: seen == SWITCHED
+  :: seen == SWITCHED -> store(MODE, LOCK_FREE)
+  :: else
+  fi;
+#ifndef BROKEN_BACK_WITHOUT_STRIPES
+  store(STRIPE, 0);
+#endif
+  seen = 0
+}
+
+inline switch_to_locks() {
+  d_step {
+    DRAINED(me);
+    if
+    :: memory[MODE] == LOCK_FREE -> memory[MODE] = 2 * switches + 1; switches++
+    :: else
+    fi;
+    mark = memory[MODE]
+  }
+  if
+  :: mark == SWITCHED
   :: else ->
-    d_step { DRAINED(me); memory[MODE] = (memory[MODE] == LOCK_FREE -> SWITCHING : memory[MODE]) }
     if
     :: skip /* the kernel refuses membarrier, and the segment stays half way */
     :: true ->
@@ -117,13 +149,15 @@ inline switch_to_locks() {
 #ifndef BROKEN_NO_WAIT
       for (seen : 0 .. THREADS - 1) { memory[SLOT(seen)] == 0 }
 #endif
-      store(MODE, SWITCHED)
+      skip;
+      d_step { DRAINED(me); memory[MODE] = (memory[MODE] == mark -> SWITCHED : memory[MODE]) }
     fi
-  fi
+  fi;
+  mark = 0
 }
 
 proctype thread(byte me) {
-  byte seen;
+  byte seen, mark;
   if
   :: me == 0 -> single_add(); single_add()
   :: me == 1 -> switch_to_locks(); add_under_stripe_lock()
@@ -132,6 +166,8 @@ proctype thread(byte me) {
     :: single_add()
     :: add_under_stripe_lock() /* a thread that got no slot */
     :: switch_to_locks(); add_under_stripe_lock()
+    :: switch_back(); single_add()
+    :: switch_to_locks(); switch_back(); switch_to_locks(); add_under_stripe_lock()
     fi
   fi;
   d_step { DRAINED(me); finished++ }

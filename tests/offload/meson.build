@@ -19,7 +19,8 @@ foreach name, filters : {
     continue
   endif
   suites = name == 'card-unserved' ? ['ranks', 'address'] : 'ranks'
-  runs += [['offload-' + name, paths[name], suites, [offload_test, '--gtest_filter=' + filters[0]]]]
+  runs += [['offload-' + name, paths[name], suites,
+    ['FARSIDE_BATCH_DELAY=0', offload_test, '--gtest_filter=' + filters[0]]]] # they count messages
   foreach route : filters[1] == '' ? [] : routes
     test(f'offload-@route@-@name@', find_program('../mpi/carried.sh'), suite: 'mpi',
       kwargs: rank_run + {'depends': route_libraries + network_modules},

@@ -104,6 +104,7 @@ protected:
     const fi_msg_rma message{&local, &descriptor, 1, self, &remote, 1, own, 0};
     while (fi_writemsg(ep, &message, flags) == -FI_EAGAIN) {
       ++refusals;
+      fi_cq_read(cq, nullptr, 0); // only progress makes room in a queue that is really full
     }
   }
   void* completion() {

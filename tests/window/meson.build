@@ -11,6 +11,9 @@ endif
 everyday = '-Limits.*:Large.*'
 # Addressing matters only to native operations.
 native = 'Transfers.*:Paths.*:Dynamic.*:Registration.*:NicAtomics.*:Threads.See*:RandomPrograms.*'
+# These count the batches of a fabric with no card, so no timer may send one. tests/offload/ counts a
+# card's.
+counting = 'Batching.*:*.CostsMessages*'
 threaded = 'Thread*:Contexts.*:Pending.*:Requests.*:PassiveTargets.*:Revoking.*:AllAtOnce.*'
 
 foreach name, path : paths
@@ -19,18 +22,20 @@ foreach name, path : paths
   suites = [path['suite']] + (name in ['shm', 'ofi-native', 'ucx-nodes'] ? ['address'] : [])
   filter = name.endswith('-virtual') ? native : everyday
   filter += 'FARSIDE_SHM=0' in path['args'] and filter == everyday ? ':Neighbours.*' : ''
-  # What these count is the batches of a fabric with no card. tests/offload/ counts a card's.
-  uncounted = name.startswith('card') ? 'Batching.*:*.CostsMessages*' : ''
-  filter += ':' + uncounted
+  filter += ':' + counting
   # These need a thread: to be idle, and to recall a region from a rank that is still writing to it.
   filter += name.endswith('-unserved') ? ':ProgressThread.*:Dynamic.TouchesNoRegion*' : ''
   runs += [['api-' + name, path, suites, api + ['--gtest_filter=' + filter]]]
+  if not name.startswith('card') and not name.endswith('-virtual')
+    runs += [['counting-' + name, path, suites,
+      ['FARSIDE_BATCH_DELAY=0'] + api + ['--gtest_filter=' + counting]]]
+  endif
   if name in ['ofi-native', 'ucx-native', 'ucx-nodes'] # the atomics of the real libraries
     runs += [['nic-atomics-' + name, path, suites, ['FARSIDE_OFFLOAD=atomics', api_test,
               '--gtest_filter=NicAtomics.*:Locking.*:Locks.Keep*/allocated']]]
   endif
   if name in ['shm', 'ofi-native', 'ucx-nodes', 'card-nodes']
-    runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=@0@-@1@'.format(threaded, uncounted)]]]
+    runs += [['threads-' + name, path, 'threads', api + ['--gtest_filter=@0@-@1@'.format(threaded, counting)]]]
   endif
   if name not in main_paths
     continue

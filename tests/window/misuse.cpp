@@ -23,5 +23,10 @@ void misuse(const Window<double>& reals, const Window<Point>& points,
   numbers.compare_swap({}, {}, {});    // compare_swap needs an element of 1, 2, 4 or 8 bytes
   Window<std::string> strings;         // a window's element type must be trivially copyable
   (void)team.allgather(std::string{}); // allgather needs a trivially copyable type
+  reals.call(0, [&team] { team.barrier(); }); // a remote function must be a lambda without captures
+  reals.call(
+      0, [](const Team*) {}, &team); // a remote function's arguments and result must be
+  reals.call(
+      {0, 0}, [](std::string) {}, "text"); // a remote function takes an optional Site&
 #endif
 }

@@ -29,6 +29,8 @@ typedef struct {
   void* precondition_argument;
   size_t favors_lock_all;       /* 0 or 1; this wide so that the struct ends in no padding */
   size_t favors_single_atomics; /* likewise */
+  size_t functions;             /* likewise: whether it takes remote functions */
+  void* state;                  /* what they get as farside_site.state on this rank */
 } farside_window_options;
 
 /* Collective. They succeed on every rank, or give every rank the same error. `options` may be

@@ -17,7 +17,7 @@ namespace farside::detail {
 struct DirectSegment {
   std::byte* base = nullptr;
   std::atomic<std::uint64_t> limit = 0;
-  /// In shared memory. Not 0 once single atomics must take the segment's locks.
+  /// In shared memory. Not 0 while single atomics must take the segment's locks.
   const std::atomic<std::uint32_t>* locked = nullptr;
   std::uint64_t reserved = 0;
 };
@@ -102,7 +102,7 @@ template <class Word, class Update>
   // and the load, and waits for the slot to clear. See src/data/atomicity.cpp.
   slot->store(1, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  const bool free = locked.load(std::memory_order_relaxed) == 0;
+  const bool free = locked.load(std::memory_order_acquire) == 0; // after what was done under locks
   if (free) [[likely]] {
     update(std::atomic_ref<Word>{*reinterpret_cast<Word*>(target)});
   }

@@ -45,6 +45,21 @@ public:
     return done;
   }
 
+  /// Runs `step` as the favourite, or else under the lock. Returns what it returned last, and so
+  /// may run it twice if that is false.
+  template <class Step> [[gnu::always_inline]] bool run(Step step) noexcept {
+    if (as_favorite(step)) {
+      return true;
+    }
+    lock();
+    const bool done = step();
+    if (done) {
+      note_step();
+    }
+    unlock();
+    return done;
+  }
+
   /// Under the lock, after a step that `as_favorite` could have run. A long series of them by one
   /// thread earns the favour, so that a lock that is really shared sees few membarriers.
   void note_step() noexcept {

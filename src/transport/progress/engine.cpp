@@ -203,21 +203,21 @@ Stream& Engine::stream(Worker& worker, Peer& peer, Via via) {
   return lane->stream(peer);
 }
 
-bool Engine::poll(Worker& worker, bool by_program) {
+bool Engine::poll(Worker& worker, Poller poller, std::optional<Worker::Clock::time_point> since) {
   bool happened = false;
   if (const std::unique_lock lock{worker.lock, std::try_to_lock}) {
-    worker.for_each_lane([&](Lane& lane) {
-      if (by_program) { // the thread must not cut short a batch that the program is filling
-        lane.send_open_batches();
-      }
-      happened |= lane.poll();
-    });
-    after_poll(worker, by_program);
+    if (poller == Poller::program) {
+      worker.send_unsent();
+    } else { // a batch that the program is filling must not be cut short too soon
+      worker.send_overdue(settings_.batch_delay, since);
+    }
+    worker.for_each_lane([&](Lane& lane) { happened |= lane.poll(); });
+    after_poll(worker, poller);
   }
   return (worker.has_chores() && worker.run_chores()) || happened;
 }
 
-bool Engine::progress(Worker& worker) { return poll(worker, true); }
+bool Engine::progress(Worker& worker) { return poll(worker, Poller::program); }
 
 bool Engine::progress_and_serve(Worker& worker) {
   const bool happened = progress(worker);
@@ -226,7 +226,36 @@ bool Engine::progress_and_serve(Worker& worker) {
          happened;
 }
 
-bool Engine::serve() { return poll(first_, false); }
+bool Engine::help_contexts(std::optional<Worker::Clock::time_point> since) {
+  /// So that the other workers, and the other ranks, get their turn.
+  constexpr int most_rounds = 256;
+  has_entrusted_ = false;
+  for (std::size_t number = 1; Worker* const each = worker(number); ++number) {
+    if (each->is_entrusted && !each->is_polled.exchange(false, std::memory_order_relaxed)) {
+      for (int round = 0; round < most_rounds && poll(*each, Poller::thread, since); ++round) {
+      }
+      if (const std::unique_lock lock{each->lock, std::try_to_lock}) {
+        bool is_busy =
+            (settings_.batch_delay.count() != 0 && each->has_unsent()) || each->has_chores();
+        each->for_each_lane([&](const Lane& lane) { is_busy = is_busy || lane.is_busy(); });
+        each->is_entrusted = is_busy;
+      }
+    }
+    if (each->is_entrusted) {
+      has_entrusted_ = true;
+    }
+  }
+  return has_entrusted_;
+}
+
+void Engine::entrust_context(Worker& worker) noexcept {
+  if (ProgressThread* const thread = thread_.load()) {
+    worker.is_entrusted = true;
+    if (!has_entrusted_.exchange(true)) {
+      thread->wake();
+    }
+  }
+}
 
 bool Engine::hand_over(Worker& worker) noexcept {
   ProgressThread* const thread = thread_.load(std::memory_order_relaxed);

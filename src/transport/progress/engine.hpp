@@ -92,15 +92,33 @@ public:
   template <class Done>
   [[gnu::always_inline]] void poll_briefly(Worker& worker, Lane& lane, Done done) {
     constexpr int most_rounds = 128;
-    worker.for_each_lane([](Lane& each) { each.send_open_batches(); });
+    worker.send_unsent();
     int rounds = is_crowded() ? 1 : most_rounds;
     do {
       lane.poll();
     } while (!done() && --rounds != 0);
-    after_poll(worker, true);
+    after_poll(worker, Poller::program);
   }
-  /// A round on the first worker, for the progress thread.
-  bool serve();
+  /// A round for a program that is filling batches, and has just sent one. It sends only what is
+  /// overdue, and spares the progress thread from waking up to compete with it.
+  void keep_up(Worker& worker) { poll(worker, Poller::busy_program); }
+  /// A round on the first worker, for the progress thread. What is unsent may be as old as `since`.
+  bool serve(std::optional<Worker::Clock::time_point> since = {}) {
+    return poll(first_, Poller::thread, since);
+  }
+  /// The same on the further workers that were entrusted to it, and that the program has left
+  /// alone. True if it must come again.
+  bool help_contexts(std::optional<Worker::Clock::time_point> since);
+  [[nodiscard]] bool has_entrusted() const noexcept { return has_entrusted_.load(); }
+  /// Under any worker's lock, after it has left something unsent or under way. If there is a
+  /// progress thread, that will move on even if the program does not call again.
+  void entrust(Worker& worker) noexcept {
+    if (&worker == &first_) {
+      hand_over(worker);
+    } else if (!worker.is_entrusted.load(std::memory_order_relaxed)) {
+      entrust_context(worker);
+    }
+  }
   /// Under the worker's lock, after it has sent something that must arrive though the program may
   /// not call again. True if the progress thread sees to that; else the caller must.
   bool hand_over(Worker& worker) noexcept;
@@ -126,16 +144,21 @@ private:
     std::size_t leases = 0;
   };
 
-  bool poll(Worker& worker, bool by_program);
-  [[gnu::always_inline]] void after_poll(Worker& worker, bool by_program) {
+  enum class Poller : std::uint8_t { program, busy_program, thread };
+
+  bool poll(Worker& worker, Poller poller, std::optional<Worker::Clock::time_point> since = {});
+  void entrust_context(Worker& worker) noexcept;
+  [[gnu::always_inline]] void after_poll(Worker& worker, Poller poller) {
+    const bool by_program = poller != Poller::thread;
     if (&worker != &first_) {
+      worker.is_polled.store(by_program, std::memory_order_relaxed);
       return;
     }
     if (server_.has_parked()) [[unlikely]] {
       server_.resume_parked();
     }
     if (ProgressThread* thread = thread_.load(std::memory_order_relaxed); thread && by_program) {
-      thread->note_poll();
+      thread->note_poll(poller == Poller::busy_program || worker.has_chores());
     }
   }
   Inquiries::Actions inquiry_actions();
@@ -167,6 +190,7 @@ private:
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> has_network_ = false;
   std::atomic<bool> resigned_ = false;
+  std::atomic<bool> has_entrusted_ = false; ///< some further worker may be
   std::atomic<unsigned> losses_ = 0;
 
   std::mutex mutex_; ///< of the next three; no other lock is taken under it

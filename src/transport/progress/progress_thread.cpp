@@ -18,9 +18,11 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 /// How long after the program's last poll the thread takes over. Each look costs the program some
-/// tens of microseconds, so they grow rare while they find nothing to do.
+/// tens of microseconds, so they grow as rare as `batch_delay` allows while they find nothing.
 constexpr std::chrono::microseconds least_patience = 200us;
 constexpr std::chrono::microseconds most_patience = 3ms;
+/// The further contexts have no wait objects of ours, so it looks at those that need it this often.
+constexpr auto help_period = 400us;
 /// For work that no wait object announces: a full peer, or a lock that another process holds.
 constexpr auto nap_with_work = 50us;
 /// Where no descriptor announces a request, half of this is what one waits on an idle target.
@@ -75,6 +77,7 @@ void ProgressThread::run() noexcept {
 
   while (!stopping_) {
     try {
+      help_contexts();
       if (polled_.exchange(false, std::memory_order_relaxed)) {
         stand_aside();
       } else {
@@ -90,11 +93,29 @@ void ProgressThread::run() noexcept {
   }
 }
 
+void ProgressThread::help_contexts() {
+  if (!engine_.has_entrusted()) {
+    return;
+  }
+  if (const TimePoint now = Clock::now(); now >= next_help()) {
+    last_help_ = engine_.help_contexts(last_help_) ? std::optional{now} : std::nullopt;
+  }
+}
+
+ProgressThread::TimePoint ProgressThread::next_help() const noexcept {
+  return !engine_.has_entrusted() ? TimePoint::max()
+         : last_help_             ? *last_help_ + help_period
+                                  : TimePoint{};
+}
+
 void ProgressThread::stand_aside() {
-  patience_ = std::clamp(2 * patience_, least_patience, most_patience);
-  std::this_thread::sleep_until(last_poll_.load(std::memory_order_relaxed) + patience_);
-  if (Clock::now() - last_poll_.load(std::memory_order_relaxed) > least_patience &&
-      engine_.serve()) {
+  const std::chrono::microseconds delay = engine_.settings().batch_delay;
+  patience_ = std::clamp(2 * patience_, least_patience,
+                         delay != 0us ? std::min(delay, most_patience) : most_patience);
+  std::this_thread::sleep_until(
+      std::min(last_poll_.load(std::memory_order_relaxed) + patience_, next_help()));
+  const TimePoint last_poll = last_poll_.load(std::memory_order_relaxed);
+  if (Clock::now() - last_poll > least_patience && engine_.serve(last_poll)) {
     patience_ = {}; // somebody has had to wait
   }
 }
@@ -105,6 +126,7 @@ void ProgressThread::serve() {
   }
   last_nap_ = {};
   for (auto last = Clock::now(); !stopping_ && !polled_.load(std::memory_order_relaxed);) {
+    help_contexts();
     if (engine_.serve()) {
       last = Clock::now();
     } else if (engine_.is_crowded() || Clock::now() - last > linger) {
@@ -132,6 +154,8 @@ void ProgressThread::sleep() {
     std::this_thread::sleep_for(nap_with_work);
     return;
   }
+  const TimePoint due = std::min(
+      worker.send_overdue(engine_.settings().batch_delay).value_or(TimePoint::max()), next_help());
   bool ready = worker.has_chores();
   bool has_work = engine_.server().has_parked();
   bool blind = false;
@@ -141,7 +165,7 @@ void ProgressThread::sleep() {
     waits[1 + static_cast<std::size_t>(lane.via())].fd = descriptor;
     blind |= descriptor < 0;
     naps |= descriptor < 0 || !lane.channel().announces_all_work();
-    has_work |= lane.outbox().has_backlog();
+    has_work |= lane.outbox().has_backlog() || lane.is_feeding();
     ready = ready || lane.has_alarm() || (descriptor >= 0 && !lane.channel().arm());
   });
   asleep_ = !ready;
@@ -151,10 +175,15 @@ void ProgressThread::sleep() {
     return;
   }
 
-  const std::chrono::nanoseconds nap =
-      naps && !has_work ? next_nap(blind ? longest_blind_nap : longest_nap) : nap_with_work;
-  const timespec limit{0, nap.count()};
-  ::ppoll(waits.data(), waits.size(), has_work || naps ? &limit : nullptr, nullptr);
+  std::chrono::nanoseconds nap = has_work ? nap_with_work
+                                 : naps   ? next_nap(blind ? longest_blind_nap : longest_nap)
+                                          : std::chrono::nanoseconds::max();
+  if (due != TimePoint::max()) {
+    nap = std::clamp<std::chrono::nanoseconds>(due - Clock::now(), 0ns, nap);
+  }
+  const timespec limit{nap / 1s, (nap % 1s).count()};
+  ::ppoll(waits.data(), waits.size(), nap != std::chrono::nanoseconds::max() ? &limit : nullptr,
+          nullptr);
   if (waits[1 + static_cast<std::size_t>(Via::network)].revents != 0) {
     last_nap_ = {}; // what came may leave work behind, even if it completes nothing
   }

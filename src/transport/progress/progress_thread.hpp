@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <optional>
 #include <thread>
 
 namespace farside::transport {
@@ -20,9 +21,10 @@ public:
   ~ProgressThread();
 
   /// These come under the first worker's lock. The program has polled, which may have used up
-  /// what the thread sleeps on.
-  void note_poll() noexcept {
-    if (++polls_ % polls_per_reading == 0 || !polled_.load(std::memory_order_relaxed)) {
+  /// what the thread sleeps on. Reading the clock at every poll would be dear, unless they
+  /// `are_rare`.
+  void note_poll(bool are_rare) noexcept {
+    if (are_rare || ++polls_ % polls_per_reading == 0 || !polled_.load(std::memory_order_relaxed)) {
       last_poll_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
       polled_.store(true, std::memory_order_relaxed);
     }
@@ -37,8 +39,11 @@ public:
   }
   /// Whether it would wake for a message.
   [[nodiscard]] bool is_asleep() const noexcept { return asleep_; }
+  /// Needs no lock.
+  void wake() noexcept;
 
 private:
+  using TimePoint = std::chrono::steady_clock::time_point;
   static constexpr unsigned polls_per_reading = 32;
 
   void run() noexcept;
@@ -46,7 +51,10 @@ private:
   void serve();
   void sleep();
   std::chrono::nanoseconds next_nap(std::chrono::nanoseconds longest) noexcept;
-  void wake() noexcept;
+  /// Moves on what the program has left in further contexts, if it is time for that.
+  void help_contexts();
+  /// When it next is. The end of time if they need nothing.
+  [[nodiscard]] TimePoint next_help() const noexcept;
 
   Engine& engine_;
   Descriptor bell_;
@@ -54,6 +62,7 @@ private:
   unsigned polls_ = 0;
   std::atomic<std::chrono::steady_clock::time_point> last_poll_{};
   std::chrono::microseconds patience_{};
+  std::optional<TimePoint> last_help_; ///< while they need it
   std::atomic<bool> stopping_ = false;
   bool asleep_ = false;
   std::chrono::nanoseconds last_nap_{};

@@ -18,7 +18,7 @@ constexpr std::size_t max_letter = std::size_t{1} << 30;
 
 bool is_atomic(Verb verb) noexcept {
   return verb == Verb::accumulate || verb == Verb::get_accumulate || verb == Verb::compare_swap ||
-         verb == Verb::accumulate_words;
+         (verb >= Verb::accumulate_words && verb <= Verb::compare_swap_words);
 }
 
 class Decoder {
@@ -81,7 +81,10 @@ private:
     case Verb::get_accumulate:
     case Verb::compare_swap: return access(command, run, payload);
     case Verb::put_words:
-    case Verb::accumulate_words: return words(command, payload);
+    case Verb::get_words:
+    case Verb::accumulate_words:
+    case Verb::get_accumulate_words:
+    case Verb::compare_swap_words: return words(command, payload);
     case Verb::signal: return signal(command, payload);
     case Verb::letter: return letter(command, payload);
     case Verb::call: return call(payload);
@@ -139,10 +142,7 @@ private:
       refuse(Status::out_of_range, has_result, command.offset, command.bytes);
       return true;
     }
-    if (result_bytes != 0 && std::exchange(has_stored_, false)) {
-      detail::full_fence(); // a load would pass the stores, on x86 too
-    }
-    has_stored_ |= command.verb == Verb::put;
+    keep_order(result_bytes != 0 || is_atomic(command.verb), command.verb == Verb::put);
     std::byte* const result = has_result ? reply_.add({.bytes = result_bytes}) : nullptr;
     if (first != nullptr) [[likely]] {
       apply(command, first, run, payload.data(), result);
@@ -157,6 +157,14 @@ private:
             result_bytes == 0 ? nullptr : result + done);
     }
     return true;
+  }
+
+  /// A load would pass earlier stores, on x86 too. An atomic that changes nothing is only a load.
+  void keep_order(bool loads, bool stores) noexcept {
+    if (loads && std::exchange(has_stored_, false)) {
+      detail::full_fence();
+    }
+    has_stored_ |= stores;
   }
 
   static std::uint64_t offset_of(const Run& run, std::uint64_t block) noexcept {
@@ -203,70 +211,92 @@ private:
   }
 
   bool words(const Command& command, ByteSpan payload) {
-    const std::uint64_t size = command.offset;
-    const bool puts = command.verb == Verb::put_words;
-    if (size == 0 || size > 8 || payload.size() % sizeof(wire::Word) != 0 ||
-        (!puts && size != size_of(command.type))) {
+    const auto kind = WordKind::of(command);
+    std::optional<Scattered> elements = read_words(command, payload);
+    const bool fetches = kind.has_result();
+    const bool confirms = !fetches && (command.flags & Command::confirmed) != 0;
+    if (!elements ||
+        ((fetches || confirms) && !reply_.may_ask(fetches ? elements->count * kind.bytes : 0))) {
       return false;
     }
-    if (!admits(false)) {
+    if (!admits(fetches || confirms)) {
       return true;
     }
-    has_stored_ |= puts;
-    const AtomicDomain& atomics = window_->atomics;
-    const auto update = [&](std::byte* target, std::uint64_t offset, const std::byte* value) {
-      atomics.update(target, {static_cast<std::int64_t>(offset), size}, command.type, command.op,
-                     value, nullptr);
-    };
-    if (puts && size == 8) {
-      each_word(payload, 8, [](std::byte* target, std::uint64_t, const std::byte* value) {
-        std::memcpy(target, value, 8);
-      });
-    } else if (puts) {
-      each_word(payload, size, [size](std::byte* target, std::uint64_t, const std::byte* value) {
-        std::memcpy(target, value, size);
-      });
-    } else if (size == 8 && command.op == Op::sum && detail::is_integer(command.type)) {
-      payload = add_while_plain(payload);
-      each_word(payload, 8, [&](std::byte* target, std::uint64_t offset, const std::byte* value) {
-        if (!detail::try_fetch<std::uint64_t>(atomics.mode(), target, Op::sum, value, nullptr)) {
-          update(target, offset, value);
-        }
-      });
-    } else {
-      each_word(payload, size, update);
+    keep_order(kind.action != Action::put, kind.action == Action::put);
+    std::optional<std::uint64_t> first_refused;
+    for (Scattered& rest = *elements; rest.count != 0;) {
+      const std::uint64_t offset = rest.offset(0);
+      // Those in the segment go together. A dynamic window's go one by one.
+      std::byte* const first = window_->locate(offset, kind.bytes);
+      Scattered some = rest.first(first != nullptr ? std::max(count_in_segment(rest), 1UL) : 1);
+      rest.skip(some.count);
+      if (first != nullptr) [[likely]] {
+        const auto bytes = static_cast<std::uint32_t>(some.count * kind.bytes);
+        some.result = fetches ? reply_.add({.bytes = bytes}) : nullptr;
+        window_->atomics.scatter(kind.action, displaced(first, -static_cast<std::int64_t>(offset)),
+                                 some, kind.type, kind.op, (command.flags & Command::listed) != 0);
+      } else if (confirms) {
+        first_refused = first_refused.value_or(offset);
+      } else {
+        refuse(Status::out_of_range, fetches, offset, kind.bytes);
+      }
+    }
+    if (confirms && first_refused) {
+      refuse(Status::out_of_range, true, *first_refused, kind.bytes);
+    } else if (confirms) {
+      reply_.add({});
     }
     return true;
   }
 
-  /// Adds under one announcement, so that nothing stands between the locked instructions. Returns
-  /// the words from the first one on that needs more.
-  [[nodiscard]] ByteSpan add_while_plain(ByteSpan words) const noexcept {
-    const std::span<std::byte> memory = window_->memory;
-    if (memory.size() < 8 || memory.data() == nullptr) { // an absolute window starts at null
-      return words;
+  /// Nothing if they are malformed.
+  std::optional<Scattered> read_words(const Command& command, ByteSpan payload) {
+    const auto kind = WordKind::of(command);
+    const bool swaps = kind.action == Action::compare_swap;
+    const bool shares = (command.flags & Command::one_operand) != 0;
+    const std::size_t shared = shares ? kind.operand_bytes() : 0;
+    const bool is_narrow = (command.flags & Command::narrow) != 0;
+    const std::size_t record =
+        is_narrow ? sizeof(std::uint32_t) : sizeof(std::uint64_t) + kind.operand_bytes() - shared;
+    if ((is_narrow && shared != kind.operand_bytes()) || command.offset == 0 ||
+        command.offset > (swaps ? 8 : wire::longest_word) ||
+        (is_atomic(command.verb) && kind.bytes != size_of(kind.type)) || payload.size() <= shared ||
+        (payload.size() - shared) % record != 0) {
+      return std::nullopt;
     }
-    detail::lock_free<std::uint64_t>(window_->atomics.mode(), memory.data(), [&](auto /*first*/) {
-      for (; !words.empty(); words = words.subspan(sizeof(wire::Word))) {
-        const auto word = load_word<wire::Word>(words.data());
-        if (word.offset > memory.size() - 8 || word.offset % 8 != 0) {
-          break;
-        }
-        std::atomic_ref{*reinterpret_cast<std::uint64_t*>(&memory[word.offset])} += word.value;
-      }
-    });
-    return words;
+    const std::byte* const operands = payload.data() + (shares ? 0 : sizeof(std::uint64_t));
+    const std::size_t count = (payload.size() - shared) / record;
+    return Scattered{.count = count,
+                     .size = kind.bytes,
+                     .offsets = is_narrow ? widen(payload.data() + shared, count)
+                                          : payload.data() + shared,
+                     .offset_stride = std::max(record, sizeof(std::uint64_t)),
+                     .source = kind.has_source() ? operands + (swaps ? 8 : 0) : nullptr,
+                     .expected = swaps ? operands : nullptr,
+                     .operand_stride = shares ? 0 : record};
   }
 
-  template <class Apply> void each_word(ByteSpan payload, std::uint64_t size, Apply apply_one) {
-    for (std::size_t at = 0; at < payload.size(); at += sizeof(wire::Word)) {
-      const auto offset = load_word<std::uint64_t>(&payload[at]);
-      if (std::byte* const target = window_->locate(offset, size)) [[likely]] {
-        apply_one(target, offset, &payload[at + offsetof(wire::Word, value)]);
-      } else {
-        refuse(Status::out_of_range, false, offset, size);
-      }
+  const std::byte* widen(const std::byte* offsets, std::size_t count) {
+    std::vector<std::uint64_t>& wide = server_.scratch;
+    persist([&] { wide.resize(std::max(wide.size(), count)); });
+    std::uint64_t* const each = wide.data();
+    for (std::size_t i = 0; i != count; ++i) {
+      each[i] = load_word<std::uint32_t>(offsets + i * sizeof(std::uint32_t));
     }
+    return reinterpret_cast<const std::byte*>(each);
+  }
+
+  /// How many lie in the segment before the first that does not.
+  [[nodiscard]] std::size_t count_in_segment(const Scattered& elements) const noexcept {
+    if (window_->memory.size() < elements.size) {
+      return 0;
+    }
+    const std::uint64_t last = window_->memory.size() - elements.size;
+    std::size_t count = 0;
+    while (count != elements.count && elements.offset(count) <= last) {
+      ++count;
+    }
+    return count;
   }
 
   bool signal(const Command& command, ByteSpan payload) {
@@ -288,12 +318,18 @@ private:
     }
     persist(
         [&] { text.insert(text.end(), payload.begin() + sizeof(std::uint64_t), payload.end()); });
-    if ((command.flags & Command::continued) == 0) {
-      server_.mailbox().deliver(
-          {command.offset, load_word<std::uint64_t>(payload.data()), inbound_.origin.id},
-          std::exchange(text, {}));
+    if ((command.flags & Command::continued) != 0) {
+      return true;
     }
-    return true;
+    Bytes whole = std::exchange(text, {});
+    const auto tag = load_word<std::uint64_t>(payload.data());
+    if ((command.flags & Command::for_window) == 0) {
+      server_.mailbox().deliver({command.offset, tag, inbound_.origin.id}, std::move(whole));
+      return true;
+    }
+    const Exposure* const window = server_.find(command.offset);
+    return window == nullptr || window->recipient == nullptr ||
+           window->recipient->receive(tag, std::move(whole));
   }
 
   bool call(ByteSpan payload) {

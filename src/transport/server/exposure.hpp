@@ -11,13 +11,26 @@
 
 namespace farside::transport {
 
-/// Answers other ranks' calls. It is called under the server's lock.
-class Respondent : public Pinned {
+/// Work that the server resumes after each poll while it is parked, under the server's lock.
+class Resumable : public Pinned {
+public:
+  /// May send. False when nothing is left.
+  virtual bool resume() = 0;
+};
+
+/// Answers other ranks' calls, under the server's lock. It is parked once it has declined one.
+class Respondent : public Resumable {
 public:
   /// The answer, or nothing to decline. It runs inside a poll, so it must not send.
   virtual std::optional<Bytes> answer(const wire::Call& call, Via via) = 0;
-  /// Runs after each poll once a call was declined, and may send. False when nothing is left.
-  virtual bool resume() = 0;
+};
+
+/// Takes the letters that nobody asks the mailbox for, under the server's and the first worker's
+/// locks. It runs inside a poll, so it must not send.
+class Recipient : public Pinned {
+public:
+  /// False if the letter is malformed.
+  virtual bool receive(std::uint64_t tag, Bytes letter) = 0;
 };
 
 /// This rank's part of a window, as the server sees it.
@@ -28,6 +41,7 @@ public:
   std::span<std::atomic<std::uint64_t>> signals;
   /// Not 0 once the window is revoked, after which only calls are served.
   const std::atomic<std::int32_t>* revoked = nullptr;
+  Recipient* recipient = nullptr;
 
   /// The address of `bytes` consecutive bytes at `offset`, or null.
   [[nodiscard]] std::byte* locate(std::uint64_t offset, std::uint64_t bytes) const noexcept {

@@ -40,15 +40,15 @@ bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) n
   return false;
 }
 
-void Server::park(Exposure& exposure) {
-  if (std::find(parked_.begin(), parked_.end(), &exposure) == parked_.end()) {
-    persist([&] { parked_.push_back(&exposure); });
+void Server::park(Resumable& work) {
+  if (std::find(parked_.begin(), parked_.end(), &work) == parked_.end()) {
+    persist([&] { parked_.push_back(&work); });
   }
 }
 
 void Server::resume_parked() {
   const std::scoped_lock serving{lock};
-  std::erase_if(parked_, [](Exposure* exposure) { return !exposure->resume(); });
+  std::erase_if(parked_, [](Resumable* work) { return !work->resume(); });
 }
 
 void Server::abandon(std::uint64_t peer) {
@@ -60,6 +60,7 @@ void Server::abandon(std::uint64_t peer) {
 }
 
 void Server::clear() noexcept {
+  parked_.clear();
   clients_.clear();
   mailbox_.clear();
 }

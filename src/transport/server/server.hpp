@@ -28,8 +28,10 @@ struct Inbound {
 class Server {
 public:
   /// Guards what is exposed: the windows, and whatever they answer from. The server takes it to
-  /// serve, and the caller does for the next three.
+  /// serve, and the caller does for the next three calls.
   SpinLock lock;
+  /// The decoder's, under that lock.
+  std::vector<std::uint64_t> scratch;
 
   void expose(std::uint64_t window, Exposure& exposure) { windows_[window] = &exposure; }
   void withdraw(std::uint64_t window);
@@ -53,8 +55,9 @@ public:
     return std::atomic_ref{starved_}.load(std::memory_order_relaxed);
   }
 
-  /// `exposure` has declined a call, and owes the answer.
-  void park(Exposure& exposure);
+  /// These two need the server's and the first worker's locks.
+  void park(Resumable& work);
+  void unpark(Resumable& work) noexcept { std::erase(parked_, &work); }
   /// What they wait for may be a store by another process, which wakes nobody.
   [[nodiscard]] bool has_parked() const noexcept { return !parked_.empty(); }
   void resume_parked();
@@ -72,7 +75,7 @@ private:
 
   std::unordered_map<std::uint64_t, Exposure*> windows_;
   std::unordered_map<std::uint64_t, Client> clients_;
-  std::vector<Exposure*> parked_;
+  std::vector<Resumable*> parked_;
   Mailbox mailbox_;
   bool starved_ = false;
 };

@@ -58,6 +58,22 @@ void Lane::list_open(Stream& stream) {
   }
 }
 
+void Lane::list_feeding(Stream& stream) {
+  if (!stream.is_fed_) {
+    feeding_.push_back(&stream);
+    stream.is_fed_ = true;
+  }
+}
+
+bool Lane::is_busy() const noexcept {
+  return is_feeding() || !outbox_.is_idle() ||
+         std::any_of(streams_.begin(), streams_.end(), [](const auto& entry) {
+           const Stream& stream = entry.second;
+           return stream.failure() == nullptr &&
+                  !stream.has_reached(stream.mark(), Completion::local);
+         });
+}
+
 void Lane::send_listed() {
   for (Stream* stream : open_) {
     stream->listed_ = false;
@@ -74,7 +90,16 @@ void Lane::list_holding(Natives& natives) {
 
 bool Lane::follow_up() {
   std::erase_if(holding_, [this](Natives* each) { return !each->release_held(*channel_); });
-  const bool happened = outbox_.has_backlog() && outbox_.pump();
+  bool happened = outbox_.has_backlog() && outbox_.pump();
+  for (Stream* const stream : feeding_) {
+    if (stream->feed()) {
+      happened = true;
+      if (!stream->is_feeding()) {
+        stream->send();
+      }
+    }
+  }
+  std::erase_if(feeding_, [](Stream* each) { return !(each->is_fed_ = each->is_feeding()); });
   if (outbox_.take_failure() || alarm_) [[unlikely]] {
     alarm_ = false;
     for_each_stream([](Stream& stream) { stream.check_health(); });

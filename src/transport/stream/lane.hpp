@@ -49,6 +49,11 @@ public:
     }
   }
 
+  /// May be true just after the last one was sent.
+  [[nodiscard]] bool has_open_batches() const noexcept { return !open_.empty(); }
+  [[nodiscard]] bool is_feeding() const noexcept { return !feeding_.empty(); }
+  /// Whether something that it has sent, or is to send, still needs polls.
+  [[nodiscard]] bool is_busy() const noexcept;
   void send_open_batches() {
     if (!open_.empty()) {
       send_listed();
@@ -60,7 +65,8 @@ public:
   bool poll() {
     polled_ = true;
     const bool happened = channel_->poll(*this);
-    return (alarm_ || !holding_.empty() || outbox_.has_backlog() || outbox_.has_failure())
+    return (alarm_ || !holding_.empty() || is_feeding() || outbox_.has_backlog() ||
+            outbox_.has_failure())
                ? follow_up() || happened
                : happened;
   }
@@ -85,6 +91,7 @@ public:
 private:
   friend class Stream;
   void list_open(Stream& stream);
+  void list_feeding(Stream& stream);
   void send_listed();
   /// What a poll has left to do. True if anything was sent.
   bool follow_up();
@@ -104,6 +111,7 @@ private:
   std::unordered_map<std::uint64_t, Stream> streams_;
   std::unordered_map<std::uint64_t, Checkup> checkups_; ///< by the stream's id
   std::vector<Stream*> open_;
+  std::vector<Stream*> feeding_;
   std::vector<Natives*> holding_;
   std::uint64_t pings_and_pongs_ = 0;
   std::uint64_t hails_answered_ = 0;

@@ -1,11 +1,16 @@
 #include "transport/stream/results.hpp"
 
+#include "data/scattered.hpp"
+
 #include <farside/detail/direct.hpp>
 
 #include <cstring>
 
 namespace farside::transport {
 namespace {
+
+/// In the place of a window.
+constexpr std::uint64_t cancelled = 0;
 
 Failure failure_of(wire::Status status, const wire::Refusal& refusal) {
   if (status == wire::Status::no_window) {
@@ -25,6 +30,14 @@ void Results::expect(Expected expected) {
   if (tracker != nullptr) {
     tracker->expect();
   }
+}
+
+std::size_t Results::end_words() noexcept {
+  const std::size_t words = places_.added() - std::exchange(counted_places_, places_.added());
+  if (!awaited_.empty()) { // unless a reply has come for what was never sent
+    awaited_.back().words = words;
+  }
+  return words;
 }
 
 bool Results::accept(ByteSpan entries) {
@@ -56,34 +69,75 @@ bool Results::accept_entry(const wire::Entry& entry, ByteSpan data) {
 
   bool reported = false;
   if (entry.is_result != 0) {
-    const Expected& expected = awaited_.front();
-    if (expected.answer != nullptr) {
-      *expected.answer = {entry.status, copy_bytes(data)};
-    } else if (entry.status != Status::ok) {
-      if (expected.scatter) { // later pieces must still land in their own places
-        for (std::size_t left = expected.bytes; left != 0;) {
-          left -= expected.scatter->cursor.next(left).bytes();
-        }
-      }
-    } else if (expected.scatter || expected.to != nullptr) {
-      if (data.size() != expected.bytes) {
-        return false;
-      }
-      if (expected.scatter) {
-        expected.scatter->cursor.unpack(data.data(), expected.scatter->base, data.size());
-      } else {
-        std::memcpy(expected.to, data.data(), data.size());
-      }
+    Expected& expected = awaited_.front();
+    if (!(expected.words != 0 ? deliver_words(expected, entry.status, data)
+                              : deliver(expected, entry.status, data))) {
+      return false;
+    }
+    const bool is_last = expected.words == 0;
+    if (!is_last && expected.tracker != nullptr) {
+      expected.tracker->expect();
     }
     reported =
         expected.answer != nullptr ||
         (expected.tracker != nullptr && expected.tracker->settle(failure ? &*failure : nullptr));
-    awaited_.pop_front();
-    ++received_;
+    if (is_last) {
+      awaited_.pop_front();
+      ++received_;
+    }
+    if (awaited_.empty() && counted_places_ == places_.added()) {
+      places_.shrink();
+    }
   }
   if (failure && !reported) {
     persist([&] { refusals_.try_emplace(refusal.window, *failure); });
   }
+  return true;
+}
+
+bool Results::deliver(const Expected& expected, wire::Status status, ByteSpan data) {
+  if (expected.answer != nullptr) {
+    *expected.answer = {status, copy_bytes(data)};
+  } else if (status != wire::Status::ok) {
+    if (expected.scatter) { // later pieces must still land in their own places
+      for (std::size_t left = expected.bytes; left != 0;) {
+        left -= expected.scatter->cursor.next(left).bytes();
+      }
+    }
+  } else if (expected.scatter || expected.to != nullptr) {
+    if (data.size() != expected.bytes) {
+      return false;
+    }
+    if (expected.scatter) {
+      expected.scatter->cursor.unpack(data.data(), expected.scatter->base, data.size());
+    } else {
+      std::memcpy(expected.to, data.data(), data.size());
+    }
+  }
+  return true;
+}
+
+bool Results::deliver_words(Expected& expected, wire::Status status, ByteSpan data) noexcept {
+  // An entry has some of the words, or refuses one for its range, or all for their window.
+  const bool has_data = status == wire::Status::ok;
+  const std::size_t count = has_data                               ? data.size() / expected.bytes
+                            : status == wire::Status::out_of_range ? 1
+                                                                   : expected.words;
+  if (count == 0 || count > expected.words) {
+    return false;
+  }
+  expected.words -= count;
+  if (!has_data || expected.window == cancelled) {
+    places_.drop(count);
+    return true;
+  }
+  with_usual_size(
+      expected.bytes, [&](auto size) __attribute__((always_inline)) {
+        places_.take(count, [from = data.data(), size](std::byte* to) mutable {
+          std::memcpy(to, from, size);
+          from += size;
+        });
+      });
   return true;
 }
 
@@ -111,7 +165,7 @@ void Results::cancel(std::optional<std::uint64_t> window, const Failure& failure
       if (expected.tracker != nullptr) {
         expected.tracker->settle(&failure);
       }
-      expected = {};
+      expected = {.window = cancelled, .bytes = expected.bytes, .words = expected.words};
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/cursor.hpp"
+#include "transport/stream/places.hpp"
 #include "transport/stream/tracker.hpp"
 #include "transport/stream/wire.hpp"
 
@@ -34,15 +35,20 @@ struct Expected {
   Tracker* tracker = nullptr;
   std::uint64_t window = 0;
   std::size_t bytes = 0;
+  /// For a command of words, each of `bytes`: how many are still to come. Their places say where.
+  std::size_t words = 0;
 };
 
 /// The results that one stream awaits, in the order of their commands, and the refusals that it
 /// has got.
 class Results {
 public:
-  explicit Results(std::pmr::memory_resource& pool) : awaited_{&pool} {}
+  explicit Results(std::pmr::memory_resource& pool) : awaited_{&pool}, places_{pool} {}
 
   void expect(Expected expected);
+  [[nodiscard]] Places& places() noexcept { return places_; }
+  /// The places since the last call belong to the last command. Returns how many there are.
+  std::size_t end_words() noexcept;
   /// Takes the entries of a reply. False if they are malformed, or say that the batch was.
   bool accept(ByteSpan entries);
 
@@ -66,8 +72,13 @@ public:
 
 private:
   bool accept_entry(const wire::Entry& entry, ByteSpan data);
+  /// These are false if the data does not fit what was asked.
+  static bool deliver(const Expected& expected, wire::Status status, ByteSpan data);
+  bool deliver_words(Expected& expected, wire::Status status, ByteSpan data) noexcept;
 
   std::pmr::deque<Expected> awaited_;
+  Places places_;
+  std::size_t counted_places_ = 0;
   std::uint64_t received_ = 0;
   std::unordered_map<std::uint64_t, Failure> refusals_;
 };

@@ -19,6 +19,8 @@ constexpr std::uint64_t batches_per_reply = 24;
 constexpr std::size_t max_unfinished_messages = 8;
 /// Past this many buffers in a lane, each stream gets one message at a time.
 constexpr std::size_t lane_buffer_budget = 192;
+/// So that a call that must not wait, or a poll, is soon over.
+constexpr std::uint64_t batches_per_feed = 2;
 /// Small operations leave in pieces of this size, so that the target works while we do. There is
 /// room for the headers, lest a count that is a power of two spill into one more message.
 constexpr std::size_t word_batch_bytes = (std::size_t{32} << 10) + 256;
@@ -30,22 +32,45 @@ constexpr std::size_t entry_overhead = sizeof(wire::Entry) + sizeof(wire::Refusa
 } // namespace
 
 Stream::Stream(Lane& lane, Peer& peer, std::uint64_t id, Route& route)
-    : lane_{lane}, peer_{peer}, route_{route}, id_{id}, results_{lane.pool()}, natives_{
-                                                                                   lane.pool(),
-                                                                                   lane.alarm_} {}
+    : lane_{lane}, peer_{peer}, route_{route}, id_{id}, results_{lane.pool()},
+      natives_{lane.pool(), lane.alarm_}, feeders_{&lane.pool()} {}
 
-bool Stream::is_full() const noexcept {
+bool Stream::is_congested() const noexcept {
   return sent_ - applied_ >= max_unapplied_batches ||
          route_.unfinished >=
              (lane_.outbox().in_use() < lane_buffer_budget ? max_unfinished_messages : 1);
+}
+
+void Stream::add_feeder(std::uint64_t window, std::shared_ptr<Feeder> feeder) {
+  lane_.list_feeding(*this);
+  feeders_.push_back({window, std::move(feeder)});
+}
+
+bool Stream::feed() {
+  const std::uint64_t first = sent_;
+  bool added = false;
+  for (; is_feeding() && !is_congested() && sent_ - first < batches_per_feed; added = true) {
+    if (feeders_.front().feeder->add()) {
+      feeders_.pop_front();
+    }
+  }
+  return added;
+}
+
+void Stream::drop_feeders(std::optional<std::uint64_t> window, const Failure& failure) noexcept {
+  feeders_.remove_if([&](const WindowsFeeder& each) {
+    const bool drops = !window || each.window == *window;
+    if (drops) {
+      each.feeder->abandon(failure);
+    }
+    return drops;
+  });
 }
 
 void Stream::open() {
   persist([this] { lane_.list_open(*this); });
   parcel_ = &lane_.outbox().take();
   cursor_ = parcel_->data() + sizeof(wire::Header);
-  words_end_ =
-      parcel_->data() + std::min(word_batch_bytes, lane_.max_message()) - sizeof(wire::Word);
   reply_room_ = lane_.max_message() - sizeof(wire::Header);
   if (sent_ == 0) {
     const Bytes& address = lane_.address();
@@ -60,7 +85,7 @@ void Stream::open() {
 }
 
 std::size_t Stream::make_room(std::size_t least, bool in_batch, bool in_reply) {
-  for (;; send()) {
+  for (end_words();; send()) {
     if (parcel_ == nullptr) {
       open();
     }
@@ -81,7 +106,6 @@ std::byte* Stream::put_command(const Command& command, std::size_t following) no
   cursor_ = payload + wire::padded(following);
   std::memset(cursor_ - 8, 0, 8); // padding must not carry an earlier message's bytes
   new (payload - sizeof command) Command{command};
-  word_kind_ = 0;
   return payload;
 }
 
@@ -114,27 +138,98 @@ void Stream::expect(Expected expected) {
   results_.expect(std::move(expected));
 }
 
-void Stream::append_word(std::uint64_t window, WordKind kind, std::uint64_t offset,
-                         const void* value) {
-  if (parcel_ == nullptr) { // it may stay alone, and in this form then fits one cache line
-    make_room(kind.bytes, true, false);
-    const Verb verb = kind.verb == Verb::put_words ? Verb::put : Verb::accumulate;
-    std::memcpy(
-        append(window, {verb, kind.type, kind.op}, {static_cast<std::int64_t>(offset), kind.bytes}),
-        value, kind.bytes);
+std::size_t Stream::open_words(std::uint64_t window, WordKind kind, std::uint8_t flags,
+                               std::size_t wanted, Tracker* tracker) {
+  constexpr std::size_t least = sizeof(std::uint64_t) + 2 * wire::longest_word;
+  const auto left = [this] {
+    return parcel_->data() + std::min(word_batch_bytes, lane_.max_message()) - cursor_;
+  };
+  if (parcel_ != nullptr && left() < std::ptrdiff_t{command_overhead + least}) {
+    send();
+  }
+  make_room(least, true, kind.has_result());
+
+  const std::size_t shared = (flags & Command::one_operand) != 0 ? kind.operand_bytes() : 0;
+  const std::size_t record = (flags & Command::narrow) != 0
+                                 ? sizeof(std::uint32_t)
+                                 : sizeof(std::uint64_t) + kind.operand_bytes() - shared;
+  std::size_t count = (static_cast<std::size_t>(left()) - command_overhead - shared) / record;
+  if (kind.has_result()) {
+    count = std::min(count, (reply_room_ - entry_overhead) / kind.bytes);
+    count = std::min(count, results_.places().reserve(std::min(count, wanted)));
+  }
+  select(window);
+  std::byte* const payload = put_command(
+      {.verb = kind.verb(), .type = kind.type, .op = kind.op, .flags = flags, .offset = kind.bytes},
+      0);
+  if (kind.has_result() || (flags & Command::confirmed) != 0) {
+    expect({.tracker = tracker, .bytes = kind.has_result() ? kind.bytes : 0U});
+  }
+  words_ = std::launder(reinterpret_cast<Command*>(payload - sizeof(Command)));
+  words_end_ = payload + shared + count * record;
+  word_kind_ = std::bit_cast<std::uint32_t>(kind);
+  return count;
+}
+
+void Stream::end_words() noexcept {
+  if (word_kind_ == 0) {
     return;
   }
-  while (!extend_words(window, kind, offset, value)) {
-    if (parcel_ != nullptr && cursor_ + command_overhead >= words_end_) {
-      send();
-    }
-    make_room(sizeof(wire::Word), true, false);
-    select(window);
-    std::byte* const payload =
-        put_command({.verb = kind.verb, .type = kind.type, .op = kind.op, .offset = kind.bytes}, 0);
-    words_ = std::launder(reinterpret_cast<Command*>(payload - sizeof(Command)));
-    word_kind_ = std::bit_cast<std::uint32_t>(kind);
+  const auto kind = std::bit_cast<WordKind>(std::exchange(word_kind_, 0));
+  words_->bytes = static_cast<std::uint32_t>(cursor_ - reinterpret_cast<std::byte*>(words_ + 1));
+  if (kind.has_result()) { // `expect` has counted one of them
+    reply_room_ -= wire::padded(results_.end_words() * kind.bytes) - wire::padded(kind.bytes);
   }
+}
+
+void Stream::append_word(std::uint64_t window, WordKind kind, const WordAccess& word) {
+  while (!extend_words(window, kind, word)) {
+    open_words(window, kind, 0, 1, nullptr);
+  }
+}
+
+std::size_t Stream::append_words(std::uint64_t window, WordKind kind, const Scattered& elements,
+                                 Tracker* tracker, bool confirmed, std::uint64_t limit) {
+  const bool shares = kind.has_source() && elements.operand_stride == 0;
+  const bool is_narrow = (shares || !kind.has_source()) && limit <= UINT32_MAX;
+  const auto flags = static_cast<std::uint8_t>(
+      Command::listed | (shares ? Command::one_operand : 0) | (is_narrow ? Command::narrow : 0) |
+      (confirmed ? Command::confirmed : 0));
+  const Scattered some = elements.first(open_words(window, kind, flags, elements.count, tracker));
+  std::byte* place = cursor_;
+  const auto write_each = [&](WordKind form) __attribute__((always_inline)) {
+    for (std::size_t i = 0; i != some.count; ++i) {
+      place = write_word(place, form,
+                         {some.offset(i), some.source_of(i), nullptr, some.expected_of(i)});
+    }
+  };
+  if (shares && kind.action == Action::compare_swap) {
+    place = write_operand(place, some.expected, kind.bytes);
+  }
+  if (shares) {
+    place = write_operand(place, some.source, kind.bytes);
+  }
+  // With constants for the commonest layouts.
+  if (is_narrow) {
+    for (std::size_t i = 0; i != some.count; ++i, place += sizeof(std::uint32_t)) {
+      const auto offset = static_cast<std::uint32_t>(some.offset(i));
+      std::memcpy(place, &offset, sizeof offset);
+    }
+  } else if (shares || !kind.has_source()) {
+    write_each(WordKind::copying(Action::get, 0));
+  } else if (kind.operand_bytes() == 8 && kind.bytes == 8) {
+    write_each(WordKind::copying(Action::put, 8));
+  } else {
+    write_each(kind);
+  }
+  cursor_ = place;
+  if (kind.has_result()) {
+    results_.places().add(some.count, [&some](std::size_t i) { return some.result_of(i); });
+  }
+  end_words();
+  cursor_ =
+      std::fill_n(cursor_, is_narrow ? some.count % 2 * sizeof(std::uint32_t) : 0, std::byte{});
+  return some.count;
 }
 
 void Stream::append_signal(std::uint64_t window, const Signal& signal) {
@@ -145,7 +240,8 @@ void Stream::append_signal(std::uint64_t window, const Signal& signal) {
               &signal.value, sizeof signal.value);
 }
 
-void Stream::append_letter(std::uint64_t group, std::uint64_t tag, ByteSpan text) {
+void Stream::append_letter(std::uint64_t group, std::uint64_t tag, ByteSpan text,
+                           std::uint8_t flags) {
   do {
     const std::size_t room =
         make_room(sizeof tag + std::min<std::size_t>(text.size(), 1024), true, false) - sizeof tag;
@@ -153,7 +249,7 @@ void Stream::append_letter(std::uint64_t group, std::uint64_t tag, ByteSpan text
     text = text.subspan(part.size());
     const std::size_t bytes = sizeof tag + part.size();
     std::byte* payload = put_command({.verb = Verb::letter,
-                                      .flags = text.empty() ? std::uint8_t{0} : Command::continued,
+                                      .flags = text.empty() ? flags : Command::continued,
                                       .bytes = static_cast<std::uint32_t>(bytes),
                                       .offset = group},
                                      bytes);
@@ -172,6 +268,7 @@ void Stream::send() {
   if (parcel_ == nullptr) {
     return;
   }
+  end_words();
   const bool wants_reply =
       std::exchange(wants_reply_, false) || sent_ - asked_ >= batches_per_reply;
   Parcel& parcel = *std::exchange(parcel_, nullptr);
@@ -181,7 +278,6 @@ void Stream::send() {
   if (wants_reply) {
     asked_ = sent_;
   }
-  word_kind_ = 0;
   lane_.outbox().send(route_, parcel, static_cast<std::size_t>(cursor_ - parcel.data()));
 }
 
@@ -246,10 +342,11 @@ void Stream::check_health() {
   }
   failure_ = {ErrorCode::peer_failed, peer_.cause()};
   if (parcel_ != nullptr) {
+    end_words();
     lane_.outbox().give_back(*std::exchange(parcel_, nullptr));
-    word_kind_ = 0;
   }
   lane_.outbox().abandon(route_, peer_.cause());
+  drop_feeders(std::nullopt, *failure_);
   results_.cancel(std::nullopt, *failure_);
   natives_.fail(*failure_);
 }

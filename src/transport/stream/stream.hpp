@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/run.hpp"
+#include "data/scattered.hpp"
 #include "transport/peer.hpp"
 #include "transport/stream/natives.hpp"
 #include "transport/stream/outbox.hpp"
@@ -11,6 +12,7 @@
 #include <farside/operation.hpp>
 
 #include <cstring>
+#include <list>
 
 namespace farside::transport {
 
@@ -24,17 +26,15 @@ struct Mark {
   friend bool operator==(const Mark&, const Mark&) = default;
 };
 
-/// A put or an accumulate of at most 8 bytes. Consecutive ones of a kind share one command.
-struct WordKind {
-  wire::Verb verb;
-  ElementType type;
-  Op op;
-  std::uint8_t bytes;
-};
+using wire::WordKind;
 
-constexpr WordKind put_kind(std::size_t bytes) noexcept {
-  return {wire::Verb::put_words, ElementType::uint8, Op::replace, static_cast<std::uint8_t>(bytes)};
-}
+/// One operation of a WordKind, which says which of the buffers it uses.
+struct WordAccess {
+  std::uint64_t offset;
+  const void* source = nullptr;
+  void* result = nullptr;
+  const void* expected = nullptr;
+};
 
 /// All that one worker sends to one peer through one back end: an ordered sequence of batches,
 /// and native operations beside it. Used under the worker's lock. No call blocks.
@@ -50,7 +50,16 @@ public:
 
   /// Whether the caller must make progress before it adds operations: the back-pressure that
   /// bounds memory at both ends. Letters and calls are few, and are exempt.
-  [[nodiscard]] bool is_full() const noexcept;
+  [[nodiscard]] bool is_full() const noexcept { return is_feeding() || is_congested(); }
+
+  /// Has polls call `feeder` whenever there is room, after those before it.
+  void add_feeder(std::uint64_t window, std::shared_ptr<Feeder> feeder);
+  [[nodiscard]] bool is_feeding() const noexcept { return !feeders_.empty(); }
+  [[nodiscard]] bool takes_feeders() const noexcept { return feeders_.size() < max_feeders; }
+  /// Lets them add a few batches. True if they added anything.
+  bool feed();
+  /// Abandons those of `window`, or of every window.
+  void drop_feeders(std::optional<std::uint64_t> window, const Failure& failure) noexcept;
 
   /// Opens a batch with room for a command of `least` bytes, in the batch or in its reply as
   /// asked, and returns how many would fit. `least` is at most 2 KiB.
@@ -60,37 +69,46 @@ public:
   /// The last command has a result.
   void expect(Expected expected);
 
-  void append_word(std::uint64_t window, WordKind kind, std::uint64_t offset, const void* value);
+  void append_word(std::uint64_t window, WordKind kind, const WordAccess& word);
   /// The same, if the last command is of that kind and has room.
   [[gnu::always_inline]] bool extend_words(std::uint64_t window, WordKind kind,
-                                           std::uint64_t offset, const void* value) noexcept {
+                                           const WordAccess& word) noexcept {
     std::byte* const place = cursor_;
-    if (std::bit_cast<std::uint32_t>(kind) != word_kind_ || window != selected_ ||
-        place >= words_end_) {
+    if (kind.bytes == 0 || std::bit_cast<std::uint32_t>(kind) != word_kind_ ||
+        window != selected_ || place >= words_end_) {
       return false;
     }
-    wire::Word word{offset, 0};
-    if (kind.bytes == sizeof word.value) {
-      std::memcpy(&word.value, value, sizeof word.value);
-    } else {
-      std::memcpy(&word.value, value, kind.bytes);
+    cursor_ = place + sizeof word.offset + kind.operand_bytes();
+    if (kind.has_result()) {
+      results_.places().add(static_cast<std::byte*>(word.result));
     }
-    words_->bytes += sizeof word;
-    cursor_ = place + sizeof word;
-    std::memcpy(place, &word, sizeof word); // last, since it might alias anything
+    write_word(place, kind, word); // last, since it might alias anything
     return true;
   }
+  /// Adds as many of a list's `elements` as one command takes, and returns how many. `tracker`
+  /// hears of their results, or with `confirmed` that they have been applied. All lie below
+  /// `limit`.
+  std::size_t append_words(std::uint64_t window, WordKind kind, const Scattered& elements,
+                           Tracker* tracker, bool confirmed, std::uint64_t limit);
 
   /// The target applies what follows after all so far, as its other cores see it too.
-  void order() noexcept { word_kind_ = 0; } // it fences between commands
+  void order() noexcept { end_words(); } // it fences between commands
 
   void append_signal(std::uint64_t window, const Signal& signal);
-  void append_letter(std::uint64_t group, std::uint64_t tag, ByteSpan text);
+  void append_letter(std::uint64_t group, std::uint64_t tag, ByteSpan text, std::uint8_t flags = 0);
   /// `answer` may be null.
   void append_call(std::uint64_t window, const wire::Call& call, Answer* answer);
 
   /// Sends the open batch, if there is one.
   void send();
+  /// The same if it awaits a reply and no other does. One that waits behind a reply gets company.
+  void send_if_first() {
+    if (wants_reply_ && asked_ <= applied_) {
+      send();
+    }
+  }
+  [[nodiscard]] bool has_open_batch() const noexcept { return parcel_ != nullptr; }
+  [[nodiscard]] std::uint64_t sent() const noexcept { return sent_; }
   /// Makes sure that the target will acknowledge all batches so far, once they are sent. The
   /// request rides on the open one.
   void ask_for_reply();
@@ -129,6 +147,41 @@ public:
 private:
   friend class Lane;
 
+  static constexpr std::size_t max_feeders = 1024;
+
+  struct WindowsFeeder {
+    std::uint64_t window;
+    std::shared_ptr<Feeder> feeder;
+  };
+
+  [[gnu::always_inline]] static std::byte* write_operand(std::byte* place, const void* value,
+                                                         std::size_t bytes) noexcept {
+    std::byte* const end = place + wire::padded(bytes);
+    with_usual_size(
+        bytes, [&](auto size) __attribute__((always_inline)) {
+          if (size % 8 != 0) { // padding must not carry an earlier message's bytes
+            std::memset(end - 8, 0, 8);
+          }
+          std::memcpy(place, value, size);
+        });
+    return end;
+  }
+  [[gnu::always_inline]] static std::byte* write_word(std::byte* place, WordKind kind,
+                                                      const WordAccess& word) noexcept {
+    std::memcpy(place, &word.offset, sizeof word.offset);
+    place += sizeof word.offset;
+    if (kind.action == Action::compare_swap) {
+      place = write_operand(place, word.expected, kind.bytes);
+    }
+    return kind.has_source() ? write_operand(place, word.source, kind.bytes) : place;
+  }
+
+  [[nodiscard]] bool is_congested() const noexcept;
+  /// Starts a command of words, of which `wanted` may come. Returns how many fit: at least one.
+  std::size_t open_words(std::uint64_t window, WordKind kind, std::uint8_t flags,
+                         std::size_t wanted, Tracker* tracker);
+  /// Writes the last command's length, if it is of words, so that something else may follow.
+  void end_words() noexcept;
   void open();
   std::byte* put_command(const wire::Command& command, std::size_t following) noexcept;
   void select(std::uint64_t window) noexcept;
@@ -155,6 +208,8 @@ private:
   Resequencer replies_;
   Results results_;
   Natives natives_;
+  std::pmr::list<WindowsFeeder> feeders_;
+  bool is_fed_ = false; ///< among the lane's feeding streams
   bool garbled_ = false;
   std::optional<Failure> failure_;
   std::vector<std::shared_ptr<void>> orphans_;

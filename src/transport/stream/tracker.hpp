@@ -34,4 +34,14 @@ public:
   virtual bool settle(const Failure* failure) noexcept = 0;
 };
 
+/// The rest of an operation that its stream has had no room for, and whose caller has not waited.
+/// Called under its worker's lock.
+class Feeder : public Pinned {
+public:
+  /// Adds about one batch at most. True once all is there.
+  virtual bool add() = 0;
+  /// In place of the remaining calls of `add`.
+  virtual void abandon(const Failure& failure) noexcept = 0;
+};
+
 } // namespace farside::transport

@@ -4,6 +4,7 @@
 // Every record is padded to 8 bytes. All ranks of a job run one version on one byte order.
 
 #include <farside/element.hpp>
+#include <farside/operation.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -31,17 +32,27 @@ enum class Verb : std::uint8_t {
   accumulate,     ///< payload: the operands
   get_accumulate, ///< payload: the operands, unless `no_op`; has a result
   compare_swap,   ///< payload: expected and desired; has a result
-  put_words,      ///< offset: the size of each, up to 8; payload: Words
+  // The same five on single elements all over the window. offset: the size of each; payload: for
+  // each its offset and its operands. The result is the elements, packed, in one entry or more.
+  put_words,
+  get_words,
   accumulate_words,
+  get_accumulate_words,
+  compare_swap_words,
   signal, ///< offset: the slot; op: `sum` or `replace`; payload: the value
   letter, ///< offset: the group; payload: a tag, then the text
   call,   ///< payload: a Call; has a result
 };
 
 struct Command {
-  static constexpr std::uint8_t strided = 1;   ///< a Shape precedes the payload
-  static constexpr std::uint8_t confirmed = 2; ///< has a result, if only an empty one
-  static constexpr std::uint8_t continued = 4; ///< the next letter is more of this one
+  static constexpr std::uint8_t strided = 1;      ///< a Shape precedes the payload
+  static constexpr std::uint8_t confirmed = 2;    ///< has a result, if only an empty one
+  static constexpr std::uint8_t continued = 4;    ///< the next letter is more of this one
+  static constexpr std::uint8_t listed = 8;       ///< the words are of one list, and so bulk work
+  static constexpr std::uint8_t one_operand = 16; ///< it precedes the words, which have none
+  static constexpr std::uint8_t for_window = 32;  ///< the letter goes to the window's Recipient
+  /// The words have no operands of their own, and offsets of 32 bits.
+  static constexpr std::uint8_t narrow = 64;
 
   Verb verb;
   ElementType type = ElementType::uint8;
@@ -70,9 +81,37 @@ struct Shape {
   std::int64_t stride;
 };
 
-struct Word {
-  std::uint64_t offset;
-  std::uint64_t value;
+inline constexpr std::size_t longest_word = 32;
+
+/// An operation on one small element. Consecutive ones of a kind share one command.
+struct WordKind {
+  Action action;
+  ElementType type;
+  Op op;
+  std::uint8_t bytes;
+
+  static constexpr WordKind copying(Action action, std::size_t bytes) noexcept {
+    return {action, ElementType::uint8, Op::replace, static_cast<std::uint8_t>(bytes)};
+  }
+  /// From a command of words.
+  static constexpr WordKind of(const Command& command) noexcept {
+    return {static_cast<Action>(static_cast<int>(command.verb) - static_cast<int>(Verb::put_words)),
+            command.type, command.op, static_cast<std::uint8_t>(command.offset)};
+  }
+
+  [[nodiscard]] constexpr Verb verb() const noexcept {
+    return static_cast<Verb>(static_cast<int>(Verb::put_words) + static_cast<int>(action));
+  }
+  [[nodiscard]] constexpr bool has_source() const noexcept {
+    return action != Action::get && (action != Action::get_accumulate || op != Op::no_op);
+  }
+  [[nodiscard]] constexpr bool has_result() const noexcept {
+    return action != Action::put && action != Action::accumulate;
+  }
+  /// Any expected value comes first, and each is padded.
+  [[nodiscard]] constexpr std::size_t operand_bytes() const noexcept {
+    return padded(bytes) * (action == Action::compare_swap ? 2 : has_source() ? 1 : 0);
+  }
 };
 
 /// A question for the window itself, which the transport does not look into. If the window

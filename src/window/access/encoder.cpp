@@ -28,17 +28,17 @@ Verb verb_of(Action action) noexcept {
 
 bool Encoder::add() {
   const std::size_t bytes = transfer_.bytes;
-  if (plan_ == Plan::word) {
-    const transport::WordKind update{Verb::accumulate_words, transfer_.type, transfer_.op,
-                                     static_cast<std::uint8_t>(bytes)};
-    stream_.append_word(window_, transfer_.is_atomic() ? update : transport::put_kind(bytes),
-                        static_cast<std::uint64_t>(transfer_.offset), transfer_.source);
+  // A fetch that opens a batch is most often alone in it, and then a plain command is quicker.
+  if (plan_ == Plan::word && (!transfer_.has_result() || stream_.has_open_batch())) {
+    stream_.append_word(window_, transfer_.word_kind(),
+                        {static_cast<std::uint64_t>(transfer_.offset), transfer_.source,
+                         transfer_.result, transfer_.expected});
     return true;
   }
   if (plan_ == Plan::commands) {
     return add_piece();
   }
-  FARSIDE_ASSERT(plan_ == Plan::command && bytes <= longest_command);
+  FARSIDE_ASSERT(bytes <= longest_command);
   const bool swaps = transfer_.action == Action::compare_swap;
   stream_.make_room(swaps ? 2 * bytes : bytes, transfer_.has_source(), transfer_.has_result());
   std::byte* payload = add_command({transfer_.offset, bytes}, transfer_.result, nullptr);

@@ -4,6 +4,7 @@
 // a table.
 
 #include "transport/backend.hpp"
+#include "transport/stream/wire.hpp"
 #include "window/native/pieces.hpp"
 
 #include <farside/raw_window.hpp>
@@ -37,6 +38,8 @@ struct Reach {
   const Settings& settings;
 };
 
+/// A card takes this many small operations in about the time of a round trip. More are a run.
+inline constexpr std::uint64_t lone_operations = 16;
 /// The most that `Plan::command` moves.
 inline constexpr std::size_t longest_command = 1800;
 /// Up to here data shares its signal's message, which saves a round trip.
@@ -47,7 +50,10 @@ inline Plan plan_batched(const Transfer& transfer) noexcept {
   if (!transfer.is_contiguous() || transfer.bytes > longest_command) {
     return Plan::commands;
   }
-  const bool is_word = transfer.bytes <= 8 && !transfer.has_result() && !transfer.confirmed &&
+  // A request that waits for the target needs a command of its own.
+  const bool is_tracked =
+      transfer.confirmed || (transfer.tracker != nullptr && transfer.has_result());
+  const bool is_word = transfer.bytes <= transport::wire::longest_word && !is_tracked &&
                        (!transfer.is_atomic() || transfer.bytes == transfer.element());
   return is_word ? Plan::word : Plan::command;
 }
@@ -62,6 +68,9 @@ inline bool prefers_native(const Transfer& transfer, const Reach& reach) noexcep
   }
   if (reach.settings.transfer != TransferMode::automatic) {
     return reach.settings.transfer == TransferMode::native;
+  }
+  if (reach.dynamic && transfer.tracker != nullptr) { // pinning waits, and a request must not
+    return false;
   }
   if (reach.settings.native_threshold != 0) {
     return transfer.bytes >= reach.settings.native_threshold;
@@ -109,6 +118,17 @@ inline std::optional<Plan> plan_for_card(const Transfer& transfer, const Reach& 
   return mode == TransferMode::native || transfer.signalled || transfer.bytes >= threshold
              ? Plan::card
              : Plan::lone;
+}
+
+/// Whether `count` small elements of a list go together by batch, if that is the plan of one alone.
+inline bool batches_as_list(Plan plan, std::size_t count) noexcept {
+  switch (plan) {
+  case Plan::own_region:
+  case Plan::card:
+  case Plan::staged: return false;
+  case Plan::lone: return count > lone_operations;
+  default: return true;
+  }
 }
 
 /// Whether a deferred lock may keep it, whatever its plan. It then goes in the batch of the lock's

@@ -3,7 +3,8 @@
 #include "window/access/port.hpp"
 
 #include "core/invariant.hpp"
-#include "window/access/encoder.hpp"
+#include "window/access/parked.hpp"
+#include "window/functions/caller.hpp"
 #include "window/native/words.hpp"
 
 namespace farside::detail {
@@ -17,15 +18,53 @@ Port::Port(const Parts& parts, transport::Worker& worker)
   parts.fast_paths.serve(*this);
 }
 
-inline Plan Port::plan_of(const Transfer& transfer) const noexcept {
+Hook* Port::hook() const noexcept {
+  Hook* const active = parts_.hook.active();
+  return active != nullptr && !Caller::is_inside_function() ? active : nullptr;
+}
+
+Plan Port::plan_of(const Transfer& transfer) const noexcept {
   const Segments& memory = parts_.segments;
   const transport::Backend& backend = *engine().backend(roster().peer(transfer.rank).via());
   return plan(transfer, {memory.path(transfer.rank), memory.flavor == Flavor::dynamic, memory.card,
                          backend.traits(), engine().settings()});
 }
 
+[[gnu::always_inline]] inline bool Port::try_copy(const Operation& operation) noexcept {
+  const auto [rank, offset] = operation.target;
+  const bool puts = operation.action == Action::put && operation.source != nullptr;
+  const DirectSegment* const segment = find_direct(*this, rank, offset, operation.bytes);
+  if (segment == nullptr ||
+      !(puts || (operation.action == Action::get && operation.result != nullptr)) ||
+      operation.bytes > longest_inlined_copy || operation.source_layout != nullptr ||
+      operation.target_layout != nullptr || operation.result_layout != nullptr ||
+      (operation.signal && operation.signal->slot >= parts_.exposed.signals.size()) ||
+      roster().peer(rank).is_lost()) {
+    return false;
+  }
+  std::byte* const target = segment->base + offset;
+  with_usual_size(
+      operation.bytes, [&](auto size) __attribute__((always_inline)) {
+        std::memmove(puts ? target : operation.result, puts ? operation.source : target, size);
+      });
+  has_unfenced_stores |= puts;
+  return true;
+}
+
 void Port::issue(const Operation& operation, transport::Tracker* tracker, Completion completion) {
   parts_.health.check_usable();
+  if (!try_copy(operation)) {
+    issue_planned(operation, tracker, completion);
+  } else if (operation.signal) {
+    signal(operation.target.rank, *operation.signal);
+  }
+  if (tracker != nullptr && completion == Completion::remote) {
+    complete_direct(); // the request may be complete already, and no flush need follow
+  }
+}
+
+void Port::issue_planned(const Operation& operation, transport::Tracker* tracker,
+                         Completion completion) {
   Transfer transfer = check(operation, parts_.segments, roster(), parts_.health);
   transfer.tracker = tracker;
   transfer.confirmed = tracker != nullptr && completion == Completion::remote;
@@ -36,20 +75,19 @@ void Port::issue(const Operation& operation, transport::Tracker* tracker, Comple
   if (chosen != Plan::nothing) {
     // Read the epoch first: if a lock begins after our look at the hook, the plan that we go on
     // to remember is then out of date.
-    const std::uint64_t epoch = parts_.fast_paths.epoch();
-    if (Hook* const hook = parts_.hook.active()) {
-      const bool may_keep = worker().number == 0 && may_ride(transfer, parts_.segments.card);
-      if (hook->before_access(transfer, may_keep)) {
+    std::uint64_t epoch = parts_.fast_paths.epoch();
+    if (Hook* const locks = parts_.hook.active()) {
+      if (Caller::is_inside_function()) {
+        epoch = 0; // the program's next operation must not take its plan, and so skip the hook
+      } else if (locks->before_access(transfer, worker().number == 0 &&
+                                                    may_ride(transfer, parts_.segments.card))) {
         return;
       }
     }
     carry_out(transfer, chosen, epoch);
   }
-  if (operation.signal) {
+  if (operation.signal && !try_park_signal(transfer, *operation.signal)) {
     signal(rank, *operation.signal);
-  }
-  if (transfer.confirmed) {
-    complete_direct(); // the request may be complete already, and no flush need follow
   }
 }
 
@@ -80,23 +118,39 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
   if (!to.footprints.empty()) [[unlikely]] {
     step_around_card({targets_, guard, to}, transfer);
   }
-  batch(guard, to, transfer, plan);
-  to.planned_in = to.footprints.empty() ? epoch : 0;
-  if (transfer.tracker != nullptr && !transfer.confirmed && !transfer.has_result()) {
-    to.after.batches = to.issued.batches; // it is locally complete, which orders as a flush does
+  const std::uint64_t sent = to.stream->sent();
+  if (transfer.tracker != nullptr) {
+    start_batch(guard, to, transfer, plan);
+  } else {
+    batch(guard, to, transfer, plan);
   }
-  if (to.stream->route().head != nullptr) {
-    engine().hand_over(worker());
+  to.planned_in = to.footprints.empty() && !to.has_parked() ? epoch : 0;
+  set_going(guard, to, sent, transfer.tracker != nullptr);
+}
+
+void Port::set_going(Guard& guard, Target& target, std::uint64_t sent, bool is_request) {
+  const bool has_filled = target.stream->sent() != sent;
+  if (is_request) {
+    target.stream->send_if_first();
+  }
+  engine().entrust(worker());
+  if (has_filled) {
+    guard.unlock();
+    engine().keep_up(worker());
+  }
+}
+
+void Port::tally_direct(std::size_t bytes, std::size_t operations) const noexcept {
+  if (DirectCount* const counted = parts_.direct_count) [[unlikely]] {
+    counted->operations.fetch_add(operations, std::memory_order_relaxed);
+    counted->bytes.fetch_add(operations * bytes, std::memory_order_relaxed);
   }
 }
 
 void Port::apply(const Transfer& transfer, std::byte* base,
                  const AtomicDomain& atomics) const noexcept {
   apply_directly(transfer, base, atomics);
-  if (DirectCount* const counted = parts_.direct_count) [[unlikely]] {
-    counted->operations.fetch_add(1, std::memory_order_relaxed);
-    counted->bytes.fetch_add(transfer.bytes, std::memory_order_relaxed);
-  }
+  tally_direct(transfer.bytes);
 }
 
 void Port::access_own_region(const Transfer& transfer) {
@@ -122,15 +176,9 @@ void Port::make_way(Guard& guard, Target& target, const char* call) {
   });
 }
 
-void Port::note_batched(Target& target) noexcept {
-  const transport::Mark now = target.stream->mark();
-  target.issued.batches = now.batches;
-  target.issued.results = now.results;
-}
-
 void Port::batch(Guard& guard, Target& target, const Transfer& transfer, Plan plan) {
   Encoder encoder{*target.stream, id_, transfer, plan};
-  for (bool done = false; !done; note_batched(target)) {
+  for (bool done = false; !done; target.note_batched()) {
     make_way(guard, target, "an operation");
     targets_.soil(target);
     done = encoder.add();
@@ -138,17 +186,37 @@ void Port::batch(Guard& guard, Target& target, const Transfer& transfer, Plan pl
   tally(*target.batched, transfer.bytes);
 }
 
-bool Port::repeat(transport::WordKind kind, const void* value, Address to) noexcept {
-  const auto step = [&] { return extend(targets_.find_dirty(to.rank), kind, value, to); };
-  if (worker().lock.as_favorite(step)) {
-    return true;
+void Port::start_batch(Guard& guard, Target& target, const Transfer& transfer, Plan plan) {
+  if (plan == Plan::commands || target.stream->is_full()) {
+    park<ParkedTransfer>(guard, target, transfer, plan);
+    tally(*target.batched, transfer.bytes);
+    return;
   }
-  const std::scoped_lock lock{worker().lock};
-  const bool done = step();
-  if (done) {
-    worker().lock.note_step();
+  batch(guard, target, transfer, plan);
+  if (transfer.completes_in_batch()) {
+    target.after.batches = target.issued.batches;
   }
-  return done;
+}
+
+bool Port::try_park_signal(const Transfer& transfer, const Signal& signal) {
+  // Without the thread it might never leave, and a card's must not be mixed with a CPU's.
+  if (transfer.tracker == nullptr || !engine().has_progress_thread() ||
+      parts_.segments.card.synchronizes()) {
+    return false;
+  }
+  Guard guard{worker().lock};
+  Target* const to = targets_.find_dirty(transfer.rank);
+  if (to == nullptr || !to->has_parked()) {
+    return false;
+  }
+  to->after.natives = to->issued.natives;
+  park<ParkedSignal>(guard, *to, transfer, signal);
+  engine().entrust(worker());
+  return true;
+}
+
+bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) noexcept {
+  return worker().lock.run([&] { return extend(targets_.find_dirty(rank), kind, word); });
 }
 
 void Port::order(int rank) {
@@ -158,13 +226,14 @@ void Port::order(int rank) {
   const Guard guard{worker().lock};
   if (Target* const dirty = targets_.find_dirty(rank)) {
     dirty->after = dirty->issued;
+    dirty->after_parked = dirty->has_parked();
     dirty->stream->order(); // which ends the open command, so the next word is planned afresh
   }
 }
 
 void Port::signal(int rank, const Signal& signal) {
-  if (Hook* const hook = parts_.hook.active()) [[unlikely]] {
-    hook->before_completion(rank, Completion::remote);
+  if (Hook* const locks = hook()) [[unlikely]] {
+    locks->before_completion(rank, Completion::remote);
   }
   const Segment* const segment = parts_.segments.find(rank);
   const CardUse& card = parts_.segments.card;
@@ -182,13 +251,14 @@ void Port::signal(int rank, const Signal& signal) {
   Guard guard{worker().lock};
   Target& to = targets_.of(rank);
   if (by_card) {
+    targets_.await_parked(guard, to, "signal");
     return send_signal({targets_, guard, to}, signal);
   }
   to.after.natives = to.issued.natives;
   make_way(guard, to, "signal");
   targets_.soil(to);
   to.stream->append_signal(id_, signal);
-  note_batched(to);
+  to.note_batched();
   to.stream->send();
   team::see_off(engine(), worker(), *to.stream, std::move(guard));
 }
@@ -218,7 +288,7 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
   try {
     for (const Transfer& rider : riders) {
       Encoder{stream, id_, rider, Plan::command}.add();
-      note_batched(target);
+      target.note_batched();
     }
     if (last != nullptr) {
       stream.append_call(id_, last->from(roster().rank), nullptr);

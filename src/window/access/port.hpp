@@ -6,8 +6,10 @@
 #include "window/exposed_memory.hpp"
 #include "window/native/destination.hpp"
 #include "window/question.hpp"
+#include "window/requests/pool.hpp"
 
 #include <farside/detail/direct.hpp>
+#include <farside/list.hpp>
 
 #include <memory>
 #include <mutex>
@@ -20,23 +22,7 @@ struct DirectCount {
   std::atomic<std::uint64_t> bytes = 0;
 };
 
-class RequestState;
-
-/// A port's requests that are free for reuse. Thread-safe.
-class RequestPool {
-public:
-  RequestPool() = default;
-  RequestPool(const RequestPool&) = delete;
-  RequestPool& operator=(const RequestPool&) = delete;
-  ~RequestPool();
-
-  RequestState& take();
-  void give_back(RequestState& request) noexcept;
-
-private:
-  SpinLock lock_;
-  RequestState* free_ = nullptr;
-};
+class Caller;
 
 /// One context's use of one window: it issues each operation by its plan, and completes them. Its
 /// state is under its worker's lock.
@@ -51,6 +37,7 @@ public:
     HookSlot& hook;
     ExposedMemory& exposed;
     DirectCount* direct_count;
+    Caller* caller; ///< of remote functions, if the window has them
     /// Keeps all of these alive, for a request that outlives its window's handle.
     const std::weak_ptr<const void>& lifetime;
   };
@@ -73,15 +60,22 @@ public:
              Completion completion = Completion::local);
   /// The remembered plan: adds a word to the command that the last operation to that rank opened,
   /// if it is of this kind and has room. The first takes no lock and calls nothing, and so serves
-  /// only a busy thread that keeps to one target.
-  [[gnu::always_inline]] bool repeat_at_once(transport::WordKind kind, const void* value,
-                                             Address to) noexcept {
+  /// only a thread that is busy with such operations.
+  [[gnu::always_inline]] bool repeat_at_once(transport::WordKind kind, int rank,
+                                             const transport::WordAccess& word) noexcept {
     return worker().lock.as_favorite([&]() __attribute__((always_inline)) {
-      return extend(targets_.last(), kind, value, to);
+      return extend(targets_.recall(rank), kind, word);
     });
   }
-  bool repeat(transport::WordKind kind, const void* value, Address to) noexcept;
+  bool repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) noexcept;
   void order(int rank);
+
+  // Issuing lists: port_list.cpp
+
+  void issue_list(const ListOperation& operation);
+  /// One rank's share of a list that has been checked.
+  void issue_share(const ListOperation& operation, int rank, const Scattered& elements,
+                   transport::Tracker* tracker, Completion completion);
 
   // The remembered plan of a card: port_lone.cpp. False if the call has to take the long way.
 
@@ -131,27 +125,32 @@ private:
 
   [[nodiscard]] const team::Roster& roster() const noexcept { return parts_.courier.roster(); }
   [[nodiscard]] transport::Engine& engine() const noexcept { return parts_.courier.engine(); }
+  /// Null inside a remote function, which takes no part in this rank's locks.
+  [[nodiscard]] Hook* hook() const noexcept;
   [[nodiscard]] Hook* completion_hook() const noexcept {
-    return worker().number == 0 ? parts_.hook.active() : nullptr; // it keeps no other context's
+    return worker().number == 0 ? hook() : nullptr; // it keeps no other context's
   }
 
   void after_flush();
 
   // The batched and direct plans
-  [[gnu::always_inline]] bool extend(Target* known, transport::WordKind kind, const void* value,
-                                     Address to) noexcept {
-    if (known == nullptr || known->rank != to.rank ||
-        known->planned_in != parts_.fast_paths.epoch() || to.offset >= known->size ||
-        kind.bytes > known->size - to.offset) {
+  [[gnu::always_inline]] bool extend(Target* known, transport::WordKind kind,
+                                     const transport::WordAccess& word) noexcept {
+    if (known == nullptr || known->planned_in != parts_.fast_paths.epoch() ||
+        word.offset >= known->size || kind.bytes > known->size - word.offset) {
       return false;
     }
     Traffic& traffic = *known->batched; // loaded early, or it would wait for the stores below
-    if (!known->stream->extend_words(id_, kind, to.offset, value)) {
+    if (!known->stream->extend_words(id_, kind, word)) {
       return false;
     }
     tally(traffic, kind.bytes);
     return true;
   }
+  /// For a plain put or get on a segment that the inlined code could reach.
+  bool try_copy(const Operation& operation) noexcept;
+  void issue_planned(const Operation& operation, transport::Tracker* tracker,
+                     Completion completion);
   [[nodiscard]] Plan plan_of(const Transfer& transfer) const noexcept;
   void carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch);
   void apply(const Transfer& transfer, std::byte* base, const AtomicDomain& atomics) const noexcept;
@@ -159,14 +158,35 @@ private:
   /// Returns once the next command may go into the target's stream.
   void make_way(Guard& guard, Target& target, const char* call);
   void batch(Guard& guard, Target& target, const Transfer& transfer, Plan plan);
-  static void note_batched(Target& target) noexcept;
+  /// The same for a request, which leaves to the polls what there is no room for.
+  void start_batch(Guard& guard, Target& target, const Transfer& transfer, Plan plan);
+  template <class Kind, class... Arguments>
+  void park(Guard& guard, Target& target, const Arguments&... arguments) {
+    transport::Stream& stream = *target.stream;
+    targets_.await(guard, target, "an operation", [&] {
+      return stream.natives().retired() >= target.after.natives && stream.takes_feeders();
+    });
+    targets_.soil(target);
+    const auto parked = std::allocate_shared<Kind>(
+        std::pmr::polymorphic_allocator<>{&stream.lane().pool()}, target, id_, arguments...);
+    stream.add_feeder(id_, parked);
+    parked->start();
+    stream.feed();
+  }
+  /// After a call has added to a stream that had sent that many batches. It may unlock.
+  void set_going(Guard& guard, Target& target, std::uint64_t sent, bool is_request);
+  void batch_share(const Transfer& lead, const Scattered& elements);
+  bool try_park_signal(const Transfer& transfer, const Signal& signal);
   void signal(int rank, const Signal& signal);
   transport::Answer ask(Guard& guard, Target& target, const Query& query, const char* call,
                         std::span<const Transfer> riders = {}, const Query* last = nullptr);
-  static void tally(Traffic& traffic, std::size_t bytes) noexcept {
-    ++traffic.operations;
-    traffic.bytes += bytes;
+  static void tally(Traffic& traffic, std::size_t bytes, std::size_t operations = 1) noexcept {
+    traffic.operations += operations;
+    traffic.bytes += operations * bytes;
   }
+  void tally_direct(std::size_t bytes, std::size_t operations = 1) const noexcept;
+  /// The remote functions that the program has called, which go by the default context.
+  void await_functions(int rank, const char* call) const;
 
   /// The target, if a lone put or get of these bytes may be posted at once.
   Target* open_for(Address at, std::size_t bytes) noexcept;

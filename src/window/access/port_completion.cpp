@@ -2,6 +2,7 @@
 
 #include "core/first_error.hpp"
 #include "window/access/port.hpp"
+#include "window/functions/caller.hpp"
 
 #include <array>
 #include <memory_resource>
@@ -17,9 +18,19 @@ const char* name_of_flush(Completion completion) noexcept {
 
 } // namespace
 
+void Port::await_functions(int rank, const char* call) const {
+  if (parts_.caller != nullptr) [[unlikely]] {
+    parts_.caller->await(rank, call);
+  }
+}
+
 void Port::complete(int rank, Completion completion, const char* call) {
+  if (completion == Completion::remote) {
+    await_functions(rank, call);
+  }
   Guard guard{worker().lock};
   if (Target* const dirty = targets_.find_dirty(rank)) {
+    targets_.await_parked(guard, *dirty, call);
     const Mark mark = dirty->issued;
     targets_.await(guard, *dirty, dirty->goal(completion), completion, call);
     targets_.conclude(*dirty, mark, call);
@@ -33,18 +44,27 @@ void Port::complete_all(Completion completion, const char* call) {
     Target* target;
     Mark issued;
     Mark awaited;
+    bool is_partial; ///< since some operations are still parked
   };
   std::pmr::vector<Goal> goals{&stack};
+  FirstError errors;
+  if (completion == Completion::remote) {
+    errors.run([&] { await_functions(any_rank, call); });
+  }
 
   Guard guard{worker().lock};
   persist([&] { goals.reserve(targets_.dirty().size()); });
   for (Target* const dirty : targets_.dirty()) { // all leave before we wait for any
-    goals.push_back({dirty, dirty->issued, dirty->goal(completion)});
+    goals.push_back({dirty, dirty->issued, dirty->goal(completion), dirty->has_parked()});
     Targets::set_off(*dirty->stream, dirty->issued, completion);
   }
-  FirstError errors;
-  for (const Goal& goal : goals) {
+  for (Goal& goal : goals) {
     errors.run([&] {
+      if (Target& target = *goal.target; goal.is_partial) [[unlikely]] {
+        targets_.await_parked(guard, target, call);
+        goal = {&target, target.issued, target.goal(completion), false};
+        Targets::set_off(*target.stream, target.issued, completion);
+      }
       targets_.await(guard, *goal.target, call,
                      [&] { return goal.target->stream->has_reached(goal.awaited, completion); });
       targets_.conclude(*goal.target, goal.issued, call);
@@ -56,8 +76,8 @@ void Port::complete_all(Completion completion, const char* call) {
 void Port::flush(int rank, Completion completion) {
   parts_.health.check_usable();
   roster().check(rank);
-  if (Hook* const hook = completion_hook()) {
-    hook->before_completion(rank, completion);
+  if (Hook* const locks = completion_hook()) {
+    locks->before_completion(rank, completion);
   }
   complete(rank, completion, name_of_flush(completion));
   if (completion == Completion::remote) {
@@ -69,8 +89,8 @@ void Port::flush(int rank, Completion completion) {
 
 void Port::flush_all(Completion completion) {
   parts_.health.check_usable();
-  if (Hook* const hook = completion_hook()) {
-    hook->before_completion(any_rank, completion);
+  if (Hook* const locks = completion_hook()) {
+    locks->before_completion(any_rank, completion);
   }
   complete_all(completion, name_of_flush(completion));
   full_fence();
@@ -87,8 +107,10 @@ void Port::after_flush() {
 }
 
 void Port::settle_natives(int rank, const char* call) {
+  await_functions(rank, call);
   Guard guard{worker().lock};
   if (Target* const dirty = targets_.find_dirty(rank)) {
+    targets_.await_parked(guard, *dirty, call);
     Line{targets_, guard, *dirty}.await_natives(dirty->issued.natives, call);
   }
 }

@@ -23,7 +23,7 @@ constexpr std::size_t longest_repeat = 4096;
     return to;
   }
   const auto low = static_cast<std::int64_t>(at.offset);
-  if (to->run >= Target::lone_operations && parts_.segments.card.served) {
+  if (to->run >= lone_operations && parts_.segments.card.served) {
     return nullptr;
   }
   to->footprints.prune(to->stream->natives().retired());
@@ -94,6 +94,9 @@ bool Port::repeat_get(void* result, std::size_t bytes, Address from) noexcept {
 }
 
 bool Port::try_flush(int rank, Completion completion) {
+  if (parts_.caller != nullptr) [[unlikely]] {
+    return false;
+  }
   {
     const std::scoped_lock lock{worker().lock};
     Target* const target = targets_.find_dirty(rank);

@@ -12,7 +12,7 @@ namespace {
 /// A long run never waits, and so has to look now and then for what has come back.
 void count_and_poll(const Line& line) {
   constexpr std::uint64_t operations_per_poll = 8;
-  if (++line.target.run > Target::lone_operations && line.target.run % operations_per_poll == 0) {
+  if (++line.target.run > lone_operations && line.target.run % operations_per_poll == 0) {
     const Targets::Unlocked unlocked{line.guard};
     line.targets.engine().progress(line.targets.worker());
   }
@@ -26,7 +26,7 @@ bool Port::is_lone(const Line& line, const Transfer& transfer) {
     return line.stream().has_reached({.batches = batch}, Completion::remote);
   };
   // Behind a batch, the flush needs the target's CPU in any case.
-  if (!has_answered(to.issued.batches) ||
+  if (to.has_parked() || !has_answered(to.issued.batches) ||
       (transfer.is_atomic() &&
        !card_can_apply(*engine().backend(transport::Via::network), transfer))) {
     return false;
@@ -34,13 +34,13 @@ bool Port::is_lone(const Line& line, const Transfer& transfer) {
   if (transfer.tracker != nullptr) {
     return true;
   }
-  if (to.run < Target::lone_operations) {
+  if (to.run < lone_operations) {
     ++to.run;
     return true;
   }
   // A batch cannot be called back, so the run stays with the card until the target has answered.
   // No flush waits for that answer.
-  if (to.run == Target::lone_operations && has_answered(to.probe)) {
+  if (to.run == lone_operations && has_answered(to.probe)) {
     to.probe = line.stream().probe();
   }
   if (has_answered(to.probe)) {
@@ -62,6 +62,9 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan,
   Target& to = line.target;
   if (plan == Plan::lone && !is_lone(line, transfer)) {
     return false;
+  }
+  if (to.after_parked) {
+    targets_.await_parked(line.guard, to, "order");
   }
   targets_.await(line.guard, to, to.after, Completion::remote, "order");
   to.footprints.prune(line.natives().retired());
@@ -93,7 +96,7 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan,
     start_by_card(line, destination, transfer, plan);
     if (!dynamic && !transfer.is_atomic()) {
       to.endpoint = &line.at(*key, 0).endpoint;
-      to.lone_in = epoch;
+      to.lone_in = to.has_parked() ? 0 : epoch;
     }
   }
   return true;

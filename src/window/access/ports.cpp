@@ -1,5 +1,7 @@
 #include "window/access/ports.hpp"
 
+#include "window/functions/caller.hpp"
+
 namespace farside::detail {
 
 Port& Ports::of(transport::Worker& worker) {
@@ -56,6 +58,9 @@ void Ports::complete_all(const char* call) {
 
 void Ports::cancel() {
   const transport::ChoreBlock block; // a callback would only come here again
+  if (Caller* const caller = parts().caller) {
+    caller->cancel();
+  }
   for_each([](Port& port) { port.targets().cancel(); });
 }
 

@@ -1,4 +1,6 @@
-#include "window/access/request_state.hpp"
+#include "team/handles.hpp"
+#include "window/functions/caller.hpp"
+#include "window/requests/request_state.hpp"
 
 #include <farside/raw_view.hpp>
 #include <farside/view.hpp>
@@ -10,7 +12,8 @@ detail::DirectPort detail::closed_port{.attention = 1};
 namespace {
 
 using detail::Port;
-using transport::wire::Verb;
+using transport::WordKind;
+using transport::wire::longest_word;
 
 Port& open(detail::DirectPort* port) {
   if (port == &detail::closed_port) [[unlikely]] {
@@ -40,16 +43,38 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   return true;
 }
 
-// The next three are apart so that their callers, which end in a jump to them, need no stack frame.
+WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noexcept {
+  return {action, type, op, static_cast<std::uint8_t>(bytes)};
+}
+
+/// The remembered plan of an element of 8 bytes. It extends only a command of this very kind, so
+/// an atomic on a type of another size goes no further.
+[[gnu::always_inline]] inline bool repeat_at_once(detail::DirectPort* port, WordKind kind, int rank,
+                                                  const transport::WordAccess& word) noexcept {
+  return port != &detail::closed_port && static_cast<Port*>(port)->repeat_at_once(kind, rank, word);
+}
+
+// The next five are apart so that their callers, which end in a jump to them, need no stack frame.
 
 [[gnu::noinline]] void put_anything(detail::DirectPort* handle, const void* source,
                                     std::size_t bytes, Address to) {
   Port& port = open(handle);
-  if (port.has_card() && source != nullptr && port.repeat_put(source, bytes, to)) {
-    return;
-  }
-  if (bytes > 8 || source == nullptr || !port.repeat(transport::put_kind(bytes), source, to)) {
+  if (source == nullptr ||
+      !((port.has_card() && port.repeat_put(source, bytes, to)) ||
+        (bytes <= longest_word &&
+         port.repeat(WordKind::copying(Action::put, bytes), to.rank, {to.offset, source})))) {
     port.issue({.action = Action::put, .target = to, .bytes = bytes, .source = source});
+  }
+}
+
+[[gnu::noinline]] void get_anything(detail::DirectPort* handle, void* result, std::size_t bytes,
+                                    Address from) {
+  Port& port = open(handle);
+  if (result == nullptr ||
+      !((port.has_card() && port.repeat_get(result, bytes, from)) ||
+        (bytes <= longest_word && port.repeat(WordKind::copying(Action::get, bytes), from.rank,
+                                              {from.offset, nullptr, result})))) {
+    port.issue({.action = Action::get, .target = from, .bytes = bytes, .result = result});
   }
 }
 
@@ -59,8 +84,7 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   const std::size_t bytes = bytes_of(type, count);
   if (!try_update(port, op, type, source, nullptr, bytes, to) &&
       (count != 1 || source == nullptr ||
-       !port.repeat({Verb::accumulate_words, type, op, static_cast<std::uint8_t>(bytes)}, source,
-                    to))) {
+       !port.repeat(kind_of(Action::accumulate, type, op, bytes), to.rank, {to.offset, source}))) {
     port.issue({.action = Action::accumulate,
                 .target = to,
                 .bytes = bytes,
@@ -75,42 +99,15 @@ bool try_update(Port& port, Op op, ElementType type, const void* source, void* r
   accumulate_anything(handle, op, type, source, 1, to);
 }
 
-} // namespace
-
-void RawView::put_slow(const void* source, std::size_t bytes, Address to) const {
-  if (bytes != 8 || source == nullptr || port_ == &detail::closed_port ||
-      !static_cast<Port*>(port_)->repeat_at_once(transport::put_kind(8), source, to)) {
-    put_anything(port_, source, bytes, to);
-  }
-}
-
-void RawView::get_slow(void* result, std::size_t bytes, Address from) const {
-  Port& port = open(port_);
-  if (!port.has_card() || result == nullptr || !port.repeat_get(result, bytes, from)) {
-    port.issue({.action = Action::get, .target = from, .bytes = bytes, .result = result});
-  }
-}
-
-void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
-                              Address to) const {
-  accumulate_anything(port_, op, type, source, count, to);
-}
-
-// Without a count, its arguments fit the registers.
-void RawView::accumulate_one_slow(Op op, ElementType type, const void* source, Address to) const {
-  // It extends only a command of this very type, so one of another size goes no further.
-  if (source == nullptr || port_ == &detail::closed_port ||
-      !static_cast<Port*>(port_)->repeat_at_once({Verb::accumulate_words, type, op, 8}, source,
-                                                 to)) {
-    accumulate_one(port_, op, type, source, to);
-  }
-}
-
-void RawView::get_accumulate_slow(Op op, ElementType type, const void* source, void* result,
-                                  std::size_t count, Address at) const {
-  Port& port = open(port_);
+[[gnu::noinline]] void fetch_anything(detail::DirectPort* handle, Op op, ElementType type,
+                                      const void* source, void* result, std::size_t count,
+                                      Address at) {
+  Port& port = open(handle);
   const std::size_t bytes = bytes_of(type, count);
-  if (result == nullptr || !try_update(port, op, type, source, result, bytes, at)) {
+  if (result == nullptr || !(try_update(port, op, type, source, result, bytes, at) ||
+                             (count == 1 && (source != nullptr || op == Op::no_op) &&
+                              port.repeat(kind_of(Action::get_accumulate, type, op, bytes), at.rank,
+                                          {at.offset, source, result})))) {
     port.issue({.action = Action::get_accumulate,
                 .target = at,
                 .bytes = bytes,
@@ -121,15 +118,89 @@ void RawView::get_accumulate_slow(Op op, ElementType type, const void* source, v
   }
 }
 
+detail::Caller& caller_of(detail::DirectPort* handle) {
+  const Port::Parts& parts = open(handle).parts();
+  if (parts.caller == nullptr) [[unlikely]] {
+    fail(ErrorCode::invalid_argument, parts.health.title(),
+         " takes no remote functions: it needs WindowOptions::functions");
+  }
+  return *parts.caller;
+}
+
+} // namespace
+
+void RawView::put_slow(const void* source, std::size_t bytes, Address to) const {
+  if (bytes != 8 || source == nullptr ||
+      !repeat_at_once(port_, WordKind::copying(Action::put, 8), to.rank, {to.offset, source})) {
+    put_anything(port_, source, bytes, to);
+  }
+}
+
+void RawView::get_slow(void* result, std::size_t bytes, Address from) const {
+  if (bytes != 8 || result == nullptr ||
+      !repeat_at_once(port_, WordKind::copying(Action::get, 8), from.rank,
+                      {from.offset, nullptr, result})) {
+    get_anything(port_, result, bytes, from);
+  }
+}
+
+void RawView::accumulate_slow(Op op, ElementType type, const void* source, std::size_t count,
+                              Address to) const {
+  accumulate_anything(port_, op, type, source, count, to);
+}
+
+// Without a count, its arguments fit the registers.
+void RawView::accumulate_one_slow(Op op, ElementType type, const void* source, Address to) const {
+  if (source == nullptr || !repeat_at_once(port_, kind_of(Action::accumulate, type, op, 8), to.rank,
+                                           {to.offset, source})) {
+    accumulate_one(port_, op, type, source, to);
+  }
+}
+
+void RawView::get_accumulate_slow(Op op, ElementType type, const void* source, void* result,
+                                  std::size_t count, Address at) const {
+  if (count != 1 || source == nullptr || result == nullptr ||
+      !repeat_at_once(port_, kind_of(Action::get_accumulate, type, op, 8), at.rank,
+                      {at.offset, source, result})) {
+    fetch_anything(port_, op, type, source, result, count, at);
+  }
+}
+
 void RawView::compare_swap_slow(ElementType type, const void* expected, const void* desired,
                                 void* result, Address at) const {
-  open(port_).issue({.action = Action::compare_swap,
-                     .target = at,
-                     .bytes = size_of(type),
-                     .source = desired,
-                     .result = result,
-                     .expected = expected,
-                     .type = type});
+  Port& port = open(port_);
+  if (expected == nullptr || desired == nullptr || result == nullptr ||
+      !port.repeat(kind_of(Action::compare_swap, type, Op::replace, size_of(type)), at.rank,
+                   {at.offset, desired, result, expected})) {
+    port.issue({.action = Action::compare_swap,
+                .target = at,
+                .bytes = size_of(type),
+                .source = desired,
+                .result = result,
+                .expected = expected,
+                .type = type});
+  }
+}
+
+void RawView::issue_list(const ListOperation& operation) const {
+  open(port_).issue_list(operation);
+}
+
+Request RawView::issue_list_async(const ListOperation& operation, Completion completion) const {
+  return detail::RequestState::start(open(port_), operation, completion);
+}
+
+RawPreparedList RawView::prepare_list(const LocationList& list, std::size_t element_bytes) const {
+  const Port::Parts& parts = open(port_).parts();
+  return detail::Access::wrap<RawPreparedList>(
+      detail::ListCheck{"prepare", parts.segments, parts.courier.roster(), parts.health}.sorted(
+          list, element_bytes));
+}
+
+void RawView::issue_call(const detail::Call& call) const { caller_of(port_).issue(call); }
+
+Request RawView::issue_call_async(const detail::Call& call, detail::Delivery delivery) const {
+  return detail::RequestState::start(caller_of(port_), call, delivery);
 }
 
 void RawView::issue(const Operation& operation) const { open(port_).issue(operation); }

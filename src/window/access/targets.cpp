@@ -13,6 +13,7 @@ Target& Targets::find_or_add(int rank, Via via) {
   if (const auto found = targets_.find(index); found != targets_.end()) {
     return found->second;
   }
+  recent_.reserve(targets_.size() + 1);
   Stats& stats = worker_.stats;
   Target fresh{&engine().stream(worker_, peer, via),
                rank,
@@ -25,7 +26,7 @@ Target& Targets::find_or_add(int rank, Via via) {
 
 Target* Targets::look_up(int rank) noexcept {
   const auto found = rank >= 0 ? targets_.find(rank) : targets_.end(); // it may be unchecked
-  return found == targets_.end() ? nullptr : last_ = &found->second;
+  return found == targets_.end() ? nullptr : &recent_.remember(found->second);
 }
 
 void Targets::conclude(Target& target, const Mark& mark, const char* call) {
@@ -35,8 +36,8 @@ void Targets::conclude(Target& target, const Mark& mark, const char* call) {
   Stream& stream = *target.stream;
   // Another thread may have issued more meanwhile, and its flush must still find that.
   if (target.dirty_index != Target::clean &&
-      (stream.failure() != nullptr ||
-       (target.issued == mark && stream.has_reached(mark, Completion::remote)))) {
+      (stream.failure() != nullptr || (target.issued == mark && !target.has_parked() &&
+                                       stream.has_reached(mark, Completion::remote)))) {
     cleanse(target);
   }
   // What is complete only locally must not be overtaken by a later native transfer.
@@ -113,6 +114,8 @@ void Targets::cancel() {
     const Guard guard{worker_.lock};
     cancelled_ = true;
     for (auto& [index, each] : targets_) {
+      each.stream->order(); // which ends an open command, and so counts its results
+      each.stream->drop_feeders(courier_.group(), failure);
       each.stream->results().cancel(courier_.group(), failure);
     }
   }
@@ -122,12 +125,15 @@ void Targets::cancel() {
 void Targets::close() noexcept {
   const Guard guard{worker_.lock};
   for (auto& [index, each] : targets_) {
+    if (each.has_parked()) {
+      each.stream->drop_feeders(courier_.group(), {ErrorCode::revoked, "was given up"});
+    }
     if (each.key) {
       each.stream->dispose(std::move(*each.key));
     }
     each.stream->dispose(std::move(each.control_key));
   }
-  last_ = nullptr;
+  recent_.clear();
   dirty_.clear();
   targets_.clear();
   attention_ = FastPaths::wary;

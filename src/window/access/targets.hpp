@@ -2,6 +2,7 @@
 
 #include "core/invariant.hpp"
 #include "team/courier.hpp"
+#include "team/rank_cache.hpp"
 #include "window/health.hpp"
 #include "window/native/directory_reader.hpp"
 #include "window/native/footprints.hpp"
@@ -17,8 +18,6 @@ namespace farside::detail {
 /// One rank, as one port reaches it through one back end.
 struct Target {
   static constexpr std::size_t clean = SIZE_MAX;
-  /// A card takes this many small operations in about the time of a round trip. More are a run.
-  static constexpr std::uint64_t lone_operations = 16;
 
   struct Regions {
     explicit Regions(transport::Stream& stream) noexcept : known{stream} {}
@@ -53,11 +52,24 @@ struct Target {
   std::uint64_t run = 0;
   std::uint64_t probe = 0;
 
+  /// Operations that were left to the stream's polls, and how many of them are in batches by now.
+  std::uint64_t parked = 0;
+  std::uint64_t unparked = 0;
+  /// Whether `after` is to include them, once they are.
+  bool after_parked = false;
+
   /// Null if there is no native access.
   std::optional<std::unique_ptr<transport::RemoteKey>> key = std::nullopt;
   std::unique_ptr<transport::RemoteKey> control_key = nullptr;
   std::unique_ptr<Regions> regions = nullptr;
 
+  [[nodiscard]] bool has_parked() const noexcept { return parked != unparked; }
+  /// After the stream has taken more commands.
+  void note_batched() noexcept {
+    const transport::Mark now = stream->mark();
+    issued.batches = now.batches;
+    issued.results = now.results;
+  }
   /// What a flush waits for.
   [[nodiscard]] transport::Mark goal(Completion completion) const noexcept {
     return {issued.batches, issued.results,
@@ -95,23 +107,26 @@ public:
   [[nodiscard]] Health& health() const noexcept { return health_; }
 
   Target& of(int rank) {
-    if (last_ == nullptr || last_->rank != rank) {
-      last_ = &find_or_add(rank, courier_.roster().peer(rank).via());
-    }
-    return *last_;
+    Target* const found = recent_.find(rank);
+    return found != nullptr
+               ? *found
+               : recent_.remember(find_or_add(rank, courier_.roster().peer(rank).via()));
   }
   /// The same, but a rank of this node has a second one, which is never left dirty.
   Target& by_card(int rank) { return find_or_add(rank, transport::Via::network); }
   /// Null unless the port has dealt with it.
   [[nodiscard]] Target* find(int rank) noexcept {
-    return last_ != nullptr && last_->rank == rank ? last_ : look_up(rank);
+    Target* const found = recent_.find(rank);
+    return found != nullptr ? found : look_up(rank);
   }
   [[nodiscard]] Target* find_dirty(int rank) noexcept {
     Target* const found = find(rank);
     return found != nullptr && found->dirty_index != Target::clean ? found : nullptr;
   }
-  /// The one that was looked up last, or null.
-  [[nodiscard]] Target* last() const noexcept { return last_; }
+  /// As `find`, but it calls nothing, and so may miss.
+  [[nodiscard, gnu::always_inline]] Target* recall(int rank) const noexcept {
+    return recent_.find(rank);
+  }
   [[nodiscard]] std::span<Target* const> dirty() const noexcept { return dirty_; }
 
   [[gnu::always_inline]] void soil(Target& target) {
@@ -154,6 +169,13 @@ public:
   }
   void await(Guard& guard, Target& target, transport::Mark mark, Completion completion,
              const char* call);
+  /// Returns once `issued` includes every operation so far.
+  void await_parked(Guard& guard, Target& target, const char* call) {
+    if (target.has_parked()) [[unlikely]] {
+      await(guard, target, call,
+            [&target, last = target.parked] { return target.unparked >= last; });
+    }
+  }
   /// Sends what must leave before `mark` can be reached.
   static void set_off(transport::Stream& stream, const transport::Mark& mark,
                       Completion completion);
@@ -174,7 +196,7 @@ private:
   void wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call);
 
   transport::Worker& worker_;
-  Target* last_ = nullptr;
+  team::RankCache<Target> recent_;
   const Segments& segments_;
   const team::Courier& courier_;
   Health& health_;

@@ -11,51 +11,10 @@ namespace {
 
 constexpr std::int64_t highest_offset = std::numeric_limits<std::int64_t>::max();
 
-const char* name_of(Action action) noexcept {
-  switch (action) {
-  case Action::put: return "put";
-  case Action::get: return "get";
-  case Action::accumulate: return "accumulate";
-  case Action::get_accumulate: return "get_accumulate";
-  case Action::compare_swap: return "compare_swap";
-  }
-  return "an unknown action";
-}
-
 template <class... Parts>
 [[noreturn, gnu::cold]] void reject(ErrorCode code, const team::Subject& window,
                                     const Operation& operation, const Parts&... parts) {
   fail(code, name_of(operation.action), " on ", window.title(), ": ", parts...);
-}
-
-void check_elements(const team::Subject& window, const Segments& segments,
-                    const Operation& operation) {
-  const bool swaps = operation.action == Action::compare_swap;
-  const Op op = swaps ? Op::replace : operation.op;
-  const std::size_t size = size_of(operation.type);
-  if (!supports(operation.type, op)) {
-    reject(ErrorCode::invalid_argument, window, operation, name_of(op), " is not defined on ",
-           name_of(operation.type));
-  }
-  if (swaps && (size > 8 || operation.bytes != size || operation.expected == nullptr)) {
-    reject(ErrorCode::invalid_argument, window, operation,
-           "it takes an expected value and one element of at most 8 bytes, not ", operation.bytes,
-           " bytes of ", name_of(operation.type));
-  }
-  if ((operation.bytes & (size - 1)) != 0 ||
-      (operation.target_layout != nullptr &&
-       !holds_whole_elements(*operation.target_layout, size))) {
-    reject(ErrorCode::invalid_argument, window, operation, "the target's blocks, ", operation.bytes,
-           " bytes in all, do not hold whole elements of ", name_of(operation.type));
-  }
-  if (const NicAtomics& nic = segments.declared;
-      segments.card.atomicity == Atomicity::declared &&
-      !(nic.types[static_cast<std::size_t>(operation.type)] &&
-        (swaps ? nic.compare_swap : nic.ops[static_cast<std::size_t>(op)]))) {
-    reject(ErrorCode::unsupported, window, operation, "the window uses the NIC's atomics, and ",
-           swaps ? "compare_swap" : name_of(op), " on ", name_of(operation.type),
-           " is not among those declared in WindowOptions::nic_atomics");
-  }
 }
 
 void check_range(const team::Subject& window, const Segments& segments,
@@ -121,6 +80,47 @@ void update_in_pieces(const Transfer& transfer, std::byte* base,
 }
 
 } // namespace
+
+const char* name_of(Action action) noexcept {
+  switch (action) {
+  case Action::put: return "put";
+  case Action::get: return "get";
+  case Action::accumulate: return "accumulate";
+  case Action::get_accumulate: return "get_accumulate";
+  case Action::compare_swap: return "compare_swap";
+  }
+  return "an unknown action";
+}
+
+void check_elements(const team::Subject& window, const Segments& segments,
+                    const Operation& operation) {
+  const bool swaps = operation.action == Action::compare_swap;
+  const Op op = swaps ? Op::replace : operation.op;
+  const std::size_t size = size_of(operation.type);
+  if (!supports(operation.type, op)) {
+    reject(ErrorCode::invalid_argument, window, operation, name_of(op), " is not defined on ",
+           name_of(operation.type));
+  }
+  if (swaps && (size > 8 || operation.bytes != size || operation.expected == nullptr)) {
+    reject(ErrorCode::invalid_argument, window, operation,
+           "it takes an expected value and one element of at most 8 bytes, not ", operation.bytes,
+           " bytes of ", name_of(operation.type));
+  }
+  if ((operation.bytes & (size - 1)) != 0 ||
+      (operation.target_layout != nullptr &&
+       !holds_whole_elements(*operation.target_layout, size))) {
+    reject(ErrorCode::invalid_argument, window, operation, "the target's blocks, ", operation.bytes,
+           " bytes in all, do not hold whole elements of ", name_of(operation.type));
+  }
+  if (const NicAtomics& nic = segments.declared;
+      segments.card.atomicity == Atomicity::declared &&
+      !(nic.types[static_cast<std::size_t>(operation.type)] &&
+        (swaps ? nic.compare_swap : nic.ops[static_cast<std::size_t>(op)]))) {
+    reject(ErrorCode::unsupported, window, operation, "the window uses the NIC's atomics, and ",
+           swaps ? "compare_swap" : name_of(op), " on ", name_of(operation.type),
+           " is not among those declared in WindowOptions::nic_atomics");
+  }
+}
 
 void check_signal_slot(std::size_t slot, std::size_t slots, const team::Subject& window) {
   if (slot >= slots) {

@@ -4,6 +4,7 @@
 #include "team/roster.hpp"
 #include "team/subject.hpp"
 #include "transport/stream/tracker.hpp"
+#include "transport/stream/wire.hpp"
 #include "window/segments.hpp"
 
 #include <farside/operation.hpp>
@@ -52,7 +53,17 @@ struct Transfer {
   [[nodiscard]] bool is_contiguous() const noexcept {
     return source_layout == nullptr && target_layout == nullptr && result_layout == nullptr;
   }
+  /// Whether its request is complete once a batch has it, which then orders as a flush does.
+  [[nodiscard]] bool completes_in_batch() const noexcept {
+    return tracker != nullptr && !confirmed && !has_result();
+  }
   [[nodiscard]] std::size_t element() const noexcept { return is_atomic() ? size_of(type) : 1; }
+  /// For one of at most `wire::longest_word` bytes.
+  [[nodiscard]] transport::wire::WordKind word_kind() const noexcept {
+    return is_atomic()
+               ? transport::wire::WordKind{action, type, op, static_cast<std::uint8_t>(bytes)}
+               : transport::wire::WordKind::copying(action, bytes);
+  }
   /// The lowest offset that it touches at the target, and one past the highest.
   [[nodiscard]] std::int64_t low() const noexcept {
     return offset + (target_layout != nullptr ? target_layout->lower_bound() : 0);
@@ -66,6 +77,10 @@ struct Transfer {
 /// Throws, naming `window` and the cause, unless the segments can take `operation`.
 Transfer check(const Operation& operation, const Segments& segments, const team::Roster& roster,
                const team::Subject& window);
+/// The part of that which is about an atomic's type and operation.
+void check_elements(const team::Subject& window, const Segments& segments,
+                    const Operation& operation);
+const char* name_of(Action action) noexcept;
 void check_signal_slot(std::size_t slot, std::size_t slots, const team::Subject& window);
 
 /// Carries it out by load and store on a segment whose offset 0 is at `base`.

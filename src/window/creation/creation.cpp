@@ -27,6 +27,7 @@ struct Terms {
   std::uint64_t signals;
   std::uint32_t flavor;
   std::uint32_t favors_lock_all;
+  std::uint64_t functions; ///< their digest, or 0 if the window takes none
   CardOffer card;
 };
 
@@ -37,6 +38,12 @@ std::string difference(const Terms& terms, const Terms& first) {
   }
   if (terms.signals != first.signals) {
     return text(terms.signals, " signal slots, and rank 0 for ", first.signals);
+  }
+  if (terms.functions != first.functions) {
+    return terms.functions == 0 || first.functions == 0
+               ? "another WindowOptions::functions than rank 0"
+               : "remote functions, but has others than rank 0: all ranks must run one build, and "
+                 "have loaded and registered the same";
   }
   return terms.favors_lock_all != first.favors_lock_all ? "another favors_lock_all than rank 0"
                                                         : "";
@@ -105,7 +112,8 @@ public:
     ByteWriter out;
     agreement_.attempt(Step::key_exchange, [&] {
       out.value(Terms{memory_.size(), options_.unit, options_.signals,
-                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all, offer_});
+                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all,
+                      options_.functions ? window_->dispatcher->table().digest() : 0, offer_});
       const ExposedMemory& exposed = window_->exposed;
       out.bytes(exposed.key(Via::network)).bytes(exposed.control_key());
       out.bytes(exposed.key(Via::shm));
@@ -218,7 +226,7 @@ private:
   /// Somebody has to serve the ranks that cannot map this one's segment.
   void arrange_progress() {
     const std::vector<Segment>& nearby = window_->segments.nearby;
-    if (roster_.spans_nodes() || unmapped_by_some_ ||
+    if (roster_.spans_nodes() || unmapped_by_some_ || options_.functions ||
         std::any_of(nearby.begin(), nearby.end(),
                     [](const Segment& each) { return !each.mapped; })) {
       team_->engine().start_progress_thread();

@@ -1,5 +1,6 @@
 #include "team/handles.hpp"
-#include "window/access/request_state.hpp"
+#include "window/functions/caller.hpp"
+#include "window/requests/request_state.hpp"
 
 #include <sched.h>
 
@@ -9,38 +10,61 @@
 namespace farside {
 namespace detail {
 
-RequestPool::~RequestPool() {
+RequestState* RequestPool::take() noexcept {
+  RequestState* taken = nullptr;
+  lock_.run([&] {
+    taken = free_;
+    free_ = taken != nullptr ? taken->next_free_ : nullptr;
+    return true;
+  });
+  return taken;
+}
+
+void RequestPool::give_back(RequestState& request) noexcept {
+  if (!lock_.run([&] {
+        if (!closed_) {
+          request.next_free_ = std::exchange(free_, &request);
+        }
+        return !closed_;
+      })) {
+    delete &request;
+  }
+}
+
+void RequestPool::close() noexcept {
+  const std::scoped_lock lock{lock_};
+  closed_ = true;
   while (free_ != nullptr) {
     delete std::exchange(free_, free_->next_free_);
   }
 }
 
-RequestState& RequestPool::take() {
-  std::unique_lock lock{lock_};
-  if (free_ != nullptr) {
-    return *std::exchange(free_, free_->next_free_);
+[[gnu::always_inline]] inline Request RequestState::make(Port& port, Completion completion) {
+  RequestState* state = port.requests().take();
+  if (state == nullptr) [[unlikely]] {
+    state = new RequestState;
+    state->window_ = port.parts().lifetime.lock();
+    state->port_ = &port;
   }
-  lock.unlock();
-  return *new RequestState;
-}
-
-void RequestPool::give_back(RequestState& request) noexcept {
-  const std::scoped_lock lock{lock_};
-  request.next_free_ = std::exchange(free_, &request);
+  state->word_.store(0, std::memory_order_relaxed);
+  state->completion_ = completion;
+  return Access::wrap<Request>(state);
 }
 
 Request RequestState::start(Port& port, const Operation& operation, Completion completion,
                             bool keeps_values) {
-  RequestState& state = port.requests().take();
-  state.word_.store(0, std::memory_order_relaxed);
-  auto request = Access::wrap<Request>(&state);
-  state.window_ = port.parts().lifetime.lock();
-  state.port_ = &port;
-  state.completion_ = completion;
+  Request request = make(port, completion);
+  RequestState& state = *Access::state(request);
   Operation& kept = state.operation_ = operation;
+  if (operation.source_layout == nullptr && operation.target_layout == nullptr &&
+      operation.result_layout == nullptr && !keeps_values) [[likely]] {
+    port.issue(operation, &state, completion); // a load from the fresh copy would wait for it
+    return request;
+  }
   auto copy = state.layouts_.begin();
   for (const Layout** layout : {&kept.source_layout, &kept.target_layout, &kept.result_layout}) {
     if (*layout != nullptr) {
+      state.has_layouts_ = true;
       *layout = &(*copy++ = **layout);
     }
   }
@@ -54,26 +78,72 @@ Request RequestState::start(Port& port, const Operation& operation, Completion c
   return request;
 }
 
+Request RequestState::start(Port& port, const ListOperation& operation, Completion completion) {
+  const Port::Parts& parts = port.parts();
+  parts.health.check_usable();
+  const ListCheck check{name_of(operation.action), parts.segments, parts.courier.roster(),
+                        parts.health};
+  check.buffers(operation);
+  auto list = std::make_unique<List>();
+  list->targets = check.sorted(operation.targets, operation.element_bytes);
+  list->operation = operation;
+  list->operation.targets = {};
+  if (operation.one_operand) {
+    list->operation.source = list->source = copy_bytes(operation.source);
+    list->operation.expected = list->expected = copy_bytes(operation.expected);
+  }
+  Request request = make(port, completion);
+  RequestState& state = *Access::state(request);
+  for (const SortedList::Share& share : list->targets->shares()) {
+    list->shares.emplace_back(state, share.rank);
+  }
+  state.list_ = std::move(list);
+  state.issue();
+  return request;
+}
+
+Request RequestState::start(Caller& caller, const Call& call, Delivery delivery) {
+  Request request = make(static_cast<Port&>(caller.port()), Completion::remote);
+  RequestState& state = *Access::state(request);
+  state.is_call_ = true;
+  state.operation_.target.rank = call.target.rank;
+  caller.issue_awaited(call, state, delivery);
+  return request;
+}
+
 void RequestState::issue() {
   // Nobody else acts on the word until the owner lets go, which it cannot do before this returns.
   // So the count may touch 0 between two pieces.
-  failure_.reset();
-  failure_seen_ = false;
-  tests_ = 0;
-  port_->issue(operation_, this, completion_);
+  if (!list_) [[likely]] {
+    return port_->issue(operation_, this, completion_);
+  }
+  auto tracker = list_->shares.begin();
+  for (const SortedList::Share& share : list_->targets->shares()) {
+    port_->issue_share(list_->operation, share.rank,
+                       list_->targets->elements(share, list_->operation), &*tracker++, completion_);
+  }
+  complete_direct();
 }
 
 void RequestState::restart() {
+  if (is_call_) {
+    fail(ErrorCode::unsupported,
+         "the request of a remote function cannot restart: it does not keep "
+         "the arguments");
+  }
   if (!is_complete()) {
     fail(ErrorCode::synchronization, "a request on ", health().title(),
          " cannot restart before it is complete");
   }
+  health().check_usable();
+  forget_outcome();
   issue();
 }
 
-bool RequestState::settle(const transport::Failure* failure) noexcept {
+bool RequestState::settle_at(int rank, const transport::Failure* failure) noexcept {
   if (failure != nullptr && !failure_) {
     failure_ = *failure;
+    failed_rank_ = rank;
   }
   transport::Worker& worker = port_->worker(); // after the next line this may be somebody else's
   const std::uint64_t before = word_.fetch_sub(piece, std::memory_order_acq_rel);
@@ -84,6 +154,21 @@ bool RequestState::settle(const transport::Failure* failure) noexcept {
     worker.defer(*this);
   }
   return (before & released) == 0;
+}
+
+template <class Visit> void RequestState::for_each_awaited(Visit visit) const {
+  if (!list_) {
+    return visit(operation_.target.rank);
+  }
+  for (const Share& share : list_->shares) {
+    if (share.pieces.load(std::memory_order_relaxed) != 0) {
+      visit(share.rank);
+    }
+  }
+}
+
+void RequestState::watch_awaited() const noexcept {
+  for_each_awaited([this](int rank) { courier().engine().watch(courier().roster().peer(rank)); });
 }
 
 void RequestState::release() noexcept {
@@ -98,15 +183,16 @@ void RequestState::then(std::function<void(Request)> callback) {
   const std::shared_ptr<const void> window = window_;
   transport::Worker& worker = port_->worker();
   transport::Engine& engine = courier().engine();
-  transport::Peer& peer = courier().roster().peer(operation_.target.rank);
+  if (!is_complete()) {
+    watch_awaited(); // nobody will wait, and so become suspicious
+  }
   if (word_.fetch_or(has_callback, std::memory_order_acq_rel) < piece) {
     worker.defer(*this);
     worker.run_chores();
   } else {
-    engine.watch(peer); // nobody will wait, and so become suspicious
     const std::scoped_lock lock{worker.lock};
-    worker.for_each_lane([](transport::Lane& lane) { lane.send_open_batches(); });
-    engine.hand_over(worker);
+    worker.send_unsent();
+    engine.entrust(worker);
   }
 }
 
@@ -128,19 +214,23 @@ void RequestState::run() noexcept {
 
 void RequestState::recycle() noexcept {
   // A flush finds a lost rank or a revocation by itself, but not a refusal that was ours to tell.
-  if (failure_ && !failure_seen_ && failure_->code == ErrorCode::out_of_range) {
-    health().keep(health().error_from(*failure_, operation_.target.rank, "a request"));
+  if (failure_ && !failure_seen_ &&
+      (failure_->code == ErrorCode::out_of_range || failure_->code == ErrorCode::function_failed)) {
+    health().keep(health().error_from(*failure_, failed_rank_, "a request"));
   }
-  layouts_ = {};
-  // This may be the window's last holder, and then the pool ends here, and this request with it.
-  const std::shared_ptr<const void> window = std::move(window_);
+  forget_outcome();
+  if (std::exchange(has_layouts_, false)) {
+    layouts_ = {};
+  }
+  list_.reset();
+  is_call_ = false;
   port_->requests().give_back(*this);
 }
 
 void RequestState::throw_failure() {
   if (failure_) [[unlikely]] {
     failure_seen_ = true;
-    throw health().error_from(*failure_, operation_.target.rank, "a request");
+    throw health().error_from(*failure_, failed_rank_, "a request");
   }
 }
 
@@ -149,7 +239,7 @@ void RequestState::nudge(bool suspicious) {
   constexpr unsigned trusting_tests = 1000;
   transport::Engine& engine = courier().engine();
   if (suspicious || ++tests_ > trusting_tests) {
-    engine.watch(courier().roster().peer(operation_.target.rank));
+    watch_awaited();
   }
   if (health().is_revoked()) {
     FirstError{}.run([this] { health().check_usable(); }); // which fails what is in flight
@@ -159,16 +249,29 @@ void RequestState::nudge(bool suspicious) {
   }
 }
 
+void RequestState::check_may_wait() const {
+  if (is_call_ && Caller::is_inside_function() && !is_complete()) {
+    fail(ErrorCode::synchronization,
+         "a remote function cannot wait for another, which might have to run after it");
+  }
+}
+
 transport::Wait RequestState::start_waiting() const noexcept {
   return {courier().engine(), port_->worker()};
 }
 
 std::string RequestState::describe() const {
-  return text(courier().describe("a request"), " waits for rank ", operation_.target.rank,
+  std::vector<int> ranks;
+  for_each_awaited([&](int rank) { ranks.push_back(rank); });
+  return text(courier().describe("a request"), " waits for rank ", team::list_ranks(ranks),
               ", with ", word_ / piece, " pieces of its operation outstanding");
 }
 
 void RequestState::wait() {
+  if (is_complete()) {
+    return throw_failure();
+  }
+  check_may_wait();
   for (transport::Wait wait = start_waiting(); !is_complete();) {
     if (wait.is_slow()) {
       nudge(true);
@@ -251,6 +354,7 @@ std::size_t wait_any(std::span<Request> requests) {
       if (state == nullptr) {
         continue;
       }
+      state->check_may_wait();
       if (!state->is_complete() && (wait.is_slow() || !state->shares_worker_with(lead))) {
         state->nudge(wait.is_slow());
       }

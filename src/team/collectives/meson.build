@@ -1,0 +1,9 @@
+library_sources += files(
+  'alltoall.cpp',
+  'consensus.cpp',
+  'hypercube.cpp',
+  'reductions.cpp',
+  'relay.cpp',
+  'schedule.cpp',
+  'split_barrier.cpp',
+)

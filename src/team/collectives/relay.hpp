@@ -1,0 +1,53 @@
+#pragma once
+
+#include "team/collectives/schedule.hpp"
+#include "team/courier.hpp"
+
+#include <functional>
+
+namespace farside::team {
+
+/// Carries the letters of a subject's collectives, for one thread at a time. Whoever finds that a
+/// rank it waits for is lost tells all, and from then on every collective throws `peer_failed`.
+class Relay {
+public:
+  /// Gets the parts of a message in order, each with its offset. They hold whole elements.
+  using Take = std::function<void(std::size_t offset, ByteSpan part)>;
+
+  explicit Relay(const Courier& courier) noexcept : courier_{courier} {}
+
+  [[nodiscard]] const Courier& courier() const noexcept { return courier_; }
+  [[nodiscard]] const Roster& roster() const noexcept { return courier_.roster(); }
+  [[nodiscard]] std::span<const Hop> schedule();
+
+  /// Each collective starts with this.
+  void begin(const char* call);
+  void send(int rank, ByteSpan letter) const { courier_.send(rank, Tag::collective, letter); }
+  [[nodiscard]] Bytes receive(int rank);
+
+  /// Sends `out` while it receives that many bytes, both in parts and with bounded buffers. Either
+  /// may be empty.
+  template <class Use>
+  void exchange(int to, ByteSpan out, int from, std::size_t incoming, const Use& use) {
+    exchange_parts(to, out, from, incoming, std::cref(use)); // which allocates nothing
+  }
+  void exchange(int to, ByteSpan out, int from, std::span<std::byte> in);
+
+  void report_loss(int lost) const;
+  /// One round of a wait for `rank`. One that only tests does not count as waiting.
+  void idle(transport::Wait& wait, int rank, bool only_tests = false);
+
+private:
+  void exchange_parts(int to, ByteSpan out, int from, std::size_t incoming, const Take& take);
+  /// As much of `out` as the stream has room for. True if that is anything.
+  bool send_some(int to, ByteSpan& out) const;
+  [[noreturn]] void fail_for(int lost);
+
+  const Courier& courier_;
+  std::optional<std::vector<Hop>> schedule_;
+  const char* call_ = "a collective call";
+  int reported_ = no_rank; ///< as lost, by another rank
+  int lost_ = no_rank;
+};
+
+} // namespace farside::team

@@ -1,0 +1,5 @@
+library_sources += files(
+  'caller.cpp',
+  'dispatcher.cpp',
+  'table.cpp',
+)
