@@ -5,6 +5,7 @@
 #include "limits.hpp"
 #include "patterns/concurrency.hpp"
 #include "patterns/costs.hpp"
+#include "patterns/irregular.hpp"
 #include "patterns/transfers.hpp"
 
 namespace bench {
@@ -31,6 +32,10 @@ template <class Window> std::vector<Pattern> catalog() {
     {"scattered_acc", word, scattered<Window, true>, "one of many adds all over 1 MiB"},
     {"strided_put", {"Size", 8192, 8192, 2, 8}, strided_put<Window>, "a put to every eighth word"},
     {"hot_word", word, hot_word<Window>, "a fetch-add, by all ranks on one word"},
+    {"histogram", element_count, each_element<Window, Job::histogram>,
+     "an add to a random element, by all ranks, against packed MPI"},
+    {"gather", element_count, each_element<Window, Job::gather>, "the same with a get"},
+    {"tickets", element_count, each_element<Window, Job::tickets>, "the same with a fetch-add"},
     {"message_rate", {"Threads", 1, 2}, message_rate<Window>,
      "puts by threads with a context each, while the target sleeps"},
     {"busy_target", word, busy_target<Window>, "a fetch-add while the target computes for 95 ms"},

@@ -26,10 +26,10 @@ Suite suite_for(Api api) {
 #endif
 }
 
-void print_help() {
+void print_help(Api api) {
   std::cout << usage() << "\nPatterns:\n" << std::left;
-  for (const Pattern& pattern : mpi_suite().patterns) {
-    std::cout << "  " << std::setw(18) << pattern.name << pattern.help << '\n';
+  for (const Pattern& pattern : suite_for(api).patterns) {
+    std::cout << "  " << std::setw(20) << pattern.name << pattern.help << '\n';
   }
 }
 
@@ -45,7 +45,7 @@ std::vector<Task> plan(const CommandLine& line, const Suite& suite) {
       const auto found = std::find_if(suite.patterns.begin(), suite.patterns.end(),
                                       [&](const Pattern& pattern) { return pattern.name == name; });
       if (found == suite.patterns.end()) {
-        throw UsageError{"there is no pattern " + name};
+        throw UsageError{"there is no pattern " + name + " for this API"};
       }
       if (name == "startup" && !tasks.empty()) {
         throw UsageError{"startup must be the first pattern of a launch"};
@@ -152,7 +152,7 @@ int main(int argc, char** argv) {
   try {
     const bench::CommandLine line = bench::parse({argv + 1, argv + argc});
     if (line.help) {
-      bench::print_help();
+      bench::print_help(line.api);
       return 0;
     }
     status = bench::run(line);

@@ -128,6 +128,11 @@ public:
     MPI_Compare_and_swap(&desired, &expected, &result, MPI_INT64_T, rank, at(index), window_);
   }
 
+  void start_get(Word& result, int rank, std::size_t index) { get(result, rank, index); }
+  void start_fetch_add(const Word& value, Word& result, int rank, std::size_t index) {
+    fetch_add(value, result, rank, index);
+  }
+
   void put_bytes(std::span<const std::byte> source, int rank, std::size_t offset) {
     const int count = as_int(source.size());
     MPI_Put(source.data(), count, MPI_BYTE, rank, static_cast<MPI_Aint>(offset), count, MPI_BYTE,

@@ -21,6 +21,7 @@ public:
 
   void barrier() override { team_.barrier(); }
   std::vector<Word> gather(Word value) override { return team_.allgather(value); }
+  [[nodiscard]] const farside::Team& team() const { return team_; }
 
 private:
   friend class NativeWindow;
@@ -114,6 +115,15 @@ public:
   [[gnu::always_inline]] void compare_swap(const Word& expected, const Word& desired, Word& result,
                                            int rank, std::size_t index) {
     result = window_.compare_swap(expected, desired, {rank, index});
+  }
+
+  /// These two leave the result to a flush.
+  [[gnu::always_inline]] void start_get(Word& result, int rank, std::size_t index) {
+    window_.get(std::span{&result, 1}, {rank, index});
+  }
+  [[gnu::always_inline]] void start_fetch_add(const Word& value, Word& result, int rank,
+                                              std::size_t index) {
+    window_.get_accumulate(farside::sum, {&value, 1}, {&result, 1}, {rank, index});
   }
 
   [[gnu::always_inline]] void put_bytes(std::span<const std::byte> source, int rank,

@@ -1,83 +1,90 @@
-// A distributed hash table without locks. Each bucket heads a chain of nodes, and each node stays
-// on the rank that inserted it.
+// A distributed hash table of strings. Each key has an owner, and remote functions insert and find
+// it there, many to a message.
 
 #include <farside/farside.hpp>
 
-#include <cstdint>
 #include <cstdio>
+#include <functional>
+#include <map>
 #include <optional>
 #include <stdexcept>
+#include <string>
+#include <vector>
 
 class HashTable {
 public:
-  /// Collective. Each rank can insert `capacity` entries.
-  HashTable(const farside::Team& team, std::size_t capacity)
-      : ranks_{static_cast<std::uint64_t>(team.size())}, heap_{team,
-                                                               buckets_per_rank * sizeof(Link) +
-                                                                   capacity * sizeof(Node)},
-        buckets_{heap_.allocate_symmetric<Link>(buckets_per_rank)} {}
+  /// Collective. The window needs no memory: the functions work on this rank's map.
+  explicit HashTable(const farside::Team& team)
+      : ranks_{static_cast<std::size_t>(team.size())}, window_{farside::Window<char>::allocate(
+                                                           team, 0,
+                                                           {.functions = true, .state = &mine_})} {}
 
-  void insert(std::uint64_t key, double value) {
-    const Link link = heap_.allocate<Node>();
-    Node& node = *link.mapped(heap_);
-    node = {.key = key, .value = value, .next = nullptr};
-    // Nobody sees the node before the swap succeeds, so plain stores will do until then.
-    for (Link head; (head = heap_.compare_swap(node.next, link, bucket(key))) != node.next;) {
-      node.next = head;
-    }
+  /// Does not wait. Any rank finds it after the next `fence`.
+  void insert(std::string_view key, double value) {
+    window_.call(
+        owner(key),
+        [](Site& site, std::string_view its_key, double its_value) {
+          site.state<Map>().insert_or_assign(std::string{its_key}, its_value);
+        },
+        key, value);
   }
 
-  [[nodiscard]] std::optional<double> find(std::uint64_t key) const {
-    for (Link link = heap_.load(bucket(key)); link;) {
-      const Node node = heap_.get(link);
-      if (node.key == key) {
-        return node.value;
-      }
-      link = node.next;
-    }
-    return std::nullopt;
+  /// `found` is set once the request is complete.
+  [[nodiscard]] farside::Request find(std::string_view key, std::optional<double>& found) const {
+    return window_.call_async(
+        found, owner(key),
+        [](Site& site, std::string_view its_key) {
+          const Map& map = site.state<Map>();
+          const auto entry = map.find(its_key);
+          return entry != map.end() ? std::optional{entry->second} : std::nullopt;
+        },
+        key);
   }
+
+  void fence() const { window_.fence(); }
 
 private:
-  struct Node;
-  using Link = farside::GlobalPtr<Node>;
-  struct Node {
-    std::uint64_t key;
-    double value;
-    Link next;
-  };
-  static constexpr std::size_t buckets_per_rank = 61;
+  using Map = std::map<std::string, double, std::less<>>;
+  using Site = farside::Site<char>;
 
-  [[nodiscard]] farside::GlobalPtr<Link> bucket(std::uint64_t key) const {
-    return buckets_.at(static_cast<int>(key % ranks_)) + key / ranks_ % buckets_per_rank;
+  [[nodiscard]] int owner(std::string_view key) const {
+    return static_cast<int>(std::hash<std::string_view>{}(key) % ranks_);
   }
 
-  std::uint64_t ranks_;
-  farside::Heap heap_;
-  farside::GlobalPtr<Link> buckets_;
+  std::size_t ranks_;
+  Map mine_; // before the window, which waits for the functions when it is freed
+  farside::Window<char> window_;
 };
 
 int main(int argc, char** argv) {
   constexpr int keys_per_rank = 100;
   farside::Runtime runtime{argc, argv};
   const farside::Team world = runtime.world();
-  HashTable table{world, keys_per_rank};
+  HashTable table{world};
 
-  const auto key_of = [](int rank, int i) { return std::uint64_t(rank) * 1000 + unsigned(i); };
+  const auto key_of = [](int rank, int i) {
+    return std::to_string(rank) + "/" + std::to_string(i);
+  };
   for (int i = 0; i < keys_per_rank; ++i) {
     table.insert(key_of(world.rank(), i), 0.5 * i);
   }
-  world.barrier();
+  table.fence();
 
   world.agree("looking up a neighbour's keys", [&] {
-    const int neighbour = (world.rank() + 1) % world.size();
-    for (int i = 0; i < keys_per_rank; ++i) {
-      if (table.find(key_of(neighbour, i)) != 0.5 * i) {
-        throw std::runtime_error{"a key is lost"};
-      }
+    // Ask for all, and one that nobody has inserted, before waiting for any.
+    std::vector<std::optional<double>> found(keys_per_rank + 1);
+    std::vector<farside::Request> requests;
+    requests.reserve(found.size());
+    for (std::optional<double>& each : found) {
+      const int i = static_cast<int>(requests.size());
+      requests.push_back(table.find(key_of((world.rank() + 1) % world.size(), i), each));
     }
-    if (table.find(key_of(neighbour, keys_per_rank))) {
-      throw std::runtime_error{"found a key that nobody inserted"};
+    farside::wait_all(requests);
+    for (int i = 0; const std::optional<double>& each : found) {
+      if (each != (i < keys_per_rank ? std::optional{0.5 * i} : std::nullopt)) {
+        throw std::runtime_error{"key " + std::to_string(i) + " has the wrong value"};
+      }
+      ++i;
     }
   });
   if (world.rank() == 0) {

@@ -1,4 +1,5 @@
-foreach name : ['failed_allocation', 'halo_exchange', 'hash_table', 'histogram', 'work_queue']
+foreach name : ['breadth_first', 'conjugate_gradient', 'failed_allocation', 'halo_exchange',
+                'hash_table', 'histogram', 'kmers', 'work_queue']
   examples += {name: executable(name, name + '.cpp', dependencies: farside_dep)}
 endforeach
 

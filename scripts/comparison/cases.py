@@ -117,6 +117,26 @@ def _two_hosts():
     yield _limit(section, setup, "tcp-round-trip", "raw TCP round trip")
 
 
+def _irregular():
+    """Each of these times the host MPI too, in the same launch."""
+    setup = Setup(hosts=2)
+    for job in ("histogram", "gather", "tickets"):
+        for style, title, kinds in (("_list", "one list", ("native",)),
+                                    ("", "a call for each element", FARSIDE),
+                                    ("_call", "remote functions", ("native",))):
+            yield Case("irregular", (job + style).replace("_", "-"), f"{job}: {title}", job + style,
+                       setup, kinds, slowness=3)
+    for pattern, title in (("breadth_first", "breadth-first search"), ("kmers", "counting k-mers"),
+                           ("conjugate_gradient", "conjugate gradient")):
+        yield Case("irregular", pattern.replace("_", "-"), title, pattern, setup, ("native",),
+                   slowness=3)
+    for pattern in ("allreduce", "reduce", "broadcast", "scan", "alltoall", "alltoallv"):
+        for size, title in (("8", "8 B"), ("1M", "1 MiB")):
+            yield Case("collectives", f"{pattern}-{size.lower()}", f"{pattern} {title}",
+                       f"{pattern} -m {size}:{size}", setup, ("native",))
+    yield Case("collectives", "start-barrier", "started barrier", "start_barrier", setup, ("native",))
+
+
 def _threads():
     for name, title, arguments, kinds in (
         ("one-thread", "one thread", "-m 1:1", LIBRARIES),
@@ -161,7 +181,7 @@ def _nwchem():
         yield Case("nwchem", name, title, "", setup, ("drop-in", "peer"), alone=True)
 
 
-CASES = (*_one_host(), *_two_hosts(), *_threads(), *_crowd(), *_cost(), *_nwchem())
+CASES = (*_one_host(), *_two_hosts(), *_irregular(), *_threads(), *_crowd(), *_cost(), *_nwchem())
 SECTIONS = tuple(dict.fromkeys(case.section for case in CASES))
 MAIN_SECTIONS = ("one-host", "two-hosts")
 

@@ -1,6 +1,6 @@
 """The results as one page and a chart, and their place in the manual."""
 
-from . import chart, costs, speed
+from . import chart, costs, irregular, speed
 from .builds import ROOT
 from .markup import merge_tables, regions_of, rewrite_regions
 
@@ -13,6 +13,10 @@ def _tables(samples):
     return [
         ("one-host", "One host", speed.against_peers(samples, "one-host")),
         ("two-hosts", "Two hosts", speed.against_peers(samples, "two-hosts")),
+        ("irregular", "Irregular work, over the packed version's time",
+         irregular.against_host(samples, "irregular", "Job", "Packed (ns)")),
+        ("collectives", "Collectives, over the host MPI's time",
+         irregular.against_host(samples, "collectives", "Collective", "MPI (ns)")),
         ("osc-rdma", "The osc route against osc/rdma", speed.against_osc_rdma(samples)),
         ("limits", "The native API against the machine", speed.against_limits(samples)),
         ("rates", "Native rates", speed.native_rates(samples)),

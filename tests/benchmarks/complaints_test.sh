@@ -21,7 +21,7 @@ refuses() {
   run 2 "$launch" "${@:2}"
   expect_lines 1 "^farside-bench: $1"
 }
-refuses 'there is no pattern put\.' "$bench" put
+refuses 'there is no pattern put for' "$bench" put
 refuses "-s takes one of flush, .*, not 'wait'" "$bench" put_latency -s wait
 refuses '-m takes MIN:MAX with the smaller first' "$bench" put_latency -m 64k:8
 refuses 'two ranks or more' -n 1 "$bench" put_latency

@@ -27,6 +27,13 @@ add 1 busy_target
 add 2 alloc_free idle_flush --slices 3
 add 4 flag_pingpong -m 16:128
 [[ $api == mpi ]] || add 4 signal_pingpong -m 16:128
+add 9 histogram gather tickets -m 3000:3000
+if [[ $api == native ]]; then
+  add 18 {histogram,gather,tickets}_{list,call} -m 3000:3000
+  add 9 breadth_first kmers conjugate_gradient -m 100:100
+  add 21 allreduce reduce broadcast scan alltoall{,v} start_barrier -m 8:8
+  add 18 allreduce reduce broadcast scan alltoall{,v} -m 64k:64k
+fi
 add 8 bare_{store,load,load_chain,fetch_add,copy,add,resident} tcp_round_trip
 add 12 {put,get,acc,get_acc}_latency -m 64k:256k
 add 10 put_latency get_latency -m 1:16
@@ -42,6 +49,6 @@ arguments+=(put_latency -m 8:8 --time 0.01) # the one run that is bounded by tim
 run 0 env FARSIDE_STATS=1 "$@" --api "$api" --csv -c "${arguments[@]}"
 expect_lines $((expected + 1)) ",$api,.*,Pass$"
 expect '^farside:.*_ops=[1-9]'
-for pattern in $("$bench" --help | sed '1,/^Patterns:/d' | awk '{print $1}'); do
+for pattern in $("$bench" --api "$api" --help | sed '1,/^Patterns:/d' | awk '{print $1}'); do
   [[ $api.$pattern == mpi.signal_pingpong ]] || expect ",$pattern,"
 done
