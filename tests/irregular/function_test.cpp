@@ -284,7 +284,10 @@ TEST(Functions, AreCompleteAtAnUnlock) {
 TEST(Functions, TakeNoPartInTheirHostsLocks) {
   const auto window = window_of(1);
   // Rank 0 would have to wait for rank 1's lock, were it to touch rank 2 itself.
-  Lock held = my_rank() == 1 ? window.lock(2) : window.lock_all();
+  std::optional<Lock> held;
+  if (my_rank() <= 1) {
+    held.emplace(my_rank() == 1 ? window.lock(2) : window.lock_all());
+  }
   world().barrier();
   if (my_rank() == 1) {
     window.call(0, [](Here& site) {
