@@ -4,6 +4,7 @@
 
 #include "core/os/descriptor.hpp"
 
+#include <malloc.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -182,6 +183,25 @@ TEST_F(Teardown, ClosesWithEveryKindInFlightToAPeerThatDoesNotPoll) {
   complete(starts);
   pile_up(starts);
   close_origin(silent.side);
+}
+
+TEST_F(Teardown, ClosesWithAnswersThatItsPeerHasNotTaken) {
+  mallopt(M_PERTURB, 0x25); // what a library forgets to initialise is then no zero
+  {
+    Server busy;
+    const std::vector<Start> starts = every_kind(busy.card());
+    sides.push_back(&busy.side);
+    complete(starts);
+    sides.pop_back();
+    for (int read = 0; starts.size() > 2 && read < 200; ++read) {
+      try_post(origin, starts[2]);
+    }
+    poll_for({&busy.side}, 50ms);
+  }
+  mallopt(M_PERTURB, 0);
+  origin.channel->abandon(*peer);
+  poll_for(sides, 50ms);
+  expect_survivors_to_talk();
 }
 
 TEST_F(Teardown, SurvivesAPeerThatIsKilledWithEveryKindInFlight) {

@@ -3,7 +3,9 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <string>
 
@@ -17,6 +19,15 @@ bool version_before(unsigned minor) {
   unsigned release = 0;
   ucp_get_version(&loaded_major, &loaded_minor, &release);
   return loaded_major == 1 && loaded_minor < minor;
+}
+
+/// Of UCX's own part of a request, which lies before the user's.
+std::atomic<std::size_t> request_bytes = 0;
+
+/// UCX 1.13 answers a read from a request that it has not wholly initialised. If the reader has
+/// gone and that answer is dropped, it follows the pointers that it finds there.
+void clear_new_request(void* users_part) {
+  std::memset(static_cast<std::byte*>(users_part) - request_bytes, 0, request_bytes);
 }
 
 bool user_sets(const std::string& name) { return std::getenv(("UCX_" + name).c_str()) != nullptr; }
@@ -78,10 +89,19 @@ public:
       params.field_mask |= UCP_PARAM_FIELD_ESTIMATED_NUM_EPS;
       params.estimated_num_eps = ranks;
     }
+    if (version_before(15)) {
+      params.field_mask |= UCP_PARAM_FIELD_REQUEST_INIT;
+      params.request_init = clear_new_request;
+    }
     ucp_context_h context = nullptr;
     check(ucp_init(&params, config_.get(), &context),
           "start with the transports and devices that UCX_TLS and UCX_NET_DEVICES allow");
-    return ContextHandle{context};
+    ContextHandle handle{context};
+    ucp_context_attr_t attributes{};
+    attributes.field_mask = UCP_ATTR_FIELD_REQUEST_SIZE;
+    check(ucp_context_query(context, &attributes), "describe its context");
+    request_bytes = attributes.request_size;
+    return handle;
   }
 
 private:
