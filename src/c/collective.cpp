@@ -66,9 +66,10 @@ farside_status farside_team_broadcast(const farside_team* team, void* data, size
 }
 
 farside_status farside_team_alltoall(const farside_team* team, const void* source, void* result,
-                                     size_t block_bytes) {
+                                     size_t bytes_per_rank) {
   return guarded([&] {
-    const std::size_t bytes = bytes_in(static_cast<std::size_t>(team_of(team).size()), block_bytes);
+    const std::size_t bytes =
+        bytes_in(static_cast<std::size_t>(team_of(team).size()), bytes_per_rank);
     team->team.alltoall_bytes(source_of(source, bytes), result_of(result, bytes), 1);
   });
 }

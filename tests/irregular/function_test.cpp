@@ -10,6 +10,7 @@
 namespace farside::test {
 namespace {
 
+using namespace std::string_literals;
 using Here = Site<Word>;
 
 Window<Word> window_of(std::size_t words, std::any state = {}) {
@@ -81,12 +82,11 @@ TEST(Functions, TakeStringsSpansAndValues) {
     here.rank = site.rank();
   };
   window.call(next_rank(), note, "", Odd{{'a', 'b', 'c'}}, Words{}, 0.5);
-  window.call(next_rank(), note, std::string{"nul\0inside", 10}, Odd{{'d', 'e', 'f'}}, long_one,
-              1.0);
+  window.call(next_rank(), note, "nul\0inside"s, Odd{{'d', 'e', 'f'}}, long_one, 1.0);
   window.call(next_rank(), note, std::string_view{"view"}, Odd{}, std::span{long_one}.first(0),
               2.0);
   window.fence();
-  EXPECT_EQ(seen.texts, (std::vector<std::string>{"c", {"nul\0insidef", 11}, {"view", 5}}));
+  EXPECT_EQ(seen.texts, (std::vector<std::string>{"c", "nul\0insidef"s, "view\0"s}));
   EXPECT_EQ(seen.words, long_one);
   EXPECT_EQ(seen.real, 3.5);
   EXPECT_EQ(seen.caller, previous_rank());

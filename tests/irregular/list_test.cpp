@@ -110,7 +110,7 @@ TEST_P(Lists, HandOutEachTicketOnceAndInOrder) {
   }
   const auto each = static_cast<long long>(list.size());
   EXPECT_EQ(window.mine()[0], list.size());
-  EXPECT_EQ(mpi_sum(std::accumulate(tickets.begin(), tickets.end(), 0LL)),
+  EXPECT_EQ(mpi_sum(static_cast<long long>(std::reduce(tickets.begin(), tickets.end()))),
             rank_count() * each * (each - 1) / 2);
 }
 

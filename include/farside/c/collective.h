@@ -24,9 +24,9 @@ FARSIDE_C_API farside_status farside_team_exclusive_scan(const farside_team* tea
 
 FARSIDE_C_API farside_status farside_team_broadcast(const farside_team* team, void* data,
                                                     size_t bytes, int root);
-/* Each buffer has `block_bytes` for each rank. */
+/* Each buffer has `bytes_per_rank` for each rank. */
 FARSIDE_C_API farside_status farside_team_alltoall(const farside_team* team, const void* source,
-                                                   void* result, size_t block_bytes);
+                                                   void* result, size_t bytes_per_rank);
 /* Each array of counts has one for each rank, in elements. The blocks follow one another. */
 FARSIDE_C_API farside_status farside_team_alltoallv(const farside_team* team, const void* source,
                                                     const size_t* sent, void* result,
