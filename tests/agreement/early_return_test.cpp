@@ -46,9 +46,12 @@ TEST_P(EarlyReturn, FailsTheOthersWait) {
   });
   if (my_rank() != quitter) {
     ASSERT_TRUE(error);
-    // A rank that has heard first unwinds, and so revokes. Of two frees, either may give way.
+    // A rank that has heard first unwinds, and so revokes. Of two frees, either may give way. If
+    // that lets the quitter through its frees, its shutdown meets the others' barrier.
     EXPECT_TRUE(error->code() == ErrorCode::peer_failed || error->code() == ErrorCode::revoked ||
-                contains(error->what(), {"free on ", "can never end"}))
+                contains(error->what(), {"free on ", "can never end"}) ||
+                (error->rank() == quitter &&
+                 contains(error->what(), {"called shutdown where another called barrier"})))
         << error->what();
   }
   const std::string said = captured.text() + (error ? error->what() : "");
