@@ -20,10 +20,17 @@ Suite suite_for(Api api) {
     return mpi_suite();
   }
 #ifdef FARSIDE_BENCH_NATIVE
-  return native_suite();
-#else
-  throw UsageError{"this copy was built without farside, and has only --api mpi"};
+  if (api == Api::native) {
+    return native_suite();
+  }
 #endif
+#ifdef FARSIDE_BENCH_SHMEM
+  if (api == Api::shmem) {
+    return shmem_suite();
+  }
+#endif
+  throw UsageError{"this copy was built without farside, and has no --api " +
+                   std::string{name_of(api)}};
 }
 
 void print_help(Api api) {

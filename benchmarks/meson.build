@@ -1,9 +1,10 @@
-# All but native_suite.cpp need only MPI: scripts/compare builds those with each peer's mpicc.
+# All but two suites need only MPI: scripts/compare builds those with each peer's mpicc, and
+# shmem_suite.cpp too with its oshcc.
 farside_bench = executable('farside-bench',
   'footprint.cpp', 'harness.cpp', 'limits.cpp', 'main.cpp', 'mpi_suite.cpp', 'native_suite.cpp',
-  'options.cpp', 'report.cpp', 'tcp.cpp',
-  cpp_args: '-DFARSIDE_BENCH_NATIVE',
-  dependencies: farside_dep,
+  'options.cpp', 'report.cpp', 'shmem_suite.cpp', 'tcp.cpp',
+  cpp_args: ['-DFARSIDE_BENCH_NATIVE', '-DFARSIDE_BENCH_SHMEM'],
+  dependencies: farside_shmem_dep,
   install: true,
   install_rpath: program_rpath)
 

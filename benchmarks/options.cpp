@@ -11,7 +11,7 @@ namespace {
 using namespace std::string_view_literals;
 
 // In the order of the enumerations.
-constexpr std::array api_names{"native"sv, "mpi"sv};
+constexpr std::array api_names{"native"sv, "mpi"sv, "shmem"sv};
 constexpr std::array memory_names{"allocate"sv, "create"sv, "alloc_mem"sv, "dynamic"sv};
 constexpr std::array sync_names{"flush"sv,    "flush_local"sv, "lock"sv, "deferred_lock"sv,
                                 "lock_all"sv, "fence"sv,       "pscw"sv};
@@ -140,7 +140,8 @@ std::string_view usage() {
 Rank 0 works on the last rank's window, unless the pattern says otherwise.
 
 For the whole launch:
-  --api native|mpi  farside's own API, or MPI's: the host MPI, or farside under farside-run
+  --api native|mpi|shmem
+                    farside's own API; MPI's, on the host MPI or under farside-run; or OpenSHMEM
   -c                check the data, and fail if it is wrong
   --csv             print CSV
 For the patterns up to the next --then:

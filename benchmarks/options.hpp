@@ -12,7 +12,7 @@
 
 namespace bench {
 
-enum class Api { native, mpi };
+enum class Api { native, mpi, shmem };
 enum class Memory { allocate, create, alloc_mem, dynamic };
 enum class Sync { flush, flush_local, lock, deferred_lock, lock_all, fence, pscw };
 

@@ -13,5 +13,7 @@ struct Suite {
 Suite mpi_suite();
 /// Only in a build with FARSIDE_BENCH_NATIVE. Without it, nothing but MPI is needed.
 Suite native_suite();
+/// Only in a build with FARSIDE_BENCH_SHMEM.
+Suite shmem_suite();
 
 } // namespace bench

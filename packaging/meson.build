@@ -1,6 +1,7 @@
 # How other projects find farside: as a Meson subproject, by pkg-config and by CMake.
 
 meson.override_dependency('farside', farside_dep)
+meson.override_dependency('farside-shmem', farside_shmem_dep)
 
 install_subdir('../include', install_dir: get_option('includedir'), strip_directory: true)
 
@@ -9,6 +10,11 @@ import('pkgconfig').generate(farside_lib,
   extra_cflags: mpi_compile_args,
   libraries: mpi_link_args + ['-pthread'],
   variables: {'mpi': mpi_kind, 'mpi_version': mpi_version})
+
+import('pkgconfig').generate(farside_shmem_lib,
+  description: 'OpenSHMEM 1.6 on farside',
+  subdirs: 'farside-shmem',
+  requires: farside_lib)
 
 cmake_values = {
   'VERSION': meson.project_version(),

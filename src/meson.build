@@ -40,4 +40,5 @@ module_dir = get_option('libdir') / 'farside'
 subdir('transport/ofi')
 subdir('transport/ucx')
 subdir('mpi')
+subdir('shmem')
 subdir('tools')

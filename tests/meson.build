@@ -1,4 +1,4 @@
-# Suites: unit, ranks, hosts, faults, threads, address, mpi, examples and large. See docs/testing.md.
+# Suites: unit, ranks, hosts, faults, threads, address, mpi, shmem, examples and large. See docs/testing.md.
 add_test_setup('default', exclude_suites: ['large'], is_default: not meson.is_subproject())
 
 tests_include = include_directories('.')
@@ -39,6 +39,7 @@ subdir('memory')
 subdir('agreement')
 subdir('ordering')
 subdir('offload')
+subdir('shmem')
 subdir('release')
 foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)

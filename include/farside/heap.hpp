@@ -47,10 +47,25 @@ public:
     deallocate_symmetric_at(memory.address());
   }
 
+  /// Collective. Gives such an allocation another `count`, in place if it can, with the elements
+  /// that remain. Starts with a fence. If it throws, the allocation is as it was.
+  template <class T>
+  [[nodiscard]] GlobalPtr<T> reallocate_symmetric(GlobalPtr<T> memory, std::size_t count) const {
+    return reallocate_symmetric_bytes(memory.template cast<std::byte>(), detail::bytes_of<T>(count),
+                                      alignof(T))
+        .template cast<T>();
+  }
+
   /// `alignment` is a power of two, and at most that of the window's segments.
   [[nodiscard]] GlobalPtr<std::byte> allocate_bytes(std::size_t bytes, std::size_t alignment) const;
   [[nodiscard]] GlobalPtr<std::byte> allocate_symmetric_bytes(std::size_t bytes,
                                                               std::size_t alignment) const;
+  /// The same without the zeros, and so without touching the memory.
+  [[nodiscard]] GlobalPtr<std::byte> allocate_symmetric_uninitialized(std::size_t bytes,
+                                                                      std::size_t alignment) const;
+  [[nodiscard]] GlobalPtr<std::byte> reallocate_symmetric_bytes(GlobalPtr<std::byte> memory,
+                                                                std::size_t bytes,
+                                                                std::size_t alignment) const;
   /// The bytes of the caller's segment that are not allocated, which need not be in one piece.
   [[nodiscard]] std::size_t available() const;
 

@@ -7,8 +7,10 @@
 #include <farside/export.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <new>
+#include <span>
 
 namespace farside {
 
@@ -18,6 +20,28 @@ namespace farside {
 FARSIDE_API void free_memory(void* memory);
 /// Whether `memory` points into the memory behind `allocate_memory`.
 [[nodiscard]] FARSIDE_API bool owns_memory(const void* memory) noexcept;
+
+/// Pages of the executable's global and static variables, and their offset in a window's segment.
+struct GlobalPages {
+  std::span<std::byte> memory;
+  std::uint64_t offset = 0;
+
+  /// Whether all of these bytes lie in `memory`.
+  [[nodiscard]] bool contains(const void* first, std::size_t bytes) const noexcept {
+    const std::uint64_t at = offset_of(first) - offset;
+    return at < memory.size() && bytes <= memory.size() - at;
+  }
+  /// For a byte that does.
+  [[nodiscard]] std::uint64_t offset_of(const void* byte) const noexcept {
+    return offset + (reinterpret_cast<std::uintptr_t>(byte) -
+                     reinterpret_cast<std::uintptr_t>(memory.data()));
+  }
+};
+
+/// Moves those variables to such memory, with their addresses and values, once and for good. The
+/// first window with `WindowOptions::globals` does that too, but it is safest before any other
+/// thread runs.
+FARSIDE_API void share_globals();
 
 /// For containers: `std::vector<double, farside::Allocator<double>>`.
 template <class T> struct Allocator {

@@ -29,6 +29,9 @@ struct Signal {
   std::size_t slot = 0;
   std::uint64_t value = 1;
   SignalOp op = SignalOp::add;
+  /// Instead of a slot: the 64-bit element at this byte of the target's segment, a multiple of 8.
+  /// The update is then one of the window's atomics.
+  std::optional<std::uint64_t> offset = std::nullopt;
 };
 
 enum class Compare : std::uint8_t { at_least, equal, not_equal };

@@ -94,6 +94,23 @@ public:
   void signal(int rank, Signal signal) const;
   /// `rank` applies this context's earlier operations before its later ones. Does not wait.
   void order(int rank) const;
+  /// The same for every rank, and for this thread's plain stores. But a later get or load may still
+  /// overtake them, which spares the direct path a wait for its stores.
+  [[gnu::always_inline]] void order_writes() const {
+    if (is_quiet()) [[likely]] {
+      detail::order_direct_writes();
+    } else {
+      order_all_slow();
+    }
+  }
+  /// Sends what waits for company in this context's batches. Does not wait.
+  [[gnu::always_inline]] void send() const {
+    if (!is_quiet()) {
+      send_slow();
+    }
+  }
+  /// Has this thread's next `flush` take its plain stores so far for puts.
+  static void note_stores() noexcept { detail::has_unfenced_stores = true; }
 
   [[gnu::always_inline]] void flush(int rank) const {
     if (is_quiet(rank)) [[likely]] {
@@ -183,6 +200,8 @@ private:
                            std::size_t count, Address at) const;
   void compare_swap_slow(ElementType type, const void* expected, const void* desired, void* result,
                          Address at) const;
+  void order_all_slow() const;
+  void send_slow() const;
   void flush_slow(int rank, Completion completion) const;
   void flush_all_slow(Completion completion) const;
 };

@@ -3,6 +3,7 @@
 #include <farside/context.hpp>
 #include <farside/export.h>
 #include <farside/lock.hpp>
+#include <farside/memory.hpp>
 #include <farside/raw_view.hpp>
 #include <farside/team.hpp>
 
@@ -74,6 +75,12 @@ struct WindowOptions {
   bool functions = false;
   /// A pointer to whatever they need here besides the segment, which `Site::state` gives them.
   std::any state = {};
+  /// For `allocate`: takes no memory until `reserve` asks for it, as a Heap does for what it hands
+  /// out. A card pins the whole segment, so there this has no effect.
+  bool on_demand = false;
+  /// For `allocate`: the segment goes on with the executable's global and static variables, where
+  /// `globals()` says. See `share_globals`.
+  bool globals = false;
 };
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which
@@ -121,6 +128,14 @@ public:
   /// A rank's segment for plain loads and stores. Empty if it is not mapped here. `any_rank` gives
   /// the first that is mapped and not empty.
   [[nodiscard]] std::span<std::byte> shared_segment(int rank) const;
+  /// Where the caller's segment has the global variables. Ranks that run one executable and have
+  /// asked for the same size have them at the same offsets.
+  [[nodiscard]] std::span<const GlobalPages> globals() const;
+  /// The offset of these bytes, if they are among those variables.
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(const void* global, std::size_t bytes) const;
+  /// Local. Takes the memory for these bytes of the caller's segment, if it is `on_demand`, or
+  /// throws `out_of_memory`. Touching them without that can end the process in a shortage.
+  void reserve(std::uint64_t offset, std::size_t bytes) const;
   void rename(const std::string& name) const;
 
   /// The same window through `context`.
@@ -135,9 +150,16 @@ public:
   /// Collective. Completes every rank's operations, from every context, and is a barrier. It also
   /// returns only once all remote functions have run, and all that they started is complete.
   void fence() const;
+  /// Local. Completes this rank's operations from every context.
+  void flush_contexts() const;
   /// Orders the caller's loads and stores against other ranks' operations, and makes progress.
   /// Call it in a loop that watches local memory.
   void sync() const;
+
+  /// Collective over `among`, which has some or all of the window's ranks. Its `allreduce` on the
+  /// bytes at these offsets of each one's segment. Ranks that map one another's need no copies.
+  void allreduce(const Team& among, Op op, ElementType type, std::uint64_t source,
+                 std::uint64_t result, std::size_t bytes) const;
 
   /// Waits its turn for `rank`'s lock.
   [[nodiscard]] Lock lock(int rank, LockOptions options = {}) const;
@@ -165,8 +187,12 @@ public:
   [[nodiscard]] std::optional<std::size_t>
   test_any_signal(std::span<const SignalCondition> conditions) const;
   std::size_t wait_any_signal(std::span<const SignalCondition> conditions) const;
+  /// The same wait for any condition on memory that other ranks change, such as a signal at an
+  /// offset. `is_done` loads with acquire order. `from` is as in SignalCondition.
+  void wait_until(const std::function<bool()>& is_done, int from = any_rank) const;
 
 private:
+  friend struct detail::Access;
   explicit RawWindow(std::shared_ptr<detail::WindowState> state) noexcept;
   [[nodiscard]] detail::WindowState& state() const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <farside/element.hpp>
+#include <farside/error.hpp>
 #include <farside/export.h>
 
 #include <cstddef>
@@ -82,6 +83,9 @@ public:
   /// A node is a set of ranks that can share memory. Nodes count from 0.
   [[nodiscard]] int node_count() const noexcept;
   [[nodiscard]] int node_of(int rank) const;
+  /// A rank that is known to be lost, or `no_rank`. For a program that polls instead of waiting:
+  /// it has all ranks watched, so a death shows at a later call.
+  [[nodiscard]] int find_lost() const;
 
   /// Collective. Orders loads and stores, but completes no operation: see `fence` for that.
   void barrier() const;
@@ -93,6 +97,9 @@ public:
   [[nodiscard]] Team split_by_node() const;
   /// A rank that is not bound to one NUMA domain joins the other such ranks of its node.
   [[nodiscard]] Team split_by_numa() const;
+  /// Collective among `ranks` alone, which include the caller: they form a team in that order.
+  /// Threads that do this at once with the same ranks need different tags.
+  [[nodiscard]] Team subset(std::span<const int> ranks, std::uint64_t tag = 0) const;
 
   /// Collective. Every rank's value, in rank order.
   template <class T> [[nodiscard]] std::vector<T> allgather(const T& value) const {
@@ -172,6 +179,12 @@ public:
 
   using Counts = std::span<const std::size_t>;
 
+  /// Collective. `result` gets every rank's `mine`, in rank order. All give the same `counts`.
+  template <detail::Buffer Result>
+  void allgatherv(detail::SourceFor<Result> mine, Result&& result, Counts counts) const {
+    allgatherv_bytes(std::as_bytes(mine), detail::writable(result), counts,
+                     sizeof(detail::ValueOf<Result>));
+  }
   /// Collective. `source` has an equal block for each rank, and `result` gets one from each.
   template <detail::Buffer Result>
   void alltoall(detail::SourceFor<Result> source, Result&& result) const {
@@ -209,6 +222,8 @@ public:
   void exclusive_scan_bytes(Op op, ElementType type, std::span<const std::byte> source,
                             std::span<std::byte> result) const;
   void broadcast_bytes(std::span<std::byte> data, int root) const;
+  void allgatherv_bytes(std::span<const std::byte> mine, std::span<std::byte> result, Counts counts,
+                        std::size_t element_bytes) const;
   void alltoall_bytes(std::span<const std::byte> source, std::span<std::byte> result,
                       std::size_t element_bytes) const;
   void alltoallv_bytes(std::span<const std::byte> source, Counts sent, std::span<std::byte> result,
@@ -220,6 +235,9 @@ public:
   /// Collective. Runs `work` here. If it throws on any rank, every rank throws the same Error,
   /// which names the lowest such rank, `step` and the cause.
   void agree(std::string_view step, const std::function<void()>& work) const;
+  /// Takes this rank's place in a reduction, broadcast, allgatherv or alltoall that the others
+  /// call, and makes it throw `reason` on every rank.
+  [[noreturn]] void veto(const Error& reason) const;
 
 private:
   friend struct detail::Access;

@@ -45,6 +45,7 @@ class Build:
         self.bench = self._products["farside-bench"]
         self.runner = self._products["farside-run"]
         self.back_ends = [name for name in ("ofi", "ucx") if f"farside-{name}.so" in self._products]
+        self.has_shmem = any(name.startswith("libfarside-shmem") for name in self._products)
         self.routes = [route for route, product in _ROUTES.items()
                        if any(name.startswith(product) for name in self._products)]
 
@@ -73,12 +74,13 @@ class Build:
         targets = [path.relative_to(self.folder) for path in self._products.values()]
         _run(["ninja", "-C", self.folder, *targets])
 
-    def plain_bench(self, mpi):
-        """Where the benchmark is that knows nothing but `mpi`."""
-        return self.own / "programs" / mpi.name / "farside-bench"
+    def plain_bench(self, mpi, api="mpi"):
+        """Where the benchmark is that knows nothing but `mpi`, or that and its OpenSHMEM."""
+        return self.own / "programs" / (mpi.name + "-shmem" * (api == "shmem")) / "farside-bench"
 
-    def make_plain_bench(self, mpi):
-        self._make_bench(self.plain_bench(mpi), mpi, mpi.name)
+    def make_plain_bench(self, mpi, api="mpi"):
+        program = self.plain_bench(mpi, api)
+        self._make_bench(program, mpi, program.parent.name, with_shmem=api == "shmem")
 
     def native_bench(self, other):
         """Where this tree's benchmark is that uses the headers and library of the build `other`."""
@@ -90,10 +92,11 @@ class Build:
         self._make_bench(self.native_bench(other), other.mpi, other.folder, headers,
                          [f"-L{libraries}", "-lfarside", f"-Wl,-rpath,{libraries}"])
 
-    def _make_bench(self, program, mpi, title, headers=None, libraries=()):
+    def _make_bench(self, program, mpi, title, headers=None, libraries=(), with_shmem=False):
         inputs = [*SOURCES.rglob("*.?pp"), *(headers.rglob("*.h*") if headers else ())]
         newest = max(path.stat().st_mtime for path in inputs)
         flags = ["-DFARSIDE_BENCH_NATIVE", f"-I{headers}"] if headers else []
+        flags += ["-DFARSIDE_BENCH_SHMEM"] * with_shmem
         if program.exists() and program.stat().st_mtime > newest:
             return
         print(f"Building the benchmark for {title}", flush=True)
@@ -101,7 +104,8 @@ class Build:
         compiler = os.environ.get("CXX", "c++")
 
         def mpicc(*arguments):
-            _run([mpi.mpicc, *arguments], OMPI_CC=compiler, MPICH_CC=compiler)
+            _run([mpi.oshcc if with_shmem else mpi.mpicc, *arguments], OMPI_CC=compiler,
+                 OSHMEM_CC=compiler, MPICH_CC=compiler)
 
         def compile_one(source):
             output = program.with_name(source.stem + ".o")
@@ -109,7 +113,8 @@ class Build:
                   source, "-o", output)
             return output
 
-        sources = [path for path in SOURCES.glob("*.cpp") if headers or path.stem != "native_suite"]
+        optional = {"native_suite": headers, "shmem_suite": with_shmem}
+        sources = [path for path in SOURCES.glob("*.cpp") if optional.get(path.stem, True)]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(compile_one, sources))
         mpicc(*objects, *libraries, "-pthread", f"-Wl,-rpath,{mpi.mpicc.parents[1] / 'lib'}",

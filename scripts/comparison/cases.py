@@ -137,6 +137,28 @@ def _irregular():
     yield Case("collectives", "start-barrier", "started barrier", "start_barrier", setup, ("native",))
 
 
+def _shmem():
+    for section, setup in (("shmem-host", Setup()), ("shmem-hosts", Setup(hosts=2))):
+        for name, title, arguments in (
+            ("p", "p, quiet", "p_latency"),
+            ("g", "g", "g_latency"),
+            ("fetch-add", "fetch-add", "fop_latency"),
+            ("scattered-put", "scattered p, each", "scattered_put"),
+            ("scattered-add", "scattered adds, each", "scattered_acc"),
+            ("scattered-get", "scattered get_nbi, each", "scattered_get"),
+            ("global-p", "p, quiet on a global", "global_p"),
+            ("global-fetch-add", "fetch-add on a global", "global_fop"),
+            ("ping-pong", "data, fence, flag, and back", "fence_pingpong"),
+            ("lock", "lock, p, unlock", "lock_latency"),
+            ("put-1m", "put 1 MiB, quiet", "put_latency -m 1M:1M"),
+            ("barrier", "barrier", "barrier"),
+            ("sum-8", "sum of 8 B", "sum -m 8:8"),
+            ("sum-1m", "sum of 1 MiB", "sum -m 1M:1M"),
+            ("allocate", "malloc and free", "alloc_free"),
+        ):
+            yield Case(section, name, title, arguments, setup, ("shmem", "shmem-peer"))
+
+
 def _threads():
     for name, title, arguments, kinds in (
         ("one-thread", "one thread", "-m 1:1", LIBRARIES),
@@ -181,7 +203,8 @@ def _nwchem():
         yield Case("nwchem", name, title, "", setup, ("drop-in", "peer"), alone=True)
 
 
-CASES = (*_one_host(), *_two_hosts(), *_irregular(), *_threads(), *_crowd(), *_cost(), *_nwchem())
+CASES = (*_one_host(), *_two_hosts(), *_irregular(), *_shmem(), *_threads(), *_crowd(), *_cost(),
+         *_nwchem())
 SECTIONS = tuple(dict.fromkeys(case.section for case in CASES))
 MAIN_SECTIONS = ("one-host", "two-hosts")
 

@@ -42,7 +42,7 @@ def _parser():
         help=f"all, or of {', '.join(SECTIONS)} (default: the first two)")
     add("-p", "--patterns", type=names, default=["*"], help="as --list names them")
     add("-c", "--contenders", type=names, default=["*"],
-        help="as --list names them, or farside, native, drop-in, peer or limit")
+        help="as --list names them, or farside, native, drop-in, shmem, peer, shmem-peer or limit")
     add("-r", "--rounds", type=int, default=3, help="default: 3")
     add("--time", type=float, default=0.08, metavar="SECONDS",
         help="for each pattern in each round (default: 0.08)")
@@ -148,8 +148,9 @@ def _measure(options, build, old, turns, folder):
         print(f"{build.folder} is not an optimised build, so its times say little")
     if not options.no_rebuild:
         build.make()
-    for mpi in dict.fromkeys(t.contender.mpi for t in turns if t.contender.kind != "native"):
-        build.make_plain_bench(mpi)
+    others = [turn.contender for turn in turns if turn.contender.kind not in ("native", "shmem")]
+    for mpi, api in dict.fromkeys((contender.mpi, contender.api) for contender in others):
+        build.make_plain_bench(mpi, api)
     if old and any(turn.contender.kind == "native" for turn in turns):
         build.make_native_bench(build)
         build.make_native_bench(old)
@@ -200,7 +201,7 @@ def _compare(options):
             report.publish(options.patterns if some_rows else None)
         page = report.page
     print(f"\n{page}\nThe results, the samples and the logs are in {folder}")
-    failures = [s for s in samples if s.status != "ok" and s.kind != "peer"]
+    failures = [s for s in samples if s.status != "ok" and not s.kind.endswith("peer")]
     for sample in failures:
         print(f"{sample.contender}, {sample.section}, {sample.case}: {sample.status}",
               file=sys.stderr)

@@ -8,7 +8,7 @@ from .mpis import Mpi
 @dataclass(frozen=True)
 class Contender:
     name: str
-    kind: str  # native, drop-in, peer or limit
+    kind: str  # native, drop-in, shmem, peer, shmem-peer or limit
     mpi: Mpi
     variables: dict = field(default_factory=dict)
     wrapper: tuple = ()  # goes between mpirun and the program
@@ -16,7 +16,11 @@ class Contender:
 
     @property
     def is_farside(self):
-        return self.kind in ("native", "drop-in")
+        return self.kind in ("native", "drop-in", "shmem")
+
+    @property
+    def api(self):
+        return {"native": "native", "shmem": "shmem", "shmem-peer": "shmem"}.get(self.kind, "mpi")
 
 
 def farside_contenders(build, setup):
@@ -26,6 +30,8 @@ def farside_contenders(build, setup):
         if setup.loopback:
             variables["FARSIDE_SHM"] = "0"
         yield Contender("native" + suffix, "native", build.mpi, variables)
+        if build.has_shmem:
+            yield Contender("shmem" + suffix, "shmem", build.mpi, variables)
         for route in build.routes:
             yield Contender(route + suffix, "drop-in", build.mpi, variables,
                             (build.runner, "--route", route))
@@ -36,6 +42,10 @@ def _peers(mpi, setup):
         across = ["pt2pt"] if mpi.major < 5 else ["rdma"]  # osc/rdma 4 cannot span TCP hosts
         for osc in across if setup.hosts > 1 else ["rdma", "sm"]:
             yield Contender(f"{mpi.name}-{osc}", "peer", mpi, {"OMPI_MCA_osc": osc})
+        if mpi.oshcc:
+            yield Contender(f"oshmem-{mpi.version}", "shmem-peer", mpi, {
+                "OMPI_MCA_opal_common_ucx_tls": "any", "OMPI_MCA_opal_common_ucx_devices": "any",
+                "UCX_TLS": "tcp,self" if setup.hosts > 1 else "sm,self,tcp"})
     elif setup.hosts > 1 and mpi.netmods:
         for netmod in mpi.netmods:
             yield Contender(f"{mpi.name}-{netmod}", "peer", mpi,

@@ -41,6 +41,12 @@ class Mpi:
     def major(self):
         return int(self.version.split(".")[0])
 
+    @property
+    def oshcc(self):
+        """The compiler of its OpenSHMEM, if it has one."""
+        wrapper = self.mpicc.with_name("oshcc")
+        return wrapper if self.family == "openmpi" and wrapper.exists() else None
+
     def launcher(self, setup):
         """The command that goes before a program, and its variables."""
         interface = "eth0" if setup.hosts > 1 else "lo"

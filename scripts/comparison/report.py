@@ -1,6 +1,6 @@
 """The results as one page and a chart, and their place in the manual."""
 
-from . import chart, costs, irregular, speed
+from . import chart, costs, irregular, shmem, speed
 from .builds import ROOT
 from .markup import merge_tables, regions_of, rewrite_regions
 
@@ -17,6 +17,8 @@ def _tables(samples):
          irregular.against_host(samples, "irregular", "Job", "Packed (ns)")),
         ("collectives", "Collectives, over the host MPI's time",
          irregular.against_host(samples, "collectives", "Collective", "MPI (ns)")),
+        ("shmem-host", "OpenSHMEM on one host", shmem.against_peers(samples, "shmem-host")),
+        ("shmem-hosts", "OpenSHMEM on two hosts", shmem.against_peers(samples, "shmem-hosts")),
         ("osc-rdma", "The osc route against osc/rdma", speed.against_osc_rdma(samples)),
         ("limits", "The native API against the machine", speed.against_limits(samples)),
         ("rates", "Native rates", speed.native_rates(samples)),
@@ -41,7 +43,7 @@ class Report:
     def __init__(self, samples):
         tables = [entry for entry in _tables(samples) if entry[2]]
         body = "".join(f"\n## {heading}\n\n{text}" for _, heading, text in tables)
-        peers = sorted({sample.contender for sample in samples if sample.kind == "peer"})
+        peers = sorted({sample.contender for sample in samples if sample.kind.endswith("peer")})
         known = samples.facts | {"peers": ", ".join(peers) or "none"}
         facts = "".join(f"- {name}: {value}\n" for name, value in known.items())
         self.page = f"# Results\n\n{facts}{body}"

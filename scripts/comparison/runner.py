@@ -77,8 +77,9 @@ class Runner:
 
     def _bench_command(self, contender, cases):
         native = contender.kind == "native"
-        usual = self._build.bench if native else self._build.plain_bench(contender.mpi)
-        command = [contender.bench or usual, "--api", "native" if native else "mpi", "--csv", "-c"]
+        usual = (self._build.bench if contender.kind in ("native", "shmem") else
+                 self._build.plain_bench(contender.mpi, contender.api))
+        command = [contender.bench or usual, "--api", contender.api, "--csv", "-c"]
         for case in cases:
             arguments = native and case.native_arguments or case.arguments
             command += [*arguments.split(), "--label", case.name,

@@ -23,6 +23,13 @@ std::span<std::byte> result_of(void* buffer, std::size_t bytes) noexcept {
   return {static_cast<std::byte*>(buffer), bytes};
 }
 
+Team::Counts counts_of(const farside_team* team, const std::size_t* counts) {
+  return {counts, counts != nullptr ? static_cast<std::size_t>(team_of(team).size()) : 0};
+}
+std::size_t total(Team::Counts counts, std::size_t element_bytes) noexcept {
+  return bytes_in(std::reduce(counts.begin(), counts.end()), element_bytes);
+}
+
 template <class Reduce, class... Root>
 farside_status reduce_by(Reduce reduce, const farside_team* team, farside_op op,
                          farside_element_type type, const void* source, void* result,
@@ -65,6 +72,24 @@ farside_status farside_team_broadcast(const farside_team* team, void* data, size
   return guarded([&] { team_of(team).broadcast_bytes(result_of(data, bytes), root); });
 }
 
+farside_status farside_team_allgatherv(const farside_team* team, const void* mine, void* result,
+                                       const size_t* counts, size_t element_bytes) {
+  return guarded([&] {
+    const Team::Counts all = counts_of(team, counts);
+    const std::size_t own = all.empty() ? 0 : all[static_cast<std::size_t>(team->team.rank())];
+    team_of(team).allgatherv_bytes(source_of(mine, bytes_in(own, element_bytes)),
+                                   result_of(result, total(all, element_bytes)), all,
+                                   element_bytes);
+  });
+}
+
+farside_status farside_team_veto(const farside_team* team, const char* reason) {
+  return guarded([&] {
+    team_of(team).veto(
+        blame(no_rank, ErrorCode::invalid_argument, reason != nullptr ? reason : "it has vetoed"));
+  });
+}
+
 farside_status farside_team_alltoall(const farside_team* team, const void* source, void* result,
                                      size_t bytes_per_rank) {
   return guarded([&] {
@@ -78,17 +103,10 @@ farside_status farside_team_alltoallv(const farside_team* team, const void* sour
                                       const size_t* sent, void* result, const size_t* received,
                                       size_t element_bytes) {
   return guarded([&] {
-    const auto counts_of = [&](const size_t* counts) {
-      return Team::Counts{counts,
-                          counts != nullptr ? static_cast<std::size_t>(team_of(team).size()) : 0};
-    };
-    const auto total = [&](const size_t* counts) {
-      const Team::Counts all = counts_of(counts);
-      return bytes_in(std::reduce(all.begin(), all.end()), element_bytes);
-    };
-    team_of(team).alltoallv_bytes(source_of(source, total(sent)), counts_of(sent),
-                                  result_of(result, total(received)), counts_of(received),
-                                  element_bytes);
+    team_of(team).alltoallv_bytes(
+        source_of(source, total(counts_of(team, sent), element_bytes)), counts_of(team, sent),
+        result_of(result, total(counts_of(team, received), element_bytes)),
+        counts_of(team, received), element_bytes);
   });
 }
 

@@ -36,6 +36,16 @@ std::size_t or_malloc(std::size_t alignment) noexcept {
   return alignment != 0 ? alignment : alignof(std::max_align_t);
 }
 
+template <class Allocate>
+farside_status allocate_together(Allocate allocate, const farside_heap* heap, size_t bytes,
+                                 size_t alignment, farside_global_ptr* memory) noexcept {
+  return guarded([&] {
+    // The collective comes first, since other ranks are waiting for it.
+    const Pointer pointer = (heap_of(heap).*allocate)(bytes, or_malloc(alignment));
+    *required(memory, "memory") = bits_of(pointer);
+  });
+}
+
 } // namespace
 
 farside_status farside_global_ptr_make(farside_address address, farside_global_ptr* pointer) {
@@ -108,9 +118,20 @@ farside_status farside_heap_deallocate(const farside_heap* heap, farside_global_
 
 farside_status farside_heap_allocate_symmetric(const farside_heap* heap, size_t bytes,
                                                size_t alignment, farside_global_ptr* memory) {
+  return allocate_together(&Heap::allocate_symmetric_bytes, heap, bytes, alignment, memory);
+}
+
+farside_status farside_heap_allocate_symmetric_uninitialized(const farside_heap* heap, size_t bytes,
+                                                             size_t alignment,
+                                                             farside_global_ptr* memory) {
+  return allocate_together(&Heap::allocate_symmetric_uninitialized, heap, bytes, alignment, memory);
+}
+
+farside_status farside_heap_reallocate_symmetric(const farside_heap* heap, size_t bytes,
+                                                 size_t alignment, farside_global_ptr* memory) {
   return guarded([&] {
-    // The collective comes first, since other ranks are waiting for it.
-    const Pointer pointer = heap_of(heap).allocate_symmetric_bytes(bytes, or_malloc(alignment));
+    const Pointer pointer = heap_of(heap).reallocate_symmetric_bytes(
+        memory != nullptr ? pointer_of(*memory) : nullptr, bytes, or_malloc(alignment));
     *required(memory, "memory") = bits_of(pointer);
   });
 }

@@ -113,6 +113,24 @@ farside_status farside_signal(const farside_window* window, int rank,
   return guarded([&] { view_of(window).signal(rank, signal_of(signal)); });
 }
 
+farside_status farside_put_signal_at(const farside_window* window, const void* source, size_t bytes,
+                                     farside_address to, uint64_t signal_offset, uint64_t value,
+                                     farside_signal_op op) {
+  return guarded([&] {
+    Operation operation = put_of(source, bytes, to);
+    operation.signal.emplace(signal_of({0, value, op})).offset = signal_offset;
+    view_of(window).issue(operation);
+  });
+}
+
+farside_status farside_order_writes(const farside_window* window) {
+  return guarded([&] { view_of(window).order_writes(); });
+}
+
+farside_status farside_send(const farside_window* window) {
+  return guarded([&] { view_of(window).send(); });
+}
+
 farside_status farside_order(const farside_window* window, int rank) {
   return guarded([&] { view_of(window).order(rank); });
 }

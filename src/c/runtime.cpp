@@ -156,6 +156,16 @@ farside_status farside_team_node_of(const farside_team* team, int rank, int* nod
   return deliver(node, "node", [&] { return team_of(team).node_of(rank); });
 }
 
+farside_status farside_team_find_lost(const farside_team* team, int* rank) {
+  return deliver(rank, "rank", [&] { return team_of(team).find_lost(); });
+}
+
+farside_status farside_team_subset(const farside_team* team, const int* ranks, size_t count,
+                                   uint64_t tag, farside_team** part) {
+  return deliver_handle(part, "part",
+                        [&] { return team_of(team).subset(array(ranks, count, "ranks"), tag); });
+}
+
 farside_status farside_team_barrier(const farside_team* team) {
   return guarded([&] { team_of(team).barrier(); });
 }
@@ -206,3 +216,5 @@ farside_status farside_free_memory(void* memory) {
 }
 
 bool farside_owns_memory(const void* memory) { return owns_memory(memory); }
+
+farside_status farside_share_globals() { return guarded(share_globals); }

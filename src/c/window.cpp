@@ -32,6 +32,8 @@ WindowOptions read_options(const farside_window_options* given) {
   options.favors_single_atomics = c.favors_single_atomics != 0;
   options.functions = c.functions != 0;
   options.state = c.state;
+  options.on_demand = c.on_demand != 0;
+  options.globals = c.globals != 0;
   options.signals = c.signals != 0 ? c.signals : options.signals;
   options.unit = c.unit != 0 ? c.unit : options.unit;
   if (c.nic_atomics != nullptr) {
@@ -167,6 +169,22 @@ farside_status farside_window_shared_segment(const farside_window* window, int r
   });
 }
 
+farside_status farside_window_offset_of(const farside_window* window, const void* global,
+                                        size_t bytes, uint64_t* offset) {
+  return deliver(offset, "offset", [&] {
+    const std::optional<std::uint64_t> found = window_of(window).offset_of(global, bytes);
+    if (!found) {
+      fail(ErrorCode::out_of_range, "the window has no global variable at address ",
+           reinterpret_cast<std::uintptr_t>(global));
+    }
+    return *found;
+  });
+}
+
+farside_status farside_window_reserve(const farside_window* window, uint64_t offset, size_t bytes) {
+  return guarded([&] { window_of(window).reserve(offset, bytes); });
+}
+
 farside_status farside_window_rename(const farside_window* window, const char* name) {
   return guarded([&] { window_of(window).rename(required(name, "name")); });
 }
@@ -184,8 +202,22 @@ farside_status farside_fence(const farside_window* window) {
   return guarded([&] { window_of(window).fence(); });
 }
 
+farside_status farside_flush_contexts(const farside_window* window) {
+  return guarded([&] { window_of(window).flush_contexts(); });
+}
+
 farside_status farside_sync(const farside_window* window) {
   return guarded([&] { window_of(window).sync(); });
+}
+
+farside_status farside_window_allreduce(const farside_window* window, const farside_team* among,
+                                        farside_op op, farside_element_type type, uint64_t source,
+                                        uint64_t result, size_t count) {
+  const auto element = saturated<ElementType>(type); // for the team to refuse
+  return guarded([&] {
+    window_of(window).allreduce(team_of(among), saturated<Op>(op), element, source, result,
+                                bytes_in(count, size_of(element)));
+  });
 }
 
 farside_status farside_lock(const farside_window* window, int rank, int flags) {
@@ -267,5 +299,13 @@ farside_status farside_wait_any_signal(const farside_window* window,
   return deliver(index, "index", [&] {
     const auto all = converted(array(conditions, count, "conditions"), condition_of);
     return window_of(window).wait_any_signal(all);
+  });
+}
+
+farside_status farside_wait_until(const farside_window* window, bool (*is_done)(void*),
+                                  void* argument, int from) {
+  return guarded([&] {
+    required(is_done, "is_done");
+    window_of(window).wait_until([is_done, argument] { return is_done(argument); }, from);
   });
 }

@@ -23,6 +23,11 @@ inline Bytes copy_bytes(ByteSpan bytes) {
   return persist([bytes] { return Bytes{bytes.begin(), bytes.end()}; });
 }
 
+/// The C++ library's hash has no seed, so ranks can compare these.
+inline std::uint64_t digest_of(ByteSpan bytes) noexcept {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
 class ByteWriter {
 public:
   template <class T> ByteWriter& value(const T& value) {

@@ -14,6 +14,14 @@ inline void relax_cpu() noexcept {
 #endif
 }
 
+inline void prefetch_for_store(const void* memory) noexcept {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(memory)); // the builtin would ask only to read it
+#else
+  __builtin_prefetch(memory, 1);
+#endif
+}
+
 /// For a wait that is short unless the other side has lost its core, and then gives it ours.
 class Backoff {
 public:

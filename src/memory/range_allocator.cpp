@@ -21,6 +21,17 @@ void RangeAllocator::add(Range range) {
   }
 }
 
+void RangeAllocator::add_allocated(Range range) {
+  Node node = make_node();
+  node.key() = range.offset;
+  node.mapped().bytes = range.bytes;
+  allocated_.insert(std::move(node));
+}
+
+void RangeAllocator::remove_allocated(std::uint64_t offset) noexcept {
+  unused_ = allocated_.extract(offset);
+}
+
 void RangeAllocator::merge(Range range, Node node) noexcept {
   if (const auto before = range.offset > 0 ? free_range_at(range.offset - 1) : std::nullopt) {
     remove(*before);
@@ -75,6 +86,17 @@ void RangeAllocator::split(std::uint64_t offset, std::uint64_t bytes) {
   }
 }
 
+bool RangeAllocator::extend(std::uint64_t offset, std::uint64_t bytes) {
+  Entry& entry = allocated_.at(offset);
+  const auto next = free_range_at(offset + entry.bytes);
+  if (!next || bytes - entry.bytes > next->bytes) {
+    return false;
+  }
+  entry.bytes = bytes;
+  insert({offset + bytes, next->end() - (offset + bytes)}, take(*next));
+  return true;
+}
+
 std::optional<Range> RangeAllocator::allocation_at(std::uint64_t offset) const noexcept {
   return find(allocated_, offset);
 }
@@ -116,6 +138,9 @@ std::optional<Range> RangeAllocator::best_fit(std::uint64_t bytes, std::uint64_t
 }
 
 RangeAllocator::Node RangeAllocator::make_node() {
+  if (unused_) {
+    return std::exchange(unused_, {});
+  }
   BySize sizes{Key{}};
   BytesByOffset offsets;
   return offsets.extract(offsets.emplace(0, Entry{0, sizes.extract(sizes.begin())}).first);

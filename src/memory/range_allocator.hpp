@@ -26,6 +26,10 @@ public:
 
   /// Makes `range`, which overlaps nothing known, available. It merges with free neighbours.
   void add(Range range);
+  /// Makes it known as one allocation.
+  void add_allocated(Range range);
+  /// Takes away the allocation that starts at `offset`.
+  void remove_allocated(std::uint64_t offset) noexcept;
   /// Takes away a range that `free_range_at` returned.
   void remove(Range range) noexcept;
 
@@ -37,6 +41,8 @@ public:
 
   /// Makes two allocations of the one at `offset`, of which the first has `bytes`.
   void split(std::uint64_t offset, std::uint64_t bytes);
+  /// Lengthens the one at `offset` to `bytes`. False unless so much is free right after it.
+  bool extend(std::uint64_t offset, std::uint64_t bytes);
 
   /// The allocation, or the longest free range, that holds the byte at `offset`.
   [[nodiscard]] std::optional<Range> allocation_at(std::uint64_t offset) const noexcept;
@@ -57,7 +63,7 @@ private:
   /// All the heap memory that one range needs, with `spare` filled.
   using Node = BytesByOffset::node_type;
 
-  static Node make_node();
+  Node make_node();
   static std::optional<Range> find(const BytesByOffset& ranges, std::uint64_t offset) noexcept;
   [[nodiscard]] std::optional<Range> best_fit(std::uint64_t bytes, std::uint64_t alignment) const;
   Node take(Range range) noexcept;
@@ -68,6 +74,7 @@ private:
   BytesByOffset free_; ///< no two are adjacent
   BySize by_size_;     ///< `free_`, as bytes and offset
   std::uint64_t free_bytes_ = 0;
+  Node unused_; ///< for a program that allocates and frees in turn
 };
 
 } // namespace farside

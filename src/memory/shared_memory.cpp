@@ -194,6 +194,13 @@ bool Mapping::disconnect() const noexcept {
                 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED;
 }
 
+void Mapping::overlay(std::size_t offset, const Descriptor& file, std::size_t bytes) const {
+  if (::mmap(data() + offset, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(),
+             0) == MAP_FAILED) {
+    fail_to_map(bytes, errno);
+  }
+}
+
 Mapping::~Mapping() { unmap(data(), size()); }
 
 } // namespace farside

@@ -49,6 +49,8 @@ public:
   /// Puts private, untouched pages in the place of the shared ones, at the same addresses. Once it
   /// returns true, no thread of this process can write to the file through this mapping.
   [[nodiscard]] bool disconnect() const noexcept;
+  /// Shows the first `bytes` of another file from `offset` on, which is a page's.
+  void overlay(std::size_t offset, const Descriptor& file, std::size_t bytes) const;
   /// Forgets it without unmapping it.
   void release() noexcept { bytes_ = {}; }
 

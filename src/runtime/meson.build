@@ -1,4 +1,5 @@
 library_sources += files(
+  'heap.cpp',
   'process.cpp',
   'raw_window.cpp',
   'runtime.cpp',

@@ -1,6 +1,7 @@
 #include "runtime/process.hpp"
 #include "sync/fence.hpp"
 #include "team/handles.hpp"
+#include "window/reduction.hpp"
 
 #include <farside/raw_window.hpp>
 
@@ -123,6 +124,29 @@ Path RawWindow::path(int rank) const { return segments_with(state(), rank).path(
 std::size_t RawWindow::size(int rank) const { return segments_with(state(), rank).sizes[rank]; }
 std::size_t RawWindow::unit(int rank) const { return segments_with(state(), rank).units[rank]; }
 
+std::span<const GlobalPages> RawWindow::globals() const { return state().parts.segments.globals; }
+
+std::optional<std::uint64_t> RawWindow::offset_of(const void* global, std::size_t bytes) const {
+  for (const GlobalPages& pages : globals()) {
+    if (pages.contains(global, bytes)) {
+      return pages.offset_of(global);
+    }
+  }
+  return std::nullopt;
+}
+
+void RawWindow::reserve(std::uint64_t offset, std::size_t bytes) const {
+  const detail::WindowParts& parts = usable(state()).parts;
+  if (const std::size_t size = local().size(); offset > size || bytes > size - offset) {
+    fail(ErrorCode::out_of_range, parts.courier.describe("reserve"), ": ", bytes,
+         " bytes at offset ", offset, " lie outside its ", size, " bytes");
+  }
+  if (parts.segments.backing) {
+    check_memory_available(bytes);
+    parts.segments.backing->reserve(offset, bytes);
+  }
+}
+
 void RawWindow::rename(const std::string& name) const {
   state().parts.health.retitle(state_->parts.title_for(name));
 }
@@ -176,11 +200,25 @@ void RawWindow::fence() const {
   sync::fence(window.parts.ports, window.barrier);
 }
 
+void RawWindow::flush_contexts() const {
+  usable(state()).parts.ports.complete_all("flush");
+  detail::complete_direct();
+}
+
 void RawWindow::sync() const {
   const team::Courier& courier = usable(state()).parts.courier;
   courier.poll();
   courier.engine().show_order_with_server();
   detail::full_fence();
+}
+
+void RawWindow::allreduce(const Team& among, Op op, ElementType type, std::uint64_t source,
+                          std::uint64_t result, std::size_t bytes) const {
+  const detail::WindowParts& parts = usable(state()).parts;
+  team::or_resign(parts.courier.engine(), [&] {
+    detail::allreduce(*Access::state(among), parts.segments, parts.courier.roster(),
+                      {op, type, source, result, bytes});
+  });
 }
 
 Lock RawWindow::lock(int rank, LockOptions options) const {
@@ -228,6 +266,10 @@ std::uint64_t RawWindow::wait_signal(SignalCondition condition) const {
 
 std::size_t RawWindow::wait_any_signal(std::span<const SignalCondition> conditions) const {
   return state().signals.wait(conditions).index;
+}
+
+void RawWindow::wait_until(const std::function<bool()>& is_done, int from) const {
+  state().signals.wait_until(is_done, from);
 }
 
 void Lock::unlock() {

@@ -116,7 +116,8 @@ void WindowState::unmap() noexcept {
     return;
   }
   team::WindowFile file = std::exchange(parts.segments.file, {});
-  if (freed_by_all_ &&
+  parts.segments.backing.reset();
+  if (freed_by_all_ && parts.segments.is_reusable &&
       file.mapping->size() <= max_spare_share * parts.courier.roster().node_ranks.size()) {
     parts.team->spare().keep(std::move(file));
   }

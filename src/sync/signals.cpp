@@ -34,21 +34,6 @@ std::optional<Signals::Match> Signals::find_match(Conditions conditions) const n
   return std::nullopt;
 }
 
-int Signals::find_lost_sender(Conditions conditions) const noexcept {
-  const team::Roster& roster = courier_.roster();
-  for (const SignalCondition& condition : conditions) {
-    const bool any = condition.from == any_rank;
-    for (int rank = any ? 0 : condition.from; rank < (any ? roster.size() : condition.from + 1);
-         ++rank) {
-      courier_.engine().watch(roster.peer(rank));
-      if (roster.peer(rank).is_lost()) {
-        return rank;
-      }
-    }
-  }
-  return no_rank;
-}
-
 std::optional<Signals::Match> Signals::test(Conditions conditions) const {
   check(conditions);
   if (const auto match = find_match(conditions)) {
@@ -58,36 +43,54 @@ std::optional<Signals::Match> Signals::test(Conditions conditions) const {
   return find_match(conditions);
 }
 
+template <class IsDone, class FindLost, class Explain>
+void Signals::await(const char* call, IsDone is_done, FindLost find_lost, Explain explain) const {
+  if (courier_.spin_briefly(is_done)) {
+    return;
+  }
+  for (transport::Wait wait = courier_.wait(); !is_done();) {
+    if (wait.is_slow()) {
+      if (const int lost = find_lost(); courier_.gives_up(wait, lost != no_rank)) {
+        throw courier_.roster().loss_of(lost, courier_.describe(call) + " failed");
+      }
+    }
+    wait.step([&] { return text(courier_.describe(call), " waits for ", explain()); });
+  }
+}
+
 Signals::Match Signals::wait(Conditions conditions) const {
   check(conditions);
   if (conditions.empty()) {
     fail(ErrorCode::invalid_argument, "a wait for any of no signals would never end");
   }
-  // A neighbour's answer takes less time than one round of progress, which would then delay it.
-  const bool spins = courier_.roster().node_ranks.size() > 1 && !courier_.engine().is_crowded();
-  constexpr int first_looks = 24;
-  int looks = spins ? first_looks : 0;
-  for (transport::Wait wait = courier_.wait();;) {
-    if (const auto match = find_match(conditions)) {
-      return *match;
-    }
-    if (looks != 0) {
-      --looks;
-      relax_cpu();
-      continue;
-    }
-    if (wait.is_slow()) {
-      if (const int lost = find_lost_sender(conditions); courier_.gives_up(wait, lost != no_rank)) {
-        throw courier_.roster().loss_of(lost, courier_.describe("wait_signal") + " failed");
-      }
-    }
-    wait.step([&] {
-      const SignalCondition& first = conditions.front();
-      return text(courier_.describe("wait_signal"), " waits for slot ", first.slot,
-                  ", which holds ", slots_[first.slot].load(), ", to compare with ", first.value,
-                  first.from == any_rank ? "" : text(" after a signal from rank ", first.from));
-    });
+  std::optional<Match> match;
+  await(
+      "wait_signal", [&] { return (match = find_match(conditions)).has_value(); },
+      [&] {
+        int lost = no_rank;
+        for (auto each = conditions.begin(); each != conditions.end() && lost == no_rank; ++each) {
+          lost = courier_.find_lost(each->from);
+        }
+        return lost;
+      },
+      [&] {
+        const SignalCondition& first = conditions.front();
+        return text("slot ", first.slot, ", which holds ", slots_[first.slot].load(),
+                    ", to compare with ", first.value,
+                    first.from == any_rank ? "" : text(" after a signal from rank ", first.from));
+      });
+  return match.value_or(Match{});
+}
+
+void Signals::wait_until(const std::function<bool()>& is_done, int from) const {
+  health_.check_usable();
+  if (from != any_rank) {
+    courier_.roster().check(from);
   }
+  await(
+      "wait_until", std::cref(is_done), [&] { return courier_.find_lost(from); },
+      [&] { return text("a change by ", from == any_rank ? "any rank" : text("rank ", from)); });
+  courier_.engine().show_order_with_server();
 }
 
 } // namespace farside::sync

@@ -28,12 +28,15 @@ public:
   /// The first condition that holds, after one round of progress if need be.
   [[nodiscard]] std::optional<Match> test(Conditions conditions) const;
   [[nodiscard]] Match wait(Conditions conditions) const;
+  void wait_until(const std::function<bool()>& is_done, int from) const;
 
 private:
   void check(Conditions conditions) const;
   [[nodiscard]] std::optional<Match> find_match(Conditions conditions) const noexcept;
-  /// Has every rank watched that the conditions depend on, and returns one that is lost.
-  [[nodiscard]] int find_lost_sender(Conditions conditions) const noexcept;
+  /// Until `is_done()`. `find_lost()` names a rank that it depends on and that is lost, and
+  /// `explain()` says what it waits for.
+  template <class IsDone, class FindLost, class Explain>
+  void await(const char* call, IsDone is_done, FindLost find_lost, Explain explain) const;
 
   std::span<const std::atomic<std::uint64_t>> slots_;
   const team::Courier& courier_;

@@ -77,6 +77,17 @@ std::optional<Bytes> Courier::receive(int rank, Tag tag, const char* call,
   });
 }
 
+int Courier::find_lost(int rank) const noexcept {
+  const bool any = rank == any_rank;
+  for (int each = any ? 0 : rank; each < (any ? roster_.size() : rank + 1); ++each) {
+    engine_.watch(roster_.peer(each));
+    if (roster_.peer(each).is_lost()) {
+      return each;
+    }
+  }
+  return no_rank;
+}
+
 void Courier::poll() const {
   if (!engine_.progress(engine_.first_worker()) && engine_.is_crowded()) {
     ::sched_yield();

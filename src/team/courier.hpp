@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/spin.hpp"
 #include "team/roster.hpp"
 #include "team/subject.hpp"
 #include "transport/progress/wait.hpp"
@@ -55,6 +56,19 @@ public:
   [[nodiscard]] std::uint64_t group() const noexcept { return group_; }
   [[nodiscard]] transport::Wait wait() const noexcept { return {engine_, engine_.first_worker()}; }
 
+  /// Before a wait for a change in shared memory: a neighbour's answer takes less time than one
+  /// round of progress, which would then delay it. Returns the last `is_done()`.
+  template <class IsDone> bool spin_briefly(IsDone& is_done) const {
+    constexpr int first_looks = 24;
+    int looks = roster_.node_ranks.size() > 1 && !engine_.is_crowded() ? first_looks : 0;
+    for (; !is_done(); relax_cpu()) {
+      if (looks-- == 0) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   /// The letter arrives even if the program never calls again. One to a lost rank is dropped.
   void send(int rank, Tag tag, ByteSpan letter = {}) const;
   /// Under the first worker's lock, from code that will poll again.
@@ -67,6 +81,8 @@ public:
                                              const std::function<std::string()>& awaited = {},
                                              Parting* parting = nullptr) const;
 
+  /// Has `rank` watched, or with `any_rank` all, and returns one that is lost.
+  [[nodiscard]] int find_lost(int rank) const noexcept;
   /// One round of progress, for a call that programs spin on.
   void poll() const;
   [[nodiscard]] std::string describe(const char* call) const {

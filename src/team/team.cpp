@@ -59,6 +59,8 @@ int Team::node_of(int rank) const {
   return state_->roster().nodes[static_cast<std::size_t>(rank)];
 }
 
+int Team::find_lost() const { return state_->relay().courier().find_lost(any_rank); }
+
 void Team::barrier() const { state_->barrier("barrier"); }
 
 Team Team::split(int color, int key) const {
@@ -73,6 +75,10 @@ Team Team::split_by_numa() const {
   const auto domains = allgather(domain);
   return split(
       static_cast<int>(std::find(domains.begin(), domains.end(), domain) - domains.begin()));
+}
+
+Team Team::subset(std::span<const int> ranks, std::uint64_t tag) const {
+  return team::or_resign(state_->engine(), [&] { return Team{state_->subset(ranks, tag)}; });
 }
 
 void Team::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const {
@@ -100,6 +106,13 @@ void Team::exclusive_scan_bytes(Op op, ElementType type, ByteSpan source,
 
 void Team::broadcast_bytes(std::span<std::byte> data, int root) const {
   through_relay(*state_, [&](team::Relay& relay) { team::broadcast(relay, data, root); });
+}
+
+void Team::allgatherv_bytes(ByteSpan mine, std::span<std::byte> result, Counts counts,
+                            std::size_t element_bytes) const {
+  through_relay(*state_, [&](team::Relay& relay) {
+    team::allgatherv(relay, mine, result, counts, element_bytes);
+  });
 }
 
 void Team::alltoall_bytes(ByteSpan source, std::span<std::byte> result,
@@ -154,6 +167,15 @@ void Team::agree(std::string_view step, const std::function<void()>& work) const
   team::Agreement agreement{"a collective step", rank()};
   agreement.attempt(step, work);
   team::or_resign(state_->engine(), [&] { agreement.conclude(state_->among_all("agree")); });
+}
+
+void Team::veto(const Error& reason) const {
+  through_relay(*state_, [&](team::Relay& relay) {
+    team::Consensus consensus{relay, {CollectiveKind::veto}};
+    consensus.attempt([&] { throw Error{reason}; });
+    consensus.reach({});
+  });
+  throw Error{reason}; // which `reach` has done
 }
 
 } // namespace farside

@@ -37,16 +37,21 @@ void TeamState::set_up(const team::Allgather& allgather) {
     FileHandle file;
   } offer{};
   team::Agreement agreement{"making a team", roster_.rank};
+  const std::size_t slots = roster_.spans_nodes() || roster_.size() > team::Board::most_ranks
+                                ? 0
+                                : team::Board::slots_for(roster_.size());
+  const std::size_t bytes = sizeof(team::BarrierWords) + slots * sizeof(team::Board::Slot);
+  static_assert(sizeof(team::BarrierWords) % alignof(team::Board::Slot) == 0);
   Descriptor file;
   agreement.attempt(Step::create_segment, [&] {
     if (roster_.leads()) {
-      file = create_shared_file("farside-team", sizeof(team::BarrierWords));
+      file = create_shared_file("farside-team", bytes);
       offer = {transport::random_id(), handle_of(file)};
     }
   });
   agreement.attempt(Step::reserve_segment, [&] {
     if (file) {
-      reserve(file, 0, sizeof(team::BarrierWords));
+      reserve(file, 0, bytes);
     }
   });
   const std::vector<Bytes> offers = agreement.conclude(allgather, ByteWriter{}.value(offer).take());
@@ -57,7 +62,7 @@ void TeamState::set_up(const team::Allgather& allgather) {
     if (!file) {
       file = open_handle(offer_of(roster_.node_ranks.front()).file, O_RDWR);
     }
-    words_ = Mapping{file, 0, sizeof(team::BarrierWords)};
+    words_ = Mapping{file, 0, bytes};
   });
   agreement.attempt(connecting, [&] { check_descriptors_for(roster_); });
   agreement.conclude(allgather);
@@ -65,7 +70,10 @@ void TeamState::set_up(const team::Allgather& allgather) {
   id_ = offer_of(0).id;
   courier_.emplace(engine_, roster_, id_, subject_);
   barrier_.emplace(*courier_, *reinterpret_cast<team::BarrierWords*>(words_.data()), "barrier");
-  split_barrier_.emplace(relay_.emplace(*courier_));
+  const team::Board board{
+      {reinterpret_cast<team::Board::Slot*>(words_.data() + sizeof(team::BarrierWords)), slots}};
+  split_barrier_.emplace(
+      relay_.emplace(*courier_, slots != 0 ? std::optional{board} : std::nullopt));
 }
 
 void TeamState::connect() {
@@ -186,6 +194,28 @@ std::shared_ptr<TeamState> TeamState::split(int color, int key) {
   if (failure) {
     throw Error{*failure};
   }
+  made->connect();
+  return made;
+}
+
+std::shared_ptr<TeamState> TeamState::subset(std::span<const int> ranks, std::uint64_t tag) {
+  check_running();
+  std::vector<int> sorted = persist([&] { return std::vector(ranks.begin(), ranks.end()); });
+  std::ranges::sort(sorted);
+  if (!std::ranges::binary_search(sorted, roster_.rank) ||
+      std::ranges::adjacent_find(sorted) != sorted.end() || !roster_.has(sorted.front()) ||
+      !roster_.has(sorted.back())) {
+    fail(ErrorCode::invalid_argument, "a subset of a team of ", roster_.size(),
+         " needs distinct ranks of it, the caller's among them, and rank ", roster_.rank,
+         " has listed ", ranks.empty() ? "none" : team::list_ranks(ranks));
+  }
+  // A group of their own keeps its letters apart from those of the team and of other subsets.
+  const Bytes name = ByteWriter{}.value(id_).value(tag).append(std::as_bytes(ranks)).take();
+  const team::Courier among{engine_, roster_, digest_of(name), subject_};
+  std::shared_ptr<TeamState> made = persist([&] { return part(ranks, false); });
+  made->set_up([&among, &ranks](ByteSpan mine) {
+    return among.allgather(team::Tag::split, ranks, mine, "subset");
+  });
   made->connect();
   return made;
 }

@@ -43,6 +43,7 @@ public:
   [[nodiscard]] team::Relay& relay();
   [[nodiscard]] team::SplitBarrier& split_barrier();
   [[nodiscard]] std::shared_ptr<TeamState> split(int color, int key);
+  [[nodiscard]] std::shared_ptr<TeamState> subset(std::span<const int> ranks, std::uint64_t tag);
   /// Collective. The same ranks as one node, if only the settings make them several. Else null.
   /// Their messages still go over the network, so it suits only windows that are wholly mapped.
   [[nodiscard]] std::shared_ptr<TeamState> as_one_node();

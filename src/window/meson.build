@@ -2,8 +2,9 @@ library_sources += files(
   'exposed_memory.cpp',
   'fast_paths.cpp',
   'health.cpp',
-  'heap.cpp',
+  'heap_state.cpp',
   'quiescence.cpp',
+  'reduction.cpp',
   'regions.cpp',
 )
 subdir('access')

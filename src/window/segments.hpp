@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/atomicity.hpp"
+#include "memory/huge_pages.hpp"
 #include "memory/shared_memory.hpp"
 #include "team/spare.hpp"
 #include "transport/backend.hpp"
@@ -11,6 +12,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -43,6 +45,23 @@ struct Segment {
   std::span<LockClaim> claims; ///< by place in the node
   AtomicDomain atomics;
   Bytes cma_key;
+};
+
+/// A rank's own part of its node's file, less any global variables.
+struct Backing {
+  Descriptor file;
+  std::size_t start; ///< in the file
+  std::span<std::byte> memory;
+
+  /// Commits whatever it has of these bytes.
+  void reserve(std::size_t offset, std::size_t bytes) const {
+    if (offset < memory.size()) {
+      const std::span<std::byte> part =
+          memory.subspan(offset, std::min(bytes, memory.size() - offset));
+      take_huge_pages(part);
+      farside::reserve(file, start + offset, part.size());
+    }
+  }
 };
 
 /// The atomics that a window's ranks have agreed to leave to the NIC.
@@ -81,6 +100,9 @@ struct Segments {
   Flavor flavor = Flavor::allocated;
   team::WindowFile file;
   std::vector<Mapping> neighbors_memory; ///< from their `allocate_memory`
+  bool is_reusable = true;               ///< the file, by a later window
+  std::optional<Backing> backing;        ///< kept if the segment is reserved on demand
+  std::vector<GlobalPages> globals;
   NodeHeader* header = nullptr;
   /// For the ranks from the node's lowest to its highest.
   int first = 0;

@@ -7,6 +7,9 @@ foreach name : ['shm', 'ofi-nodes', 'ucx-hosts']
   endif
 endforeach
 
+test('bench-shmem', find_program('shmem_test.sh'), suite: ['benchmarks', 'shmem'],
+  args: [launch.full_path(), farside_bench], is_parallel: false, timeout: 120)
+
 foreach route : routes
   test('bench-' + route, smoke_test, suite: ['benchmarks', 'mpi'],
     args: ['mpi', launch.full_path(), '-n', '3', farside_run, '--route', route, farside_bench],

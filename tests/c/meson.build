@@ -1,6 +1,6 @@
 c_test = executable('c-test',
   'irregular_test.cpp', 'local_test.cpp', 'operation_test.cpp', 'request_test.cpp', 'runtime_test.cpp',
-  'window_test.cpp', replaced_new,
+  'symmetric_test.cpp', 'window_test.cpp', replaced_new,
   dependencies: [runtime_dep, dl_dep],
   override_options: quick_to_compile)
 foreach name, path : paths

@@ -6,5 +6,7 @@ test('manual', executable('manual-test', 'manual_test.cpp',
 
 test('manual-code', find_program('compile_blocks.py'),
   args: [meson.project_source_root(), cxx.cmd_array(), mpi_compile_args,
-         '--and-c', cc.cmd_array(), mpi_compile_args],
+         '--and-c', cc.cmd_array(), mpi_compile_args,
+         '-I' + fs.parent(shmem_generated[0].full_path())],
+  depends: shmem_generated,
   suite: 'unit', timeout: 300)

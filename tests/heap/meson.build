@@ -1,4 +1,4 @@
-heap_test = executable('heap-test', 'global_ptr_test.cpp', 'heap_test.cpp',
+heap_test = executable('heap-test', 'global_ptr_test.cpp', 'heap_test.cpp', 'segment_test.cpp',
   dependencies: runtime_dep,
   override_options: quick_to_compile)
 foreach name, path : paths

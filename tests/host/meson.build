@@ -1,8 +1,10 @@
 # What works within one host and needs no MPI: shared memory, topology, the inbox, the watchdog.
 host_test = executable('host-test',
-  'arena_test.cpp', 'container_test.cpp', 'fork_test.cpp', 'inquiries_test.cpp',
+  'arena_test.cpp', 'container_test.cpp', 'fork_test.cpp', 'globals_test.cpp', 'inquiries_test.cpp',
   'shared_memory_test.cpp', 'shm_test.cpp', 'topology_test.cpp', 'watchdog_test.cpp',
   cpp_args: '-DTOPOLOGIES="@0@/"'.format(meson.current_source_dir()),
+  # The code that moves this program's variables is linked into it, and must find all symbols bound.
+  link_args: '-Wl,-z,now',
   include_directories: tests_include,
   dependencies: [internals_dep, gtest_main_dep],
   override_options: ['optimization=0'])

@@ -178,6 +178,50 @@ TEST(Collectives, FailAlikeForOneRanksBadArguments) {
   EXPECT_EQ(team.allreduce(sum, 1), rank_count());
 }
 
+TEST(Collectives, GatherBlocksOfUnequalSizes) {
+  for (const std::size_t unit : {1U, 30'000U}) {
+    std::vector<std::size_t> counts;
+    Words expected;
+    for (const int rank : all_ranks()) {
+      const Words block = pattern(rank, counts.emplace_back(as_size(rank % 3) * unit));
+      expected.insert(expected.end(), block.begin(), block.end());
+    }
+    const Words mine = pattern(my_rank(), counts[as_size(my_rank())]);
+    Words all(expected.size());
+    world().allgatherv(mine, all, counts);
+    EXPECT_EQ(all, expected);
+
+    if (my_rank() == last_rank()) {
+      std::swap(counts[0], counts[1]);
+    }
+    EXPECT_TRUE(throws(ErrorCode::invalid_argument, [&] { world().allgatherv(mine, all, counts); },
+                       {"other arguments differ"}));
+  }
+}
+
+TEST(Collectives, FailEverywhereIfOneRankVetoes) {
+  const auto call = [] {
+    if (my_rank() == 1) {
+      world().veto({ErrorCode::limit_exceeded, "it has its reasons"});
+    }
+    (void)world().allreduce(sum, 1);
+  };
+  EXPECT_TRUE(all_blame(1, ErrorCode::limit_exceeded, call, {"it has its reasons"}));
+  EXPECT_EQ(world().allreduce(sum, 1), rank_count());
+  EXPECT_EQ(world().find_lost(), no_rank);
+}
+
+TEST(Collectives, RunInASubsetThatTheOthersNeverHearOf) {
+  const std::vector members{last_rank(), 0, 2};
+  if (std::ranges::count(members, my_rank()) != 0) {
+    EXPECT_EQ(world().subset(members).allgather(my_rank()), members);
+  }
+  for (const std::vector<int>& bad :
+       {std::vector<int>{}, {next_rank()}, {my_rank(), my_rank()}, {my_rank(), rank_count()}}) {
+    EXPECT_TRUE(throws(ErrorCode::invalid_argument, [&] { (void)world().subset(bad); }));
+  }
+}
+
 TEST(Collectives, AStartedBarrierEndsOnlyOnceAllHaveEntered) {
   const Team team = world();
   for (const int late : {0, last_rank()}) {

@@ -20,7 +20,7 @@ libdir=$(dirname "$PKG_CONFIG_PATH")
 run 0 readelf --dynamic "$libdir/libfarside.so"
 expect 'soname: \[libfarside\.so\.[0-9]+\]'
 for program in "$prefix"/bin/* "$libdir"/*.so "$libdir"/farside/*.so; do
-  [[ -e $program ]] || continue
+  [[ -e $program && $program != */farside-osh* ]] || continue # those are scripts
   run 0 ldd "$program"
   if grep -E "not found|$build" <<<"$output"; then
     give_up "it needs something outside the prefix"
@@ -51,14 +51,26 @@ expect_lines 4 '^rank [0-3] heard from [0-3]$'
 first_block c c-api.md >tickets.c
 follow c-api.md
 expect_lines 4 '^rank [0-3] drew ticket [0-3]$'
+first_block c openshmem.md >draw.c
+follow openshmem.md
+expect_lines 4 '^PE [0-3] drew ticket [0-3]$'
+run 0 "$prefix/bin/farside-oshcc" -std=c99 -pedantic -Wall -Wextra -Werror -c draw.c
+run 0 "$prefix/bin/farside-oshc++" -std=c++11 -pedantic -Wall -Wextra -Werror -x c++ draw.c -o draw-cxx
+read -ra shmem_flags < <(pkg-config --cflags --libs farside-shmem)
+run 0 cc draw.c "${shmem_flags[@]}" -Wl,-rpath,"$libdir" -o draw-pc
 for program in hello tickets; do
   run 0 ldd $program
   expect "libfarside\.so\.1 => $prefix/"
 done
 
 for project in cmake cmake-c; do
-  run 0 cmake -S "$here/$project" -B $project -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
+  run 0 cmake -S "$here/$project" -B $project -G Ninja -DCMAKE_PREFIX_PATH="$prefix" \
+    --no-warn-unused-cli -DSHMEM_SOURCE="$PWD/draw.c"
   run 0 cmake --build $project
+done
+for program in ./draw-cxx ./draw-pc cmake-c/shmem_program; do
+  run 0 "$launch" SHMEM_VERSION=1 $program
+  expect '^farside .*OpenSHMEM 1\.6' '^PE 1 drew ticket'
 done
 run 0 "$launch" cmake-c/program
 expect '^2 ranks met'

@@ -1,6 +1,6 @@
 # These are part of api_test: see ../window.
 sync_tests = files('epoch_test.cpp', 'lock_all_test.cpp', 'lock_test.cpp', 'order_test.cpp',
-  'progress_test.cpp', 'revoke_test.cpp', 'team_test.cpp')
+  'progress_test.cpp', 'revoke_test.cpp', 'team_test.cpp', 'word_test.cpp')
 
 # The race that it looks for is a few instructions wide, so it is built as the library is.
 runs += [['visibility-shm', paths['shm'], 'ranks',

@@ -24,6 +24,12 @@ FARSIDE_C_API farside_status farside_team_exclusive_scan(const farside_team* tea
 
 FARSIDE_C_API farside_status farside_team_broadcast(const farside_team* team, void* data,
                                                     size_t bytes, int root);
+/* `counts` has one for each rank, in elements, and is the same on all. */
+FARSIDE_C_API farside_status farside_team_allgatherv(const farside_team* team, const void* mine,
+                                                     void* result, const size_t* counts,
+                                                     size_t element_bytes);
+/* Takes this rank's place in one of this header's blocking calls, and makes that fail on all. */
+FARSIDE_C_API farside_status farside_team_veto(const farside_team* team, const char* reason);
 /* Each buffer has `bytes_per_rank` for each rank. */
 FARSIDE_C_API farside_status farside_team_alltoall(const farside_team* team, const void* source,
                                                    void* result, size_t bytes_per_rank);

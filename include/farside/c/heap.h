@@ -43,6 +43,12 @@ FARSIDE_C_API farside_status farside_heap_deallocate(const farside_heap* heap,
 FARSIDE_C_API farside_status farside_heap_allocate_symmetric(const farside_heap* heap, size_t bytes,
                                                              size_t alignment,
                                                              farside_global_ptr* memory);
+FARSIDE_C_API farside_status farside_heap_allocate_symmetric_uninitialized(
+    const farside_heap* heap, size_t bytes, size_t alignment, farside_global_ptr* memory);
+/* If it succeeds, `*memory` has `bytes`, and perhaps another place. */
+FARSIDE_C_API farside_status farside_heap_reallocate_symmetric(const farside_heap* heap,
+                                                               size_t bytes, size_t alignment,
+                                                               farside_global_ptr* memory);
 FARSIDE_C_API farside_status farside_heap_deallocate_symmetric(const farside_heap* heap,
                                                                farside_global_ptr memory);
 

@@ -45,8 +45,18 @@ FARSIDE_C_API farside_status farside_put_signal(const farside_window* window, co
 /* Without data, after this context's earlier operations to `rank`. */
 FARSIDE_C_API farside_status farside_signal(const farside_window* window, int rank,
                                             farside_signal_update signal);
+/* The same two with the 64-bit element at `signal_offset` of the target's segment as the signal.
+ * `bytes` may be 0. */
+FARSIDE_C_API farside_status farside_put_signal_at(const farside_window* window, const void* source,
+                                                   size_t bytes, farside_address to,
+                                                   uint64_t signal_offset, uint64_t value,
+                                                   farside_signal_op op);
 /* `rank` applies this context's earlier operations before its later ones. Does not wait. */
 FARSIDE_C_API farside_status farside_order(const farside_window* window, int rank);
+/* The same for every rank, but a later get or load may still overtake. */
+FARSIDE_C_API farside_status farside_order_writes(const farside_window* window);
+/* Sends what waits for company in this context's batches. Does not wait. */
+FARSIDE_C_API farside_status farside_send(const farside_window* window);
 
 FARSIDE_C_API farside_status farside_flush(const farside_window* window, int rank);
 FARSIDE_C_API farside_status farside_flush_all(const farside_window* window);

@@ -91,6 +91,12 @@ FARSIDE_C_API int farside_team_size(const farside_team* team);
 FARSIDE_C_API int farside_team_node_count(const farside_team* team);
 FARSIDE_C_API farside_status farside_team_node_of(const farside_team* team, int rank, int* node);
 
+/* A rank that is known to be lost, or FARSIDE_NO_RANK. It has all watched from then on. */
+FARSIDE_C_API farside_status farside_team_find_lost(const farside_team* team, int* rank);
+/* Collective among `ranks` alone, which include the caller. */
+FARSIDE_C_API farside_status farside_team_subset(const farside_team* team, const int* ranks,
+                                                 size_t count, uint64_t tag, farside_team** part);
+
 /* Collective, all six. */
 FARSIDE_C_API farside_status farside_team_barrier(const farside_team* team);
 FARSIDE_C_API farside_status farside_team_split(const farside_team* team, int color, int key,
@@ -114,5 +120,7 @@ FARSIDE_C_API farside_status farside_context_progress(const farside_context* con
 FARSIDE_C_API farside_status farside_allocate_memory(size_t bytes, size_t alignment, void** memory);
 FARSIDE_C_API farside_status farside_free_memory(void* memory);
 FARSIDE_C_API bool farside_owns_memory(const void* memory);
+/* Moves the global variables to such memory. Best before any other thread runs. */
+FARSIDE_C_API farside_status farside_share_globals(void);
 
 #endif

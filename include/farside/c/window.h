@@ -31,6 +31,8 @@ typedef struct {
   size_t favors_single_atomics; /* likewise */
   size_t functions;             /* likewise: whether it takes remote functions */
   void* state;                  /* what they get as farside_site.state on this rank */
+  size_t on_demand;             /* 0 or 1: takes no memory until farside_window_reserve */
+  size_t globals;               /* likewise: the segment goes on with the global variables */
 } farside_window_options;
 
 /* Collective. They succeed on every rank, or give every rank the same error. `options` may be
@@ -89,6 +91,13 @@ FARSIDE_C_API void* farside_window_local(const farside_window* window);
 /* `*bytes` is 0 if the segment is not mapped here. `rank` may be FARSIDE_ANY_RANK. */
 FARSIDE_C_API farside_status farside_window_shared_segment(const farside_window* window, int rank,
                                                            void** base, size_t* bytes);
+/* The offset of `bytes` of global variables in the caller's segment. */
+FARSIDE_C_API farside_status farside_window_offset_of(const farside_window* window,
+                                                      const void* global, size_t bytes,
+                                                      uint64_t* offset);
+/* Local. Takes the memory for these bytes of the caller's segment, if it is on demand. */
+FARSIDE_C_API farside_status farside_window_reserve(const farside_window* window, uint64_t offset,
+                                                    size_t bytes);
 FARSIDE_C_API farside_status farside_window_rename(const farside_window* window, const char* name);
 
 /* Local, on a dynamic window. Other ranks reach the region at `*offset`: its address, rounded down
@@ -98,7 +107,14 @@ FARSIDE_C_API farside_status farside_window_attach(const farside_window* window,
 FARSIDE_C_API farside_status farside_window_detach(const farside_window* window, const void* base);
 
 FARSIDE_C_API farside_status farside_fence(const farside_window* window);
+FARSIDE_C_API farside_status farside_flush_contexts(const farside_window* window);
 FARSIDE_C_API farside_status farside_sync(const farside_window* window);
+
+/* Collective over `among`: its allreduce on `count` elements at these offsets of each segment. */
+FARSIDE_C_API farside_status farside_window_allreduce(const farside_window* window,
+                                                      const farside_team* among, farside_op op,
+                                                      farside_element_type type, uint64_t source,
+                                                      uint64_t result, size_t count);
 
 /* One of the first two, perhaps with the third. */
 enum { FARSIDE_LOCK_EXCLUSIVE = 0, FARSIDE_LOCK_SHARED = 1, FARSIDE_LOCK_DEFERRED = 2 };
@@ -146,5 +162,9 @@ FARSIDE_C_API farside_status farside_test_any_signal(const farside_window* windo
 FARSIDE_C_API farside_status farside_wait_any_signal(const farside_window* window,
                                                      const farside_signal_condition* conditions,
                                                      size_t count, size_t* index);
+/* The same wait for any condition on memory that other ranks change. `from` may be
+ * FARSIDE_ANY_RANK. */
+FARSIDE_C_API farside_status farside_wait_until(const farside_window* window,
+                                                bool (*is_done)(void*), void* argument, int from);
 
 #endif

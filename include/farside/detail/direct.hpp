@@ -75,6 +75,15 @@ find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t 
 #endif
 }
 
+/// Makes this thread's earlier stores visible before its later ones.
+[[gnu::always_inline]] inline void order_direct_writes() noexcept {
+#if defined(__SANITIZE_THREAD__)
+  full_fence();
+#else
+  std::atomic_thread_fence(std::memory_order_release);
+#endif
+}
+
 /// All that a flush has to do for the direct path.
 [[gnu::always_inline]] inline void complete_direct() noexcept {
 #if defined(__x86_64__)

@@ -8,6 +8,8 @@
 
 namespace farside::team {
 
+/// Throws for bad arguments of the next.
+void check_reduction(const Roster& roster, const Signature& call, ByteSpan source, ByteSpan result);
 /// allreduce, reduce and the two scans. `call.bytes` is the size of the source.
 void reduce(Relay& relay, const Signature& call, ByteSpan source, std::span<std::byte> result);
 void broadcast(Relay& relay, std::span<std::byte> data, int root);
@@ -15,6 +17,8 @@ void broadcast(Relay& relay, std::span<std::byte> data, int root);
 void alltoall(Relay& relay, ByteSpan source, std::span<std::byte> result, std::size_t element);
 
 using Counts = std::span<const std::size_t>;
+void allgatherv(Relay& relay, ByteSpan mine, std::span<std::byte> result, Counts counts,
+                std::size_t element);
 void alltoallv(Relay& relay, ByteSpan source, Counts sent, std::span<std::byte> result,
                Counts received, std::size_t element);
 /// The same for ranks that do not know what they will get. `make_room` hears the counts.

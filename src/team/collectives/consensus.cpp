@@ -45,35 +45,44 @@ std::string describe(const Summary& summary) {
 } // namespace
 
 const char* Signature::name() const noexcept {
-  constexpr std::array names{"allreduce", "reduce",    "scan",      "exclusive_scan", "broadcast",
-                             "alltoall",  "alltoallv", "alltoallv", "fence"};
+  static constexpr std::array names{"allreduce",
+                                    "reduce",
+                                    "scan",
+                                    "exclusive_scan",
+                                    "broadcast",
+                                    "alltoall",
+                                    "alltoallv",
+                                    "alltoallv",
+                                    "fence",
+                                    "allgatherv",
+                                    "a collective call",
+                                    "allocate_symmetric",
+                                    "reallocate_symmetric",
+                                    "deallocate_symmetric"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
-void Consensus::merge(Bytes theirs, Hop::News news) {
-  if (news != Hop::News::of_later_ranks) {
-    known_.swap(theirs);
-  }
-  if (news == Hop::News::of_all) {
-    return;
-  }
+void Consensus::merge(ByteSpan theirs) {
   Summary first = summary_of(known_);
   const Summary second = summary_of(theirs);
   if (first.error != ErrorCode{} || second.error != ErrorCode{}) {
     if (first.error == ErrorCode{} || (second.error != ErrorCode{} && second.rank < first.rank)) {
-      known_.swap(theirs);
+      known_ = copy_bytes(theirs);
     }
     return;
   }
   if (first.signature != second.signature) {
     known_ = letter_of(blame(second.rank, ErrorCode::invalid_argument,
-                             "the ranks disagree: ", describe(second), ", and ", describe(first)),
+                             "the ranks disagree: ", describe(second), ", and ", describe(first),
+                             first.signature.rest != second.signature.rest
+                                 ? ", and their other arguments differ"
+                                 : ""),
                        second.rank);
     return;
   }
   first.sum += second.sum;
   first.has_rider &= second.has_rider;
-  const ByteSpan rider = ByteSpan{theirs}.subspan(sizeof second);
+  const ByteSpan rider = theirs.subspan(sizeof second);
   const Signature& call = first.signature;
   if (first.has_rider == 0) {
     known_.resize(sizeof first);
@@ -86,6 +95,44 @@ void Consensus::merge(Bytes theirs, Hop::News news) {
   std::memcpy(known_.data(), &first, sizeof first);
 }
 
+bool Consensus::meet_at(Board& board) {
+  const Roster& roster = relay_.roster();
+  relay_.courier().engine().show_order_with_server();
+  board.pin_up(roster.rank, known_);
+  bool fits = true;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    fits = !relay_.read(rank).empty() && fits;
+  }
+  board.prepare_next(roster.rank);
+  relay_.courier().engine().show_order_with_server();
+  for (int rank = 0; fits && rank < roster.size(); ++rank) {
+    if (const ByteSpan letter = board.read(rank).value_or(ByteSpan{}); rank == 0) {
+      persist([&] { known_.assign(letter.begin(), letter.end()); });
+    } else {
+      merge(letter);
+    }
+  }
+  return fits;
+}
+
+void Consensus::meet_by_letters() {
+  for (const Hop& hop : relay_.schedule()) {
+    if (hop.to != no_rank) {
+      relay_.send(hop.to, known_);
+    }
+    if (hop.from == no_rank) {
+      continue;
+    }
+    Bytes theirs = relay_.receive(hop.from);
+    if (hop.news != Hop::News::of_later_ranks) {
+      known_.swap(theirs);
+    }
+    if (hop.news != Hop::News::of_all) {
+      merge(theirs);
+    }
+  }
+}
+
 Ballot Consensus::reach(const Ballot& mine, const char* call) {
   relay_.begin(call != nullptr ? call : signature_.name());
   const int rank = relay_.roster().rank;
@@ -93,13 +140,8 @@ Ballot Consensus::reach(const Ballot& mine, const char* call) {
   known_ = failure ? letter_of(*failure, rank)
                    : letter_of({signature_, mine.sum, rank, {}, mine.rider ? 1U : 0U},
                                mine.rider.value_or(ByteSpan{}));
-  for (const Hop& hop : relay_.schedule()) {
-    if (hop.to != no_rank) {
-      relay_.send(hop.to, known_);
-    }
-    if (hop.from != no_rank) {
-      merge(relay_.receive(hop.from), hop.news);
-    }
+  if (Board* const board = relay_.board(); board == nullptr || !meet_at(*board)) {
+    meet_by_letters();
   }
   const Summary all = summary_of(known_);
   const ByteSpan rest = ByteSpan{known_}.subspan(sizeof all);

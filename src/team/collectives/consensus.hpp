@@ -25,6 +25,11 @@ struct Signature {
     alltoallv,
     counts, ///< of an alltoallv
     poll,
+    allgatherv,
+    veto,
+    allocate, ///< on a heap
+    reallocate,
+    deallocate,
   };
 
   Kind kind;
@@ -32,6 +37,7 @@ struct Signature {
   Op op = Op::no_op;
   std::int32_t root = no_rank;
   std::uint64_t bytes = 0;
+  std::uint64_t rest = 0; ///< a digest of any further arguments
 
   [[nodiscard]] const char* name() const noexcept;
   friend bool operator==(const Signature&, const Signature&) = default;
@@ -50,15 +56,21 @@ public:
       : relay_{relay}, signature_{signature}, agreement_{signature.name(), relay.roster().rank} {}
 
   /// For the checks and allocations that a collective needs. Never throws.
-  template <class Work> void attempt(Work&& work) noexcept {
-    agreement_.attempt("checking the arguments", work);
+  template <class Work>
+  void attempt(Work&& work, std::string_view step = "checking the arguments") noexcept {
+    agreement_.attempt(step, work);
   }
+  void insist_on(std::uint64_t rest) noexcept { signature_.rest = rest; }
 
   /// Throws the same on every rank if one has failed or they differ. The rider lasts as this does.
   Ballot reach(const Ballot& mine, const char* call = nullptr);
 
 private:
-  void merge(Bytes theirs, Hop::News news);
+  /// False if some rank's letter is too long for it, which all then know.
+  bool meet_at(Board& board);
+  void meet_by_letters();
+  /// Adds what later ranks say to `known_`.
+  void merge(ByteSpan theirs);
 
   Relay& relay_;
   Signature signature_;

@@ -1,4 +1,5 @@
 library_sources += files(
+  'allgather.cpp',
   'alltoall.cpp',
   'consensus.cpp',
   'hypercube.cpp',

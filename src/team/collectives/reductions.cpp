@@ -17,23 +17,6 @@ Scratch make_scratch(std::size_t bytes) {
   return std::make_unique_for_overwrite<std::byte[]>(bytes); // NOLINT(*-avoid-c-arrays)
 }
 
-void check_reduction(const Roster& roster, const Signature& call, ByteSpan source,
-                     ByteSpan result) {
-  if (!supports(call.type, call.op) || call.op == Op::replace || call.op == Op::no_op) {
-    fail(ErrorCode::invalid_argument, name_of(call.op), " cannot reduce ", name_of(call.type));
-  }
-  if (call.kind == Kind::reduce) {
-    roster.check(call.root);
-  }
-  const bool has_result = call.kind != Kind::reduce || call.root == roster.rank;
-  if (source.size() % size_of(call.type) != 0 || (has_result && result.size() != source.size())) {
-    fail(ErrorCode::invalid_argument, "the source has ", source.size(), " bytes and the result ",
-         result.size(), ", but both need the same number of whole elements of ",
-         name_of(call.type));
-  }
-  check_buffers(source, has_result ? result : ByteSpan{}, true);
-}
-
 class Scan {
 public:
   Scan(Relay& relay, const Signature& call) noexcept
@@ -124,6 +107,23 @@ private:
 };
 
 } // namespace
+
+void check_reduction(const Roster& roster, const Signature& call, ByteSpan source,
+                     ByteSpan result) {
+  if (!supports(call.type, call.op) || call.op == Op::replace || call.op == Op::no_op) {
+    fail(ErrorCode::invalid_argument, name_of(call.op), " cannot reduce ", name_of(call.type));
+  }
+  if (call.kind == Kind::reduce) {
+    roster.check(call.root);
+  }
+  const bool has_result = call.kind != Kind::reduce || call.root == roster.rank;
+  if (source.size() % size_of(call.type) != 0 || (has_result && result.size() != source.size())) {
+    fail(ErrorCode::invalid_argument, "the source has ", source.size(), " bytes and the result ",
+         result.size(), ", but both need the same number of whole elements of ",
+         name_of(call.type));
+  }
+  check_buffers(source, has_result ? result : ByteSpan{}, true);
+}
 
 void reduce(Relay& relay, const Signature& call, ByteSpan source, std::span<std::byte> result) {
   const Roster& roster = relay.roster();

@@ -63,6 +63,16 @@ Bytes Relay::receive(int rank) {
   }
 }
 
+ByteSpan Relay::read(int rank) {
+  std::optional<ByteSpan> letter;
+  const auto is_there = [&] { return (letter = board_.value().read(rank)).has_value(); };
+  if (!courier_.spin_briefly(is_there)) {
+    for (Wait wait = courier_.wait(); !is_there(); idle(wait, rank)) {
+    }
+  }
+  return letter.value_or(ByteSpan{});
+}
+
 bool Relay::send_some(int to, ByteSpan& out) const {
   /// For the headers, so that a part is one message.
   constexpr std::size_t reserved = 512;

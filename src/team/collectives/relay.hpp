@@ -1,5 +1,6 @@
 #pragma once
 
+#include "team/collectives/board.hpp"
 #include "team/collectives/schedule.hpp"
 #include "team/courier.hpp"
 
@@ -14,7 +15,8 @@ public:
   /// Gets the parts of a message in order, each with its offset. They hold whole elements.
   using Take = std::function<void(std::size_t offset, ByteSpan part)>;
 
-  explicit Relay(const Courier& courier) noexcept : courier_{courier} {}
+  explicit Relay(const Courier& courier, std::optional<Board> board = std::nullopt) noexcept
+      : courier_{courier}, board_{board} {}
 
   [[nodiscard]] const Courier& courier() const noexcept { return courier_; }
   [[nodiscard]] const Roster& roster() const noexcept { return courier_.roster(); }
@@ -24,6 +26,10 @@ public:
   void begin(const char* call);
   void send(int rank, ByteSpan letter) const { courier_.send(rank, Tag::collective, letter); }
   [[nodiscard]] Bytes receive(int rank);
+  /// Null if the team has none.
+  [[nodiscard]] Board* board() noexcept { return board_ ? &*board_ : nullptr; }
+  /// Waits for that rank's letter on the board.
+  [[nodiscard]] ByteSpan read(int rank);
 
   /// Sends `out` while it receives that many bytes, both in parts and with bounded buffers. Either
   /// may be empty.
@@ -44,6 +50,7 @@ private:
   [[noreturn]] void fail_for(int lost);
 
   const Courier& courier_;
+  std::optional<Board> board_;
   std::optional<std::vector<Hop>> schedule_;
   const char* call_ = "a collective call";
   int reported_ = no_rank; ///< as lost, by another rank

@@ -38,7 +38,8 @@ Plan Port::plan_of(const Transfer& transfer) const noexcept {
       !(puts || (operation.action == Action::get && operation.result != nullptr)) ||
       operation.bytes > longest_inlined_copy || operation.source_layout != nullptr ||
       operation.target_layout != nullptr || operation.result_layout != nullptr ||
-      (operation.signal && operation.signal->slot >= parts_.exposed.signals.size()) ||
+      (operation.signal && !fits(*operation.signal, parts_.exposed.signals.size(),
+                                 segment->limit.load(std::memory_order_relaxed))) ||
       roster().peer(rank).is_lost()) {
     return false;
   }
@@ -200,7 +201,7 @@ void Port::start_batch(Guard& guard, Target& target, const Transfer& transfer, P
 
 bool Port::try_park_signal(const Transfer& transfer, const Signal& signal) {
   // Without the thread it might never leave, and a card's must not be mixed with a CPU's.
-  if (transfer.tracker == nullptr || !engine().has_progress_thread() ||
+  if (transfer.tracker == nullptr || signal.offset || !engine().has_progress_thread() ||
       parts_.segments.card.synchronizes()) {
     return false;
   }
@@ -225,15 +226,47 @@ void Port::order(int rank) {
   full_fence();
   const Guard guard{worker().lock};
   if (Target* const dirty = targets_.find_dirty(rank)) {
-    dirty->after = dirty->issued;
-    dirty->after_parked = dirty->has_parked();
-    dirty->stream->order(); // which ends the open command, so the next word is planned afresh
+    dirty->order();
+  }
+}
+
+void Port::order_all() {
+  parts_.health.check_usable();
+  order_direct_writes();
+  const Guard guard{worker().lock};
+  targets_.order_all();
+}
+
+void Port::signal_element(Address element, const Signal& signal) {
+  const Op op = signal.op == SignalOp::add ? Op::sum : Op::replace;
+  const DirectSegment* const direct =
+      find_direct(*this, element.rank, element.offset, sizeof signal.value);
+  engine().show_order_with_server();
+  if (direct != nullptr && try_fetch<std::uint64_t>(*direct->locked, direct->base + element.offset,
+                                                    op, &signal.value, nullptr)) {
+    return;
+  }
+  order(element.rank);
+  issue_planned({.action = Action::accumulate,
+                 .target = element,
+                 .bytes = sizeof signal.value,
+                 .source = &signal.value,
+                 .type = ElementType::uint64,
+                 .op = op},
+                nullptr, Completion::local);
+  Guard guard{worker().lock};
+  if (Target* const to = targets_.find_dirty(element.rank)) {
+    to->stream->send();
+    team::see_off(engine(), worker(), *to->stream, std::move(guard));
   }
 }
 
 void Port::signal(int rank, const Signal& signal) {
   if (Hook* const locks = hook()) [[unlikely]] {
     locks->before_completion(rank, Completion::remote);
+  }
+  if (signal.offset) {
+    return signal_element({rank, *signal.offset}, signal);
   }
   const Segment* const segment = parts_.segments.find(rank);
   const CardUse& card = parts_.segments.card;

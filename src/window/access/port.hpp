@@ -69,6 +69,7 @@ public:
   }
   bool repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) noexcept;
   void order(int rank);
+  void order_all();
 
   // Issuing lists: port_list.cpp
 
@@ -111,6 +112,8 @@ public:
   void settle_natives(int rank, const char* call);
   /// Has the open batch to `rank` ask for its acknowledgement, without sending it yet.
   void prepare_flush(int rank);
+  /// Sends the open batches of its context. Never waits.
+  void send_open();
   /// Sends the batches that were open at the last call too. Never waits.
   void send_forgotten();
 
@@ -178,6 +181,7 @@ private:
   void batch_share(const Transfer& lead, const Scattered& elements);
   bool try_park_signal(const Transfer& transfer, const Signal& signal);
   void signal(int rank, const Signal& signal);
+  void signal_element(Address element, const Signal& signal);
   transport::Answer ask(Guard& guard, Target& target, const Query& query, const char* call,
                         std::span<const Transfer> riders = {}, const Query* last = nullptr);
   static void tally(Traffic& traffic, std::size_t bytes, std::size_t operations = 1) noexcept {

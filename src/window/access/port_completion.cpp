@@ -122,6 +122,15 @@ void Port::prepare_flush(int rank) {
   }
 }
 
+void Port::send_open() {
+  parts_.health.check_usable();
+  const Guard guard{worker().lock};
+  if (worker().has_unsent()) {
+    worker().send_unsent();
+    engine().entrust(worker());
+  }
+}
+
 void Port::send_forgotten() {
   if ((attention.load(std::memory_order_relaxed) & ~FastPaths::wary) == 0) {
     return;

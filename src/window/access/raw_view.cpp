@@ -218,6 +218,8 @@ void RawView::signal(int rank, Signal signal) const {
 }
 
 void RawView::order(int rank) const { open(port_).order(rank); }
+void RawView::order_all_slow() const { open(port_).order_all(); }
+void RawView::send_slow() const { open(port_).send_open(); }
 
 void RawView::flush_slow(int rank, Completion completion) const {
   Port& port = open(port_);

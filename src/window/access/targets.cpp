@@ -135,6 +135,7 @@ void Targets::close() noexcept {
   }
   recent_.clear();
   dirty_.clear();
+  unordered_.clear();
   targets_.clear();
   attention_ = FastPaths::wary;
 }

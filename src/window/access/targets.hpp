@@ -57,6 +57,8 @@ struct Target {
   std::uint64_t unparked = 0;
   /// Whether `after` is to include them, once they are.
   bool after_parked = false;
+  /// Among the targets that have had an operation since all were last ordered.
+  bool is_unordered = false;
 
   /// Null if there is no native access.
   std::optional<std::unique_ptr<transport::RemoteKey>> key = std::nullopt;
@@ -69,6 +71,12 @@ struct Target {
     const transport::Mark now = stream->mark();
     issued.batches = now.batches;
     issued.results = now.results;
+  }
+  /// Later operations are applied after all so far.
+  void order() noexcept {
+    after = issued;
+    after_parked = has_parked();
+    stream->order(); // which ends the open command, so the next word is planned afresh
   }
   /// What a flush waits for.
   [[nodiscard]] transport::Mark goal(Completion completion) const noexcept {
@@ -131,6 +139,10 @@ public:
 
   [[gnu::always_inline]] void soil(Target& target) {
     FARSIDE_ASSERT(worker_.lock.is_held());
+    if (!target.is_unordered) [[unlikely]] {
+      unordered_.push_back(&target);
+      target.is_unordered = true;
+    }
     if (target.dirty_index == Target::clean) {
       dirty_.push_back(&target);
       target.dirty_index = dirty_.size() - 1;
@@ -146,6 +158,14 @@ public:
     attention_.fetch_sub(1, std::memory_order_release);
     target.run = 0;
     target.footprints.clear();
+  }
+  /// Visits only those that need it, or a loop over the ranks with this in it would be quadratic.
+  void order_all() noexcept {
+    for (Target* const each : unordered_) {
+      each->order();
+      each->is_unordered = false;
+    }
+    unordered_.clear();
   }
   /// Throws what went wrong on the way to `mark`, and notes if that leaves it clean.
   void conclude(Target& target, const transport::Mark& mark, const char* call);
@@ -204,6 +224,7 @@ private:
   /// A second one is under the rank's complement.
   std::unordered_map<int, Target> targets_;
   std::vector<Target*> dirty_;
+  std::vector<Target*> unordered_;
   bool cancelled_ = false;
 };
 

@@ -39,6 +39,21 @@ void check_range(const team::Subject& window, const Segments& segments,
   }
 }
 
+void check_signal_element(const team::Subject& window, const Segments& segments,
+                          const Operation& operation) {
+  const Signal signal = operation.signal.value_or(Signal{});
+  if (const std::uint64_t size = segments.limit(operation.target.rank); !fits(signal, 0, size)) {
+    reject(ErrorCode::out_of_range, window, operation, "its signal's offset ",
+           signal.offset.value_or(0), " is no multiple of 8 within the ", size, " bytes of rank ",
+           operation.target.rank);
+  }
+  check_elements(window, segments,
+                 {.action = Action::accumulate,
+                  .bytes = sizeof signal.value,
+                  .type = ElementType::uint64,
+                  .op = signal.op == SignalOp::add ? Op::sum : Op::replace});
+}
+
 /// Returns the offset at which a layout that is only one block starts, and drops that layout.
 std::int64_t simplify(const team::Subject& window, const Operation& operation,
                       const Layout*& layout, const char* side) {
@@ -139,7 +154,9 @@ Transfer check(const Operation& operation, const Segments& segments, const team:
   if (transfer.is_atomic()) {
     check_elements(window, segments, operation);
   }
-  if (operation.signal) {
+  if (operation.signal && operation.signal->offset) {
+    check_signal_element(window, segments, operation);
+  } else if (operation.signal) {
     check_signal_slot(operation.signal->slot, segments.find(roster.rank)->signals.size(), window);
   }
   const std::int64_t shift = simplify(window, operation, transfer.target_layout, "target");

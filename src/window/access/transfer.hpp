@@ -81,6 +81,12 @@ Transfer check(const Operation& operation, const Segments& segments, const team:
 void check_elements(const team::Subject& window, const Segments& segments,
                     const Operation& operation);
 const char* name_of(Action action) noexcept;
+/// Whether a segment with that many slots and bytes has the signal's place.
+inline bool fits(const Signal& signal, std::size_t slots, std::uint64_t bytes) noexcept {
+  return signal.offset ? *signal.offset % sizeof signal.value == 0 &&
+                             *signal.offset / sizeof signal.value < bytes / sizeof signal.value
+                       : signal.slot < slots;
+}
 void check_signal_slot(std::size_t slot, std::size_t slots, const team::Subject& window);
 
 /// Carries it out by load and store on a segment whose offset 0 is at `base`.

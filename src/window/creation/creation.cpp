@@ -1,5 +1,7 @@
 #include "window/creation/creation.hpp"
 
+#include "core/align.hpp"
+#include "memory/globals.hpp"
 #include "window/creation/card_use.hpp"
 #include "window/creation/node_plan.hpp"
 #include "window/native/atomics.hpp"
@@ -16,6 +18,8 @@ using transport::Via;
 
 constexpr const char* task = "creating a window";
 constexpr std::size_t max_alignment = std::size_t{1} << 30;
+/// Of any host, so that all ranks have their global variables at the same offset.
+constexpr std::size_t largest_page = std::size_t{64} << 10;
 constexpr std::size_t max_signals = std::size_t{1} << 24;
 /// The counts in the words of the card's locks have room for twice as many.
 constexpr int most_ranks_for_card_locks = 1 << 20;
@@ -65,7 +69,7 @@ public:
   void run(const BuildWindow& build) {
     const std::uint64_t serial = team_->next_serial();
     agreement_.attempt(Step::arguments, [&] { check_arguments(); });
-    agreement_.attempt(Step::size, [&] { check_size(); });
+    agreement_.attempt(Step::size, [&] { settle_size(); });
     Wish mine = wish();
     const team::WindowFile spare = team_->spare().find(mine.shape());
     mine.spare = spare.window;
@@ -98,6 +102,7 @@ public:
     });
     agreement_.attempt(Step::registration, [&] {
       segments.ordered = options_.ordered;
+      segments.globals = std::move(globals_.pages);
       offer_ = make_offer(*segments.find(roster_.rank));
       segments.card.offload = offer_.offload;
       // Now, since a faster rank's accumulate may come before we have learnt what was agreed.
@@ -150,6 +155,10 @@ private:
            "a shared window needs a team on one node, and this one spans ", roster_.leaders.size(),
            ". Take one from split_by_node");
     }
+    if (flavor_ != Flavor::allocated && (options_.on_demand || options_.globals)) {
+      fail(ErrorCode::invalid_argument, options_.globals ? "globals" : "on_demand",
+           " is an option of allocate alone");
+    }
     if (options_.nic_atomics) {
       declare(*options_.nic_atomics);
     }
@@ -172,16 +181,30 @@ private:
     nic_.compare_swap = declared.compare_swap;
   }
 
-  void check_size() const {
+  void settle_size() {
     if (memory_.size() > max_segment_bytes) {
       fail(ErrorCode::out_of_memory, "a segment of ", memory_.size(),
            memory_.size() == SIZE_MAX ? " bytes or more" : " bytes",
            " overflows the address space");
     }
-    if (flavor_ != Flavor::created) {
-      check_memory_available(memory_.size());
+    if (options_.globals) {
+      globals_ = globals_file();
+      const std::size_t start = align_up(memory_.size(), largest_page);
+      for (GlobalPages& pages : globals_.pages) {
+        pages.offset += start;
+      }
+      memory_ = {memory_.data(), start + globals_.bytes};
+    }
+    if (flavor_ != Flavor::created && !is_on_demand()) {
+      check_memory_available(memory_.size() - (is_pinned() ? 0 : globals_.bytes));
     }
   }
+
+  [[nodiscard]] bool is_pinned() const noexcept {
+    return roster_.spans_nodes() &&
+           team_->engine().backend(Via::network)->traits().offload >= Offload::transfers;
+  }
+  [[nodiscard]] bool is_on_demand() const noexcept { return options_.on_demand && !is_pinned(); }
 
   [[nodiscard]] Wish wish() const {
     const auto place = flavor_ == Flavor::created && memory_.data() != nullptr &&
@@ -191,11 +214,13 @@ private:
     return {memory_.size(),
             options_.alignment,
             options_.signals,
-            place.value_or(ArenaPlace{}),
+            place.value_or(ArenaPlace{globals_.handle}),
             place.has_value(),
             options_.contiguous,
             static_cast<std::uint32_t>(flavor_),
-            0};
+            0,
+            globals_.bytes,
+            is_on_demand()};
   }
 
   void plan(const std::vector<Bytes>& records) {
@@ -212,7 +237,7 @@ private:
                         wishes[roster_.node_index].in_arena == 0 && wishes.size() > 1;
     plan_.emplace(flavor_, std::move(wishes));
     if (roster_.leads() && roster_.node_ranks.size() > 1) {
-      check_memory_available(plan_->file_bytes());
+      check_memory_available(plan_->reserved_bytes());
     }
   }
 
@@ -326,6 +351,7 @@ private:
   team::Agreement agreement_;
   NicAtomics nic_;
   CardOffer offer_;
+  GlobalsFile globals_;
   bool unmapped_by_some_ = false;
   std::optional<NodePlan> plan_;
   /// The leader's stays open until the last exchange, by when all have opened theirs.

@@ -39,9 +39,17 @@ NodePlan::NodePlan(Flavor flavor, std::vector<Wish> wishes)
   }
 }
 
+std::size_t NodePlan::reserved_bytes() const noexcept {
+  std::size_t bytes = data_start_;
+  for (const Wish& wish : wishes_) {
+    bytes += offsets_.empty() || wish.on_demand != 0 ? 0 : wish.bytes - wish.globals;
+  }
+  return bytes;
+}
+
 bool NodePlan::reuses_file() const noexcept {
   return std::all_of(wishes_.begin(), wishes_.end(), [&](const Wish& wish) {
-    return wish.spare != 0 && wish.spare == wishes_.front().spare;
+    return wish.is_plain() && wish.spare != 0 && wish.spare == wishes_.front().spare;
   });
 }
 
@@ -75,6 +83,11 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
     segment.mapped = true;
     if (!offsets_.empty()) {
       segment.memory = {base + offsets_[index], wish.bytes};
+      segments.is_reusable = segments.is_reusable && wish.is_plain();
+      if (wish.globals != 0) {
+        segments.file.mapping->overlay(offsets_[index] + wish.bytes - wish.globals,
+                                       open_handle(wish.place.file, O_RDWR), wish.globals);
+      }
     } else if (index == roster.node_index) {
       segment.memory = own;
     } else if (wish.in_arena != 0) {
@@ -89,14 +102,22 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
 }
 
 void NodePlan::reserve_share(const Descriptor& file, const team::Roster& roster,
-                             const Segments& segments) const {
+                             Segments& segments) const {
   if (roster.leads()) {
     reserve(file, 0, data_start_);
   }
-  if (const std::size_t bytes = wishes_[roster.node_index].bytes; !offsets_.empty() && bytes != 0) {
-    bootstrap::place_here(segments.find(roster.rank)->memory);
-    take_huge_pages(segments.find(roster.rank)->memory);
-    reserve(file, offsets_[roster.node_index], bytes);
+  const Wish& wish = wishes_[roster.node_index];
+  if (offsets_.empty() || wish.bytes == wish.globals) {
+    return;
+  }
+  const std::size_t start = offsets_[roster.node_index];
+  const auto memory = segments.find(roster.rank)->memory.first(wish.bytes - wish.globals);
+  bootstrap::place_here(memory);
+  if (wish.on_demand != 0) {
+    segments.backing.emplace(Backing{open_handle(handle_of(file), O_RDWR), start, memory});
+  } else {
+    take_huge_pages(memory);
+    reserve(file, start, memory.size());
   }
 }
 

@@ -20,7 +20,11 @@ struct Wish {
   std::uint16_t in_arena; ///< wide enough to leave no padding to send
   std::uint16_t contiguous;
   std::uint32_t flavor;
-  std::uint64_t spare; ///< the freed window whose file would do, or 0
+  std::uint64_t spare;   ///< the freed window whose file would do, or 0
+  std::uint64_t globals; ///< the last of `bytes`, which are those of the file at `place`
+  std::uint64_t on_demand;
+
+  [[nodiscard]] bool is_plain() const noexcept { return globals == 0 && on_demand == 0; }
 
   [[nodiscard]] team::WindowFile::Shape shape() const noexcept {
     const bool in_file = flavor != static_cast<std::uint32_t>(Flavor::created);
@@ -36,6 +40,8 @@ public:
   NodePlan(Flavor flavor, std::vector<Wish> wishes);
 
   [[nodiscard]] std::size_t file_bytes() const noexcept { return file_bytes_; }
+  /// What creation commits of that.
+  [[nodiscard]] std::size_t reserved_bytes() const noexcept;
 
   /// Whether every rank of the node has offered the same freed window's file.
   [[nodiscard]] bool reuses_file() const noexcept;
@@ -45,9 +51,8 @@ public:
   /// `allocate_memory`. `own` is the caller's memory in a created window.
   [[nodiscard]] Segments lay_out(team::WindowFile file, const team::Roster& roster,
                                  std::span<std::byte> own) const;
-  /// Commits the caller's share of a new file, on its own NUMA node.
-  void reserve_share(const Descriptor& file, const team::Roster& roster,
-                     const Segments& segments) const;
+  /// Commits the caller's share of a new file, on its own NUMA node, or arranges for that.
+  void reserve_share(const Descriptor& file, const team::Roster& roster, Segments& segments) const;
   /// Zeroes its share of a reused one. No rank is still in the old window once all have wished.
   void clear_share(const team::Roster& roster, const Segments& segments) const noexcept;
 
