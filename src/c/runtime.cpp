@@ -186,7 +186,7 @@ farside_status farside_team_split_by_numa(const farside_team* team, farside_team
 farside_status farside_team_allgather(const farside_team* team, const void* mine, size_t bytes,
                                       void* all) {
   return guarded([&] {
-    const std::size_t total = bytes * static_cast<std::size_t>(team_of(team).size());
+    const std::size_t total = bytes_in(static_cast<std::size_t>(team_of(team).size()), bytes);
     team->team.allgather_bytes(readable(mine, bytes), writable(all, total));
   });
 }

@@ -104,10 +104,6 @@ bool is_word(const std::byte* target, std::size_t bytes) noexcept {
   return bytes <= 8 && (reinterpret_cast<std::uintptr_t>(target) & (bytes - 1)) == 0;
 }
 
-std::byte* target_of(std::byte* base, const Scattered& elements, std::size_t i) noexcept {
-  return displaced(base, static_cast<std::int64_t>(elements.offset(i)));
-}
-
 /// One update of consecutive elements, from packed operands that it steps through.
 class Update {
 public:
@@ -150,13 +146,13 @@ void copy_scattered(Action action, std::byte* base, const Scattered elements) no
         if (action == Action::put) {
           detail::has_unfenced_stores = true;
           for (std::size_t i = 0; i != elements.count; ++i) {
-            std::memmove(target_of(base, elements, i),
+            std::memmove(elements.target_of(base, i),
                          elements.source + elements.position(i) * elements.operand_stride, size);
           }
         } else {
           for (std::size_t i = 0; i != elements.count; ++i) {
-            std::memmove(elements.result + elements.position(i) * size,
-                         target_of(base, elements, i), size);
+            std::memmove(elements.result + elements.position(i) * size, elements.target_of(base, i),
+                         size);
           }
         }
       });
@@ -222,7 +218,7 @@ void AtomicDomain::scatter(Action action, std::byte* base, const Scattered& elem
   }
   if (action == Action::compare_swap || elements.count <= few_elements) {
     for (std::size_t i = 0; i != elements.count; ++i) {
-      std::byte* const target = target_of(base, elements, i);
+      std::byte* const target = elements.target_of(base, i);
       if (action == Action::compare_swap) {
         compare_swap(target, elements.offset(i), elements.size, elements.expected_of(i),
                      elements.source_of(i), elements.result_of(i));

@@ -219,7 +219,7 @@ template <Kernel kernel, std::size_t size>
 [[gnu::flatten]] void scatter(std::byte* base, const Scattered& given) noexcept {
   const Scattered elements = given; // which no store can change
   for (std::size_t i = 0; i != elements.count; ++i) {
-    std::byte* const target = displaced(base, static_cast<std::int64_t>(elements.offset(i)));
+    std::byte* const target = elements.target_of(base, i);
     const auto old = load<std::array<std::byte, size>>(target);
     const std::size_t position = elements.position(i);
     kernel(target, elements.source + position * elements.operand_stride, 1);
@@ -234,7 +234,7 @@ template <auto apply, std::size_t size>
   const Scattered elements = given;
   std::size_t done = 0;
   for (; done != elements.count; ++done) {
-    std::byte* const target = displaced(base, static_cast<std::int64_t>(elements.offset(done)));
+    std::byte* const target = elements.target_of(base, done);
     if (reinterpret_cast<std::uintptr_t>(target) % size != 0) [[unlikely]] {
       break;
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "data/run.hpp"
+
 #include <farside/detail/direct.hpp>
 
 #include <cstddef>
@@ -23,6 +25,9 @@ struct Scattered {
 
   [[nodiscard]] std::uint64_t offset(std::size_t i) const noexcept {
     return detail::load_word<std::uint64_t>(offsets + i * offset_stride);
+  }
+  [[nodiscard]] std::byte* target_of(std::byte* base, std::size_t i) const noexcept {
+    return displaced(base, static_cast<std::int64_t>(offset(i)));
   }
   [[nodiscard]] std::size_t position(std::size_t i) const noexcept {
     return positions != nullptr ? positions[i] : i;

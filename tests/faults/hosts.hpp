@@ -18,6 +18,10 @@
 namespace farside::test {
 
 using Clock = std::chrono::steady_clock;
+using std::this_thread::sleep_for;
+
+/// The shortest peer timeout that there is.
+inline constexpr auto timeout = 2s;
 
 /// Counts from 1. Ends a process that is anywhere else, before it can change a real network.
 inline int my_host() {

@@ -24,7 +24,8 @@ foreach name, path : paths
   endif
 endforeach
 
-network_test = executable('network_test', 'network_test.cpp', kwargs: rank_program)
+network_test = executable('network_test',
+  'descriptors_test.cpp', 'interfaces_test.cpp', 'network_test.cpp', kwargs: rank_program)
 network_backends = {}
 foreach name, path : {'rxm': 'ofi-native', 'net': 'net', 'ucx': 'ucx-native'}
   if path in paths

@@ -3,16 +3,10 @@
 
 #include "faults/hosts.hpp"
 
-#include <fcntl.h>
-#include <sys/resource.h>
-
 #include <array>
 
 namespace farside::test {
 namespace {
-
-constexpr auto timeout = 2s;
-using std::this_thread::sleep_for;
 
 class TwoHosts : public testing::Test {
 protected:
@@ -345,39 +339,6 @@ TEST(SilentPeers, WithTransfersInFlightHoldUpNobodyElse) {
 }
 
 /// Making a window connects ranks that are a power of two apart, and so not ranks 0 and 3 of 8.
-class NoDescriptor : public testing::TestWithParam<int> {};
-
-TEST_P(NoDescriptor, AtFirstContactIsANamedErrorOrNone) {
-  Job job{{.peer_timeout = timeout}};
-  auto window = Window<Word>::allocate(job.world, 1);
-  const std::vector<int> pids = job.world.allgather(getpid());
-  window.fence();
-  my_host();
-  end_mpi();
-  sleep_for(500ms);
-  if (my_rank() == GetParam()) {
-    const rlimit none{0, 0};
-    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
-  }
-  if (my_rank() != 0) {
-    spin_until([&] { return sleep_for(20ms), kill(pids[0], 0) != 0; });
-    vanish();
-  }
-  sleep_for(300ms);
-  const auto error = error_of([&] { window.fetch(sum, 1, {3, 0}); });
-  ASSERT_TRUE(error) << "the ranks had a connection already";
-  EXPECT_EQ(error->code(), ErrorCode::peer_failed);
-  EXPECT_TRUE(contains(error->what(), {"rank 3 cannot be reached"}));
-  if (expected_network() != "ucx" || GetParam() == 0) { // a UCX target prints the cause itself
-    EXPECT_TRUE(contains(error->what(), {"no free descriptor"}));
-  }
-  vanish();
-}
-INSTANTIATE_TEST_SUITE_P(, NoDescriptor, testing::Values(3, 0), [](const auto& rank) {
-  return std::string{rank.param == 0 ? "Origin" : "Target"};
-});
-
-/// As above, ranks 0 and 3 of 8 have no connection yet.
 TEST(FirstContact, DuringAnOutageLosesNothing) {
   Job job{{.peer_timeout = 7s}};
   auto window = Window<Word>::allocate(job.world, 1);
@@ -397,67 +358,6 @@ TEST(FirstContact, DuringAnOutageLosesNothing) {
   }
   window.fence();
   EXPECT_EQ(window.local()[0], my_rank() == 3 ? 1U : 0U);
-}
-
-/// Nothing pins farside or its back end to an interface. Every host has a container bridge, and a
-/// network of its own that leads nowhere, and both come before eth0.
-class Interfaces : public testing::Test {
-protected:
-  static void SetUpTestSuite() {
-    my_host();
-    for (const char* name :
-         {"FARSIDE_INTERFACE", "UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_NET_IFACE"}) {
-      unsetenv(name);
-    }
-  }
-  static void add(const std::string& name, const std::string& address) {
-    on_my_host("ip link add name " + name + " type veth peer name " + name +
-               "-end; ip address add " + address + " dev " + name + "; ip link set " + name +
-               " up; ip link set " + name + "-end up; until ip link show " + name +
-               " | grep -q 'state UP'; do sleep 0.05; done");
-  }
-  void SetUp() override {
-    add("docker0", "172.17.0.1/16");
-    add("an-island", "192.168.7." + std::to_string(my_host()) + "/24");
-    mpi_barrier();
-  }
-  void TearDown() override {
-    on_my_host("ip link delete docker0; ip link delete an-island; nft flush ruleset");
-  }
-
-  static void expect_traffic_on_eth0() {
-    const Runtime runtime{MPI_COMM_WORLD, {.peer_timeout = timeout}};
-    EXPECT_TRUE(runtime.network().starts_with(expected_network())) << runtime.network();
-    EXPECT_TRUE(contains(runtime.network(), {"eth0"}));
-    const auto window = Window<Word>::allocate(runtime.world(), 1);
-    window.accumulate(sum, 1, {next_rank(), 0});
-    window.fence();
-    EXPECT_EQ(window.local()[0], 1U);
-  }
-};
-
-TEST_F(Interfaces, AreChosenToReachTheOtherHosts) { expect_traffic_on_eth0(); }
-
-TEST_F(Interfaces, ThatReachNobodyFailCreationOnAllRanks) {
-  filter("tcp flags syn / syn,ack drop"); // MPI has its connections already
-  mpi_barrier();
-  EXPECT_TRUE(all_blame(0, ErrorCode::transport,
-                        [] {
-                          const Runtime runtime{MPI_COMM_WORLD, {.peer_timeout = timeout}};
-                        },
-                        {"eth0 10.213.0.1", "eth0 10.213.0.2", "docker0 172.17.0.1"}));
-  stop_filtering();
-  mpi_barrier();
-  expect_traffic_on_eth0();
-}
-
-TEST_F(Interfaces, ThatTheUserNamesAreNotReplaced) {
-  EXPECT_TRUE(all_blame(
-      0, ErrorCode::transport,
-      [] {
-        const Runtime runtime{MPI_COMM_WORLD, {.interface = "docker0", .peer_timeout = timeout}};
-      },
-      {"on its interface docker0", "172.17.0.1"}));
 }
 
 } // namespace

@@ -254,10 +254,9 @@ private:
     const auto kind = WordKind::of(command);
     const bool swaps = kind.action == Action::compare_swap;
     const bool shares = (command.flags & Command::one_operand) != 0;
-    const std::size_t shared = shares ? kind.operand_bytes() : 0;
+    const std::size_t shared = kind.shared_bytes(command.flags);
     const bool is_narrow = (command.flags & Command::narrow) != 0;
-    const std::size_t record =
-        is_narrow ? sizeof(std::uint32_t) : sizeof(std::uint64_t) + kind.operand_bytes() - shared;
+    const std::size_t record = kind.record_bytes(command.flags);
     if ((is_narrow && shared != kind.operand_bytes()) || command.offset == 0 ||
         command.offset > (swaps ? 8 : wire::longest_word) ||
         (is_atomic(command.verb) && kind.bytes != size_of(kind.type)) || payload.size() <= shared ||

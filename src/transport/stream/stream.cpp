@@ -149,10 +149,8 @@ std::size_t Stream::open_words(std::uint64_t window, WordKind kind, std::uint8_t
   }
   make_room(least, true, kind.has_result());
 
-  const std::size_t shared = (flags & Command::one_operand) != 0 ? kind.operand_bytes() : 0;
-  const std::size_t record = (flags & Command::narrow) != 0
-                                 ? sizeof(std::uint32_t)
-                                 : sizeof(std::uint64_t) + kind.operand_bytes() - shared;
+  const std::size_t shared = kind.shared_bytes(flags);
+  const std::size_t record = kind.record_bytes(flags);
   std::size_t count = (static_cast<std::size_t>(left()) - command_overhead - shared) / record;
   if (kind.has_result()) {
     count = std::min(count, (reply_room_ - entry_overhead) / kind.bytes);

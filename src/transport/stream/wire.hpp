@@ -112,6 +112,16 @@ struct WordKind {
   [[nodiscard]] constexpr std::size_t operand_bytes() const noexcept {
     return padded(bytes) * (action == Action::compare_swap ? 2 : has_source() ? 1 : 0);
   }
+  /// What precedes the words of a command with those flags.
+  [[nodiscard]] constexpr std::size_t shared_bytes(std::uint8_t flags) const noexcept {
+    return (flags & Command::one_operand) != 0 ? operand_bytes() : 0;
+  }
+  /// What each of them takes: its offset, and any operands of its own.
+  [[nodiscard]] constexpr std::size_t record_bytes(std::uint8_t flags) const noexcept {
+    return (flags & Command::narrow) != 0
+               ? sizeof(std::uint32_t)
+               : sizeof(std::uint64_t) + operand_bytes() - shared_bytes(flags);
+  }
 };
 
 /// A question for the window itself, which the transport does not look into. If the window
