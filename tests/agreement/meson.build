@@ -1,7 +1,15 @@
 # Collective calls end alike on all ranks, whatever fails on one.
-test('thread-ranks', executable('thread_ranks_test', 'thread_ranks_test.cpp',
-    dependencies: [internals_dep, gtest_main_dep], override_options: quick_to_compile),
+thread_ranks_test = executable('thread_ranks_test', 'goodbye_test.cpp', 'thread_ranks_test.cpp',
+  dependencies: [internals_dep, gtest_main_dep], override_options: quick_to_compile)
+test('thread-ranks', thread_ranks_test, args: '--gtest_filter=ThreadRanks.*',
   suite: 'unit', timeout: 120)
+foreach name : ['rxm', 'ucx']
+  if name in channel_variants
+    test('goodbye-' + name, thread_ranks_test, args: '--gtest_filter=Goodbye.*',
+      env: loopback + channel_variants[name][1], depends: network_modules,
+      suite: 'unit', timeout: 120)
+  endif
+endforeach
 
 agreement_test = executable('agreement_test', 'early_return_test.cpp', 'sharing_test.cpp',
   kwargs: rank_program)

@@ -1,68 +1,13 @@
 // A team whose ranks are threads of one process, with a bootstrap of its own and no MPI.
 
+#include "thread_ranks.hpp"
+
 #include "team/meeting/introductions.hpp"
-#include "team/meeting/rendezvous.hpp"
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <barrier>
-#include <thread>
-
-namespace farside {
+namespace farside::test {
 namespace {
-
-constexpr int ranks = 4;
-
-struct Table {
-  std::barrier<> all{ranks};
-  std::array<Bytes, ranks> laid_out;
-};
-
-class ThreadBootstrap final : public bootstrap::Bootstrap {
-public:
-  ThreadBootstrap(Table& table, int rank) noexcept : table_{table}, rank_{rank} {}
-
-  [[nodiscard]] bootstrap::Place place() const override { return {rank_, ranks}; }
-
-  Numbers largest(Numbers mine) override {
-    std::array<Numbers, ranks> all{};
-    all.at(static_cast<std::size_t>(rank_)) = mine;
-    gather(std::as_writable_bytes(std::span{all}));
-    for (const Numbers& theirs : all) {
-      std::ranges::transform(mine, theirs, mine.begin(), std::ranges::max);
-    }
-    return mine;
-  }
-
-  void gather(std::span<std::byte> slots) override {
-    const auto own = static_cast<std::size_t>(rank_);
-    const std::size_t slot = slots.size() / ranks;
-    table_.laid_out.at(own) = copy_bytes(slots.subspan(own * slot, slot));
-    table_.all.arrive_and_wait();
-    auto out = slots.begin();
-    for (const Bytes& theirs : table_.laid_out) {
-      out = std::copy(theirs.begin(), theirs.end(), out);
-    }
-    table_.all.arrive_and_wait();
-  }
-
-private:
-  Table& table_;
-  int rank_;
-};
-
-template <class Program> void on_every_rank(Program program) {
-  Table table;
-  std::array<std::jthread, ranks> threads;
-  for (int rank = 0; rank < ranks; ++rank) {
-    threads.at(static_cast<std::size_t>(rank)) = std::jthread{[&, rank] {
-      ThreadBootstrap bootstrap{table, rank};
-      team::Rendezvous rendezvous{bootstrap};
-      program(bootstrap, rendezvous);
-    }};
-  }
-}
 
 std::vector<int> gather_numbers(const detail::TeamState& team, int mine) {
   std::vector<int> all;
@@ -129,4 +74,4 @@ TEST(ThreadRanks, AllHearOfOneThatStarvesBeforeOrAfterAnExchange) {
 }
 
 } // namespace
-} // namespace farside
+} // namespace farside::test

@@ -2,26 +2,12 @@
 
 #include "memory/announcements.hpp"
 #include "transport/loader.hpp"
-#include "transport/progress/wait.hpp"
 #include "transport/shm/backend.hpp"
 
 #include <algorithm>
 
 namespace farside::transport {
 namespace {
-
-/// A peer that can be reached, and has not taken our last messages by then, is not polling. So it
-/// waits for none of them, and may itself be waiting for this process to go on.
-constexpr std::chrono::seconds idle_peer_limit{5};
-/// For the acknowledgement of a peer that lives behind a firewall which refuses connections.
-constexpr std::chrono::milliseconds refusing_peer_limit{100};
-
-/// Whether `peer` may be waiting for messages that have been on their way for `elapsed`.
-bool may_need_more(const Peer& peer, Wait::Clock::duration elapsed) noexcept {
-  const Presence presence = peer.same_host ? Presence::idle : peer.presence.load();
-  return !(presence == Presence::idle && elapsed > idle_peer_limit) &&
-         !(presence == Presence::refusing && elapsed > refusing_peer_limit);
-}
 
 void add(Traffic& total, const Traffic& more) noexcept {
   total.operations += more.operations;
@@ -73,36 +59,6 @@ void Engine::start_progress_thread() {
       thread_ = owned_thread_.get();
     }
   }
-}
-
-void Engine::drain() noexcept try {
-  // Closing a connection can discard what the peer has not read, so wait until it says that it
-  // has, or is lost. A message in shared memory has arrived once it is sent.
-  Wait wait{*this, first_};
-  const auto is_drained = [&] {
-    const std::scoped_lock lock{first_.lock};
-    bool drained = true;
-    first_.for_each_lane([&](Lane& lane) {
-      lane.for_each_stream([&](Stream& stream) {
-        if (lane.via() == Via::network && stream.failure() == nullptr &&
-            !stream.has_reached(stream.mark(), Completion::remote) &&
-            may_need_more(stream.peer(), wait.elapsed())) {
-          stream.ask_for_reply();
-          watch(stream.peer());
-          drained = false;
-        }
-      });
-      drained &= lane.outbox().is_idle() || wait.elapsed() > idle_peer_limit;
-    });
-    return drained;
-  };
-  while (!persist(is_drained)) {
-    persist([&] { wait.step(); });
-  }
-} catch (const std::exception& error) {
-  std::string message;
-  note_failure(message, "while sending the last messages: ", error.what());
-  warn(message);
 }
 
 void Engine::stop_threads() noexcept {

@@ -40,7 +40,8 @@ public:
   void close_network() noexcept;
   /// If the settings allow one and none runs yet.
   void start_progress_thread();
-  /// Waits until what was sent has arrived, or its receiver is lost or waits for none of it.
+  /// Waits until what was sent has arrived, or its receiver is lost or waits for none of it. Then
+  /// says goodbye, after which the peers that still poll send nothing more.
   void drain() noexcept;
   void stop_threads() noexcept;
   /// No window is exposed any more.
@@ -161,6 +162,8 @@ private:
       thread->note_poll(poller == Poller::busy_program || worker.has_chores());
     }
   }
+  void await_acknowledgements();
+  void exchange_goodbyes();
   Inquiries::Actions inquiry_actions();
   void start_watchdog(const std::function<void()>& tick);
   Peer* find(std::uint64_t id) noexcept;

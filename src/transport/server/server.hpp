@@ -62,6 +62,14 @@ public:
   [[nodiscard]] bool has_parked() const noexcept { return !parked_.empty(); }
   void resume_parked();
 
+  /// Calls `visit` with the route and the identity of each origin that has sent by `lane`.
+  template <class Visit> void for_each_origin(const Lane& lane, Visit visit) {
+    for (auto& [stream, client] : clients_) {
+      if (client.lane == &lane && client.route != nullptr) {
+        visit(*client.route, client.origin);
+      }
+    }
+  }
   /// Drops the replies to a peer that is lost.
   void abandon(std::uint64_t peer);
   /// Once the channels have closed.

@@ -15,9 +15,11 @@ namespace {
 /// Each holds a buffer. With more targets than this, batches get shorter instead.
 constexpr std::size_t max_open_batches = 128;
 
-// Flags of wire::Header. A ping holds its sender's token and address; a pong is a header alone.
+// Flags of wire::Header. A ping or a goodbye holds its sender's token and address; a pong is a
+// header alone.
 constexpr std::uint16_t is_ping = 4;
 constexpr std::uint16_t is_pong = 8;
+constexpr std::uint16_t is_goodbye = 16;
 /// In the place of a stream's id.
 constexpr std::uint64_t hail_id = 0;
 /// Pings and pongs hold buffers too, and more would tell nothing new.
@@ -119,20 +121,32 @@ void Lane::hail(ByteSpan address, std::uint64_t token) {
 }
 
 void Lane::send_ping(Route& route, std::uint64_t token, std::uint64_t stream) {
-  if (route.unfinished >= crowded_route) {
-    return;
+  if (route.unfinished < crowded_route) {
+    enqueue_signed(route, {token, stream, 0, is_ping, 0});
+    outbox_.pump();
   }
+}
+
+void Lane::say_goodbye(Route& route, std::uint64_t token) {
+  if (route.parted_from != token) {
+    enqueue_signed(route, {token, 0, 0, is_goodbye, 0});
+    route.parted_from = token;
+    route.has_heard_goodbye = false;
+  }
+}
+
+void Lane::enqueue_signed(Route& route, const wire::Header& header) {
   Parcel& parcel = outbox_.take();
-  new (parcel.data()) wire::Header{token, stream, 0, is_ping, 0};
-  std::byte* const body = parcel.data() + sizeof(wire::Header);
+  new (parcel.data()) wire::Header{header};
+  std::byte* const body = parcel.data() + sizeof header;
   std::memcpy(body, &identity_.token, sizeof identity_.token);
   const std::byte* const end =
       std::copy(address_.begin(), address_.end(), body + sizeof identity_.token);
-  ++pings_and_pongs_;
-  outbox_.send(route, parcel, static_cast<std::size_t>(end - parcel.data()));
+  asides_ +=
+      outbox_.enqueue(route, parcel, static_cast<std::size_t>(end - parcel.data())) ? 1U : 0U;
 }
 
-bool Lane::receive_ping_or_pong(const wire::Header& header, ByteSpan body) {
+bool Lane::receive_aside(const wire::Header& header, ByteSpan body) {
   if (header.flags == is_pong) {
     if (const auto found = streams_.find(header.stream); found != streams_.end()) {
       checkup(found->second).note_pong(found->second.sent_, header.applied);
@@ -141,17 +155,20 @@ bool Lane::receive_ping_or_pong(const wire::Header& header, ByteSpan body) {
     hails_answered_ += header.stream == hail_id ? 1 : 0;
     return header.stream == hail_id;
   }
-  if (header.flags != is_ping || body.size() <= sizeof(std::uint64_t) || server_ == nullptr ||
-      server_->is_starved()) {
+  if ((header.flags != is_ping && header.flags != is_goodbye) ||
+      body.size() <= sizeof(std::uint64_t) || server_ == nullptr || server_->is_starved()) {
     return false;
   }
   Route& route = outbox_.route(body.subspan(sizeof(std::uint64_t)));
-  if (route.unfinished < crowded_route) {
+  const auto sender = detail::load_word<std::uint64_t>(body.data());
+  if (header.flags == is_goodbye) {
+    say_goodbye(route, sender);
+    route.has_heard_goodbye = true;
+  } else if (route.unfinished < crowded_route) {
     Parcel& parcel = outbox_.take();
-    new (parcel.data()) wire::Header{detail::load_word<std::uint64_t>(body.data()), header.stream,
-                                     0, is_pong, server_->applied(header.stream)};
-    ++pings_and_pongs_;
-    outbox_.enqueue(route, parcel, sizeof header);
+    new (parcel.data())
+        wire::Header{sender, header.stream, 0, is_pong, server_->applied(header.stream)};
+    asides_ += outbox_.enqueue(route, parcel, sizeof header) ? 1U : 0U;
   }
   return true;
 }
@@ -161,8 +178,8 @@ void Lane::receive(ByteSpan message) noexcept try {
   if (message.size() >= sizeof(wire::Header) && message.size() <= max_message()) {
     const auto header = detail::load_word<wire::Header>(message.data());
     if (header.token == identity_.token) {
-      if ((header.flags & (is_ping | is_pong)) != 0) [[unlikely]] {
-        accepted = receive_ping_or_pong(header, message.subspan(sizeof header));
+      if ((header.flags & (is_ping | is_pong | is_goodbye)) != 0) [[unlikely]] {
+        accepted = receive_aside(header, message.subspan(sizeof header));
       } else if ((header.flags & wire::Header::is_reply) == 0) {
         accepted = server_ != nullptr && server_->receive(*this, header, message);
       } else if (const auto found = streams_.find(header.stream); found != streams_.end()) {

@@ -39,8 +39,8 @@ public:
   /// For the records of operations in flight, so that a steady state allocates nothing.
   [[nodiscard]] std::pmr::memory_resource& pool() noexcept { return pool_; }
   [[nodiscard]] std::uint64_t dropped() const noexcept { return dropped_; }
-  /// Messages, apart from pings and pongs.
-  [[nodiscard]] std::uint64_t sent() const noexcept { return outbox_.sent() - pings_and_pongs_; }
+  /// Messages, apart from pings, pongs and goodbyes.
+  [[nodiscard]] std::uint64_t sent() const noexcept { return outbox_.sent() - asides_; }
 
   Stream& stream(Peer& peer);
   template <class Visit> void for_each_stream(Visit visit) {
@@ -85,6 +85,9 @@ public:
   void hail(ByteSpan address, std::uint64_t token);
   /// How many of those have been answered.
   [[nodiscard]] std::uint64_t hails_answered() const noexcept { return hails_answered_; }
+  /// Sends the last message that the process of `token` gets by `route`, unless it has had it. Its
+  /// own goodbye answers that, and after both neither sends to an endpoint that is closing.
+  void say_goodbye(Route& route, std::uint64_t token);
 
   void receive(ByteSpan message) noexcept override;
 
@@ -96,7 +99,9 @@ private:
   /// What a poll has left to do. True if anything was sent.
   bool follow_up();
   void send_ping(Route& route, std::uint64_t token, std::uint64_t stream);
-  bool receive_ping_or_pong(const wire::Header& header, ByteSpan body);
+  /// Queues a message out of the streams' order, with this lane's token and address as its body.
+  void enqueue_signed(Route& route, const wire::Header& header);
+  bool receive_aside(const wire::Header& header, ByteSpan body);
 
   const Traits& traits_;
   Via via_;
@@ -113,7 +118,7 @@ private:
   std::vector<Stream*> open_;
   std::vector<Stream*> feeding_;
   std::vector<Natives*> holding_;
-  std::uint64_t pings_and_pongs_ = 0;
+  std::uint64_t asides_ = 0; ///< pings, pongs and goodbyes
   std::uint64_t hails_answered_ = 0;
   std::uint64_t dropped_ = 0;
   bool alarm_ = false;

@@ -1,6 +1,9 @@
 #include "transport/stream/outbox.hpp"
 
 #include "transport/stream/tracker.hpp"
+#include "transport/stream/wire.hpp"
+
+#include <farside/detail/direct.hpp>
 
 #include <algorithm>
 
@@ -52,7 +55,12 @@ void Outbox::send(Route& route, Parcel& parcel, std::size_t bytes) {
   }
 }
 
-void Outbox::enqueue(Route& route, Parcel& parcel, std::size_t bytes) {
+bool Outbox::enqueue(Route& route, Parcel& parcel, std::size_t bytes) {
+  if (route.parted_from != 0 &&
+      route.parted_from == detail::load_word<wire::Header>(parcel.data()).token) [[unlikely]] {
+    give_back(parcel);
+    return false;
+  }
   if (!route.listed) {
     backlog_.push_back(&route);
     route.listed = true;
@@ -64,6 +72,7 @@ void Outbox::enqueue(Route& route, Parcel& parcel, std::size_t bytes) {
   route.tail = &parcel;
   ++route.unfinished;
   ++sent_;
+  return true;
 }
 
 bool Outbox::pump() {

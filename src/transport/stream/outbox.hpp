@@ -42,6 +42,10 @@ struct Route {
   std::size_t unfinished = 0; ///< queued or posted
   bool listed = false;        ///< in the outbox's backlog
   bool abandoned = false;
+  /// The token of the process that has had our goodbye, and gets nothing more. A later one at the
+  /// same address has another token.
+  std::uint64_t parted_from = 0;
+  bool has_heard_goodbye = false;
   std::string failure; ///< not empty once it has failed, which is for good
 };
 
@@ -59,8 +63,9 @@ public:
 
   /// Sends now if it can.
   void send(Route& route, Parcel& parcel, std::size_t bytes);
-  /// Only queues, so it may be called from inside a poll.
-  void enqueue(Route& route, Parcel& parcel, std::size_t bytes);
+  /// Only queues, so it may be called from inside a poll. False if it was dropped, because its
+  /// receiver has had our goodbye.
+  bool enqueue(Route& route, Parcel& parcel, std::size_t bytes);
   /// Posts what is queued. True if anything left.
   bool pump();
   /// Drops what is queued, and all that comes later. Not from inside a poll.

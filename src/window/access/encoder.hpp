@@ -9,6 +9,12 @@
 
 namespace farside::detail {
 
+// Depending on what it inlines, GCC 12 loses track of whether `progress_` is empty.
+#if !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 /// The one way into a batch: turns a transfer into commands. Used, and destroyed, under the lock
 /// of the stream's worker.
 class Encoder {
@@ -44,5 +50,9 @@ private:
   Plan plan_;
   std::optional<Progress> progress_;
 };
+
+#if !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 
 } // namespace farside::detail
