@@ -1,6 +1,7 @@
 # Finds the MPI of the `mpi` option by asking its compiler wrapper for the flags. Defines:
 #   mpi_dep, and the mpi_compile_args and mpi_link_args that make it up
-#   mpi_kind ('openmpi' or 'mpich', which covers its derivatives) and mpi_version
+#   mpi_kind ('openmpi', 'mpich', which covers its derivatives, or 'abi' for MPI-5's standard ABI)
+#   and mpi_version
 #   mpicc, and the mpirun and mpifort beside it, which may be not found
 
 fs = import('fs')
@@ -40,12 +41,17 @@ if cc.get_define('OPEN_MPI', kwargs: mpi_probe) != ''
     mpi_version_parts += cc.get_define(f'OMPI_@part@_VERSION', kwargs: mpi_probe)
   endforeach
   mpi_version = '.'.join(mpi_version_parts)
+elif (cc.get_define('MPICH_VERSION', kwargs: mpi_probe) == ''
+      and cc.get_define('MPI_ABI_VERSION', kwargs: mpi_probe) != '')
+  mpi_kind = 'abi'
+  mpi_version = '.'.join([cc.get_define('MPI_ABI_VERSION', kwargs: mpi_probe),
+                          cc.get_define('MPI_ABI_SUBVERSION', kwargs: mpi_probe)])
 else
   mpi_kind = 'mpich'
   mpi_version = cc.get_define('MPICH_VERSION', kwargs: mpi_probe).strip('"')
 endif
 if mpi_version == ''
-  error(mpicc.full_path(), 'belongs to neither Open MPI nor MPICH or one of its derivatives.')
+  error(mpicc.full_path(), 'is not for Open MPI, MPICH or one of its derivatives, or the standard ABI.')
 elif mpi_is_named and mpi_kind != mpi_choice
   error(f'-Dmpi=@mpi_choice@, but', mpicc.full_path(), f'is @mpi_kind@\'s. Pass -Dmpi=@mpi_kind@,',
         'or the path of the right mpicc.')
@@ -57,4 +63,5 @@ mpi_wrapper = fs.name(mpicc.full_path())
 mpi_suffix = mpi_wrapper.startswith('mpicc.') ? mpi_wrapper.substring(5) : ''
 mpirun = find_program(mpi_bin / 'mpirun' + mpi_suffix, mpi_bin / 'mpiexec' + mpi_suffix,
                       required: false)
-mpifort = find_program(mpi_bin / 'mpifort' + mpi_suffix, required: false)
+mpifort = find_program(mpi_bin / 'mpifort' + (mpi_kind == 'abi' ? '_abi' : mpi_suffix),
+                       required: false)

@@ -30,6 +30,16 @@ bool is_running() {
   return started != 0;
 }
 
+/// A session's communicator works before MPI_Init and after MPI_Finalize.
+bool needs_world([[maybe_unused]] MPI_Comm communicator) {
+#if defined(MPI_SESSION_NULL)
+  return communicator == MPI_COMM_WORLD || communicator == MPI_COMM_SELF ||
+         communicator == MPI_COMM_NULL;
+#else
+  return true;
+#endif
+}
+
 void await(MPI_Request request, const std::function<void()>& idle) {
   for (int done = 0;; idle()) {
     check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
@@ -59,7 +69,7 @@ void finish_mpi() {
 }
 
 Place place_in(MPI_Comm communicator) {
-  if (!is_running()) {
+  if (needs_world(communicator) && !is_running()) {
     fail(ErrorCode::invalid_argument,
          "MPI is not running. Call MPI_Init first, or give argc and argv to the Runtime");
   }
@@ -75,6 +85,14 @@ Place place_in(MPI_Comm communicator) {
   check(PMPI_Comm_rank(communicator, &place.rank), "MPI_Comm_rank");
   check(PMPI_Comm_size(communicator, &place.size), "MPI_Comm_size");
   return place;
+}
+
+Place MpiBootstrap::place_in_job() const {
+  int started = 0;
+  int finished = 0;
+  PMPI_Initialized(&started);
+  PMPI_Finalized(&finished);
+  return started != 0 && finished == 0 ? place_in(MPI_COMM_WORLD) : place_;
 }
 
 Bootstrap::Numbers MpiBootstrap::largest(Numbers mine) {

@@ -25,7 +25,8 @@ public:
       : communicator_{communicator}, place_{place_in(communicator)}, idle_{std::move(idle)} {}
 
   [[nodiscard]] Place place() const override { return place_; }
-  [[nodiscard]] Place place_in_job() const override { return place_in(MPI_COMM_WORLD); }
+  /// A program that has only sessions has no MPI_COMM_WORLD, so there the team stands for the job.
+  [[nodiscard]] Place place_in_job() const override;
   Numbers largest(Numbers mine) override;
   void gather(std::span<std::byte> slots) override;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mpi.h>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -53,10 +55,24 @@ public:
     }
   }
 
-  /// Does nothing if the host has meanwhile given `handle` to another object.
+  /// Does nothing if the host has meanwhile given `handle` to another object. A null `value` stands
+  /// for any.
   void erase(Handle handle, const Value* value) noexcept {
     const std::lock_guard lock{mutex_};
     remove(handle, value);
+  }
+
+  template <class Match> void erase_if(Match matches) noexcept {
+    static_assert(!has_front);
+    const std::lock_guard lock{mutex_};
+    for (std::size_t index = 0; index < slot_count; ++index) {
+      if (slots_[index].value != nullptr && matches(*slots_[index].value)) {
+        vacate(index);
+      }
+    }
+    if (overflow_ != nullptr) {
+      std::erase_if(*overflow_, [&](const auto& entry) { return matches(*entry.second); });
+    }
   }
 
 private:
@@ -72,7 +88,11 @@ private:
   static constexpr Key no_front = ~Key{0};
   /// MPICH numbers its objects in the low bits. Open MPI's predefined ones lie side by side, each
   /// padded to 512 bytes or more. Either way they do not collide.
-  static constexpr int shift = std::is_pointer_v<Handle> ? 9 : 0;
+#if defined(OPEN_MPI)
+  static constexpr int shift = 9;
+#else
+  static constexpr int shift = 0;
+#endif
 
   static Key key_of(Handle handle) noexcept {
     if constexpr (std::is_pointer_v<Handle>) {
@@ -82,7 +102,11 @@ private:
     }
   }
   static std::size_t home_of(Handle handle) noexcept {
-    return (key_of(handle) >> shift) % slot_count;
+    Key key = key_of(handle) >> shift;
+    if constexpr (std::is_pointer_v<Handle> && shift == 0) {
+      key ^= key / slot_count; // the standard ABI has both small numbers and aligned addresses
+    }
+    return key % slot_count;
   }
   /// A key that is never sought in slot `index`, not even for a handle that is 0 by mistake.
   static constexpr Key empty_key(std::size_t index) noexcept {
@@ -135,7 +159,11 @@ private:
     overflow_->emplace(handle, value);
   }
 
-  /// A null `value` stands for any.
+  void vacate(std::size_t index) noexcept {
+    slots_[index].key.store(empty_key(index), std::memory_order_relaxed);
+    slots_[index].value = nullptr;
+  }
+
   void remove(Handle handle, const Value* value) noexcept {
     const auto matches = [value](const Value* held) {
       return held != nullptr && (value == nullptr || held == value);
@@ -143,8 +171,7 @@ private:
     for (std::size_t step = 0; step < reach; ++step) {
       if (const std::size_t index = (home_of(handle) + step) % slot_count;
           matches(at(index, handle))) {
-        slots_[index].key.store(empty_key(index), std::memory_order_relaxed);
-        slots_[index].value = nullptr;
+        vacate(index);
       }
     }
     if (front_.key.load(std::memory_order_relaxed) == key_of(handle) && matches(front_.value)) {

@@ -70,9 +70,9 @@ void release_host() {}
 MPI_Request unending = MPI_REQUEST_NULL;
 
 void install_host_hook() {
-  check_host(PMPI_Grequest_start([](void*, MPI_Status*) { return MPI_SUCCESS; },
-                                 [](void*) { return MPI_SUCCESS; },
-                                 [](void*, int) { return MPI_SUCCESS; }, nullptr, &unending),
+  check_host(PMPI_Grequest_start([](void*, MPI_Status*) -> int { return MPI_SUCCESS; },
+                                 [](void*) -> int { return MPI_SUCCESS; },
+                                 [](void*, int) -> int { return MPI_SUCCESS; }, nullptr, &unending),
              "MPI_Grequest_start");
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40300000
   const auto hook = [](MPIX_Async_thing /*thing*/) -> int {
@@ -132,6 +132,7 @@ void uncouple_progress() noexcept {
 }
 
 void announce_finalize() noexcept { finalizing = true; }
+void announce_start() noexcept { finalizing = false; }
 
 bool progress_farside() noexcept {
   const Runtime* const runtime = coupled.load(std::memory_order_acquire);

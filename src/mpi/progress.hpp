@@ -11,6 +11,8 @@ void couple_progress(const Runtime& runtime, int thread_level);
 void uncouple_progress() noexcept;
 /// MPICH's MPI_Finalize waits for all hooks to retire before it runs any callback.
 void announce_finalize() noexcept;
+/// A session can start MPI again after that.
+void announce_start() noexcept;
 
 /// Drives farside once, and completes the MPI requests that are due. True if anything happened.
 bool progress_farside() noexcept;

@@ -3,9 +3,12 @@
 #include "core/spin.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/progress.hpp"
+#include "mpi/types/datatype.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <deque>
 #include <exception>
 #include <limits>
 #include <memory>
@@ -19,6 +22,7 @@ namespace {
 std::mutex start_mutex;
 /// Not destroyed at exit: a program that ends without MPI_Finalize must not wait for other ranks.
 Session* current = nullptr;
+std::deque<Context>* contexts = nullptr; ///< likewise, and under the same mutex
 
 /// A communicator's attribute. Empty if making the team failed.
 using TeamSlot = std::optional<Team>;
@@ -29,21 +33,19 @@ int drop_team(MPI_Comm /*communicator*/, int /*key*/, void* team, void* /*extra*
 }
 
 std::unique_ptr<Session> start() {
-  int started = 0;
-  PMPI_Initialized(&started);
-  if (started == 0) {
-    refuse(MPI_ERR_OTHER, "farside's windows need MPI_Init or MPI_Init_thread; an MPI session "
-                          "alone is not enough");
-  }
   const Configuration configuration = configure();
-  int level = MPI_THREAD_SINGLE;
+  int level = MPI_THREAD_MULTIPLE; // each of MPI's sessions has a level of its own
   int team_key = MPI_KEYVAL_INVALID;
-  PMPI_Query_thread(&level);
+  if (!has_world()) {
+    uses_mpi_sessions = true;
+  } else if (!uses_mpi_sessions) {
+    PMPI_Query_thread(&level);
+  }
   check_host(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_key, nullptr),
              "MPI_Comm_create_keyval");
-  auto fresh = std::make_unique<Session>(
-      Session{Runtime::local(configuration.settings), configuration.no_locks,
-              configuration.single_intrinsic, level == MPI_THREAD_MULTIPLE, team_key});
+  auto fresh = std::make_unique<Session>(Session{Runtime::local(configuration.settings),
+                                                 configuration.no_locks,
+                                                 configuration.single_intrinsic, level, team_key});
   couple_progress(fresh->runtime, level);
   return fresh;
 }
@@ -88,6 +90,30 @@ const Session& session() {
     current = start().release();
   }
   return *current;
+}
+
+bool has_world() noexcept {
+  int started = 0;
+  int finished = 0;
+  PMPI_Initialized(&started);
+  PMPI_Finalized(&finished);
+  return started != 0 && finished == 0;
+}
+
+constinit std::atomic<bool> uses_mpi_sessions = false;
+
+bool is_threaded() { return session().thread_level == MPI_THREAD_MULTIPLE || uses_mpi_sessions; }
+
+const Context& further_context(std::size_t index) {
+  const Runtime& runtime = session().runtime;
+  const std::lock_guard lock{start_mutex};
+  if (contexts == nullptr) {
+    contexts = new std::deque<Context>;
+  }
+  while (contexts->size() <= index) {
+    contexts->push_back(runtime.context());
+  }
+  return (*contexts)[index];
 }
 
 // Open MPI's own windows begin with just such a reduction, of communicator numbers, which are never
@@ -145,6 +171,8 @@ void end_session() noexcept {
   try {
     if (const std::unique_ptr<Session> ending{std::exchange(current, nullptr)}) {
       uncouple_progress();
+      delete std::exchange(contexts, nullptr);
+      forget_derived_types();
       ending->runtime.shutdown();
     } else if (const Settings settings = configure().settings; with_environment(settings).stats) {
       Runtime::local(settings).shutdown(); // so that a program without windows has its line too

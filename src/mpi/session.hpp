@@ -1,10 +1,13 @@
 #pragma once
 
-// The drop-in's hold on the runtime: from the first window to MPI_Finalize.
+// The drop-in's hold on the runtime: from the first window until MPI ends.
 
 #include <farside/runtime.hpp>
 
 #include <mpi.h>
+
+#include <atomic>
+#include <cstddef>
 
 namespace farside::mpi {
 
@@ -22,14 +25,26 @@ struct Session {
   Runtime runtime;
   bool no_locks;
   bool single_intrinsic;
-  /// Whether MPI calls may come from several threads at once.
-  bool threaded;
+  /// Of MPI_Init_thread.
+  int thread_level;
   /// Of the attribute that keeps a communicator's team.
   int team_key;
 };
 
 /// Starts it if need be.
 const Session& session();
+
+/// Whether MPI_Init has been called, and MPI_Finalize has not.
+bool has_world() noexcept;
+/// Set for good once the program has called MPI_Session_init, after which MPI_COMM_SELF may be
+/// missing.
+extern std::atomic<bool> uses_mpi_sessions;
+/// Whether MPI calls may come from several threads at once.
+bool is_threaded();
+
+/// One of the contexts that the program's threads use besides the default one. It lasts as long as
+/// the session.
+const Context& further_context(std::size_t index);
 
 struct RankFailure {
   int rank = 0;

@@ -1,7 +1,7 @@
 # The file behind the first library on MPI's link line that can be found. Its name has its version.
 mpi_library = ''
 foreach folder : mpi_link_args + ['-L/usr/lib64', '-L/usr/lib']
-  foreach name : ['libmpich.so', 'libmpi.so']
+  foreach name : ['libmpich.so', 'libmpi.so', 'libmpi_abi.so']
     file = folder.substring(2) / name
     if (mpi_library == '' and folder.startswith('-L') and fs.exists(file)
         and '-l' + name.substring(3, -3) in mpi_link_args)

@@ -40,13 +40,18 @@ void poll_until(Engine& engine, const std::latch& done) {
 }
 
 /// Its endpoint is still open, so whatever is sent to it shows.
-bool hears_anything(Engine& engine) {
-  bool heard = false;
+int late_messages(Engine& engine) {
+  struct Counter final : transport::Receiver {
+    void receive(ByteSpan /*message*/) noexcept override { ++count; }
+    int count = 0;
+  } counter;
+  transport::Worker& worker = engine.first_worker();
+  const std::scoped_lock lock{worker.lock};
   for (int round = 0; round < 50; ++round) {
-    heard |= engine.progress(engine.first_worker());
+    worker.lane(transport::Via::network)->channel().poll(counter);
     std::this_thread::sleep_for(1ms);
   }
-  return heard;
+  return counter.count;
 }
 
 TEST(Goodbye, RanksThatDrainLaterSendNothingToTheFirst) {
@@ -61,7 +66,7 @@ TEST(Goodbye, RanksThatDrainLaterSendNothingToTheFirst) {
       first_has_drained.count_down();
     }
     all_have_drained.arrive_and_wait();
-    EXPECT_FALSE(hears_anything(engine)) << "on rank " << roster.rank;
+    EXPECT_EQ(late_messages(engine), 0) << "on rank " << roster.rank;
   });
 }
 
@@ -71,7 +76,7 @@ TEST(Goodbye, RanksThatDrainTogetherLeaveNoMessageUnread) {
     after_the_last_barrier([&](Engine& engine, const team::Roster& roster) {
       engine.drain();
       all_have_drained.arrive_and_wait();
-      EXPECT_FALSE(hears_anything(engine)) << "on rank " << roster.rank;
+      EXPECT_EQ(late_messages(engine), 0) << "on rank " << roster.rank;
     });
   }
 }

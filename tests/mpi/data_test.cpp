@@ -142,8 +142,7 @@ protected:
     std::array<char, MPI_MAX_OBJECT_NAME> name{};
     int length = 0;
     MPI_Type_get_name(type, name.data(), &length);
-    EXPECT_TRUE(before == held && after == expected)
-        << name.data() << ", operation " << MPI_Op_c2f(op);
+    EXPECT_TRUE(before == held && after == expected) << name.data() << ", operation " << op;
   }
 
   template <class T> void numbers(std::initializer_list<MPI_Datatype> types) {

@@ -176,7 +176,7 @@ std::string string_of(int code) {
 TEST_F(Errors, TheWindowsHandlerIsCalledOnce) {
   handle_errors(window, note<MPI_Win>);
   EXPECT_TRUE(fails(MPI_ERR_RMA_SYNC, [&] { return put(0); }));
-  EXPECT_EQ(handled, std::vector{MPI_ERR_RMA_SYNC});
+  EXPECT_EQ(handled, std::vector<int>{MPI_ERR_RMA_SYNC});
   EXPECT_EQ(string_of(MPI_ERR_RMA_SYNC).find("no access epoch") != std::string::npos, !by_osc());
 }
 
@@ -209,7 +209,7 @@ TEST(Error, ARequestsGoesToItsWindowsHandler) {
                      MPI_INT64_T, window, &request),
             MPI_SUCCESS);
   EXPECT_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_RMA_RANGE);
-  EXPECT_EQ(handled, std::vector{MPI_ERR_RMA_RANGE});
+  EXPECT_EQ(handled, std::vector<int>{MPI_ERR_RMA_RANGE});
   MPI_Win_unlock(next_rank(), window);
 }
 #endif
@@ -231,7 +231,7 @@ TEST(Error, AFailedAllocationFailsOnEveryRankAndTheNextOneWorks) {
   handled.clear();
   EXPECT_TRUE(fails(MPI_ERR_NO_MEM, allocate(MPI_Aint{1} << 50), "MPI_Win_allocate: "));
   EXPECT_TRUE(fails(MPI_ERR_NO_MEM, allocate(MPI_Aint{1} << 51)));
-  EXPECT_EQ(handled, (std::vector{MPI_ERR_NO_MEM, MPI_ERR_NO_MEM}));
+  EXPECT_EQ(handled, (std::vector<int>{MPI_ERR_NO_MEM, MPI_ERR_NO_MEM}));
   EXPECT_EQ(window, MPI_WIN_NULL);
   if (!by_osc()) { // where Open MPI would stop rank 1 alone
     EXPECT_TRUE(fails(MPI_ERR_SIZE, allocate(-1), "rank 1"));

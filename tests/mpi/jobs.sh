@@ -65,6 +65,25 @@ without_farside() {
   expect 'a rank of the communicator runs without farside'
 }
 
+# JOB is the sessions program. Farside ends once, with the last holder of MPI.
+sessions() {
+  run 0 scene alone
+  expect_lines 2 '^right$'
+  expect_lines 2 '^farside: .* windows=1'
+  expect 'shm_batched_ops=[1-9]'
+  local name
+  for name; do
+    run 0 scene "$name"
+    expect_lines 4 '^right$'
+    expect_lines 0 'farside warning'
+    if [[ $name == again ]]; then
+      expect_lines 4 '^farside: .* windows=1'
+    else
+      expect_lines 2 '^farside: .* windows=2'
+    fi
+  done
+}
+
 parameters() {
   run failure scene plain OMPI_MCA_osc_rdma_no_locks=1
   expect 'MPI_Win_lock_all: .*no_locks'
@@ -98,7 +117,7 @@ linked() {
 # The argument is a program on a library that only looks like another MPI.
 launcher() {
   run 0 "$farside_run" --version
-  expect '^farside [0-9.]+ for (Open MPI|MPICH) '
+  expect '^farside [0-9.]+ for (Open MPI|MPICH|MPI.s standard ABI) '
   run 0 "$farside_run" printenv LD_PRELOAD
   expect 'libfarside-mpi\.so'
   run failure "$farside_run"

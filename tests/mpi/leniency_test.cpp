@@ -67,7 +67,7 @@ TEST(Leniency, ASharedWindowNeedsNoEpochAndIgnoresNoLocks) {
   MPI_Win_flush_all(window.handle);
   mpi_barrier();
   EXPECT_EQ(*window.word, 1);
-  for (const int assertion : {0, MPI_MODE_NOCHECK}) {
+  for (const int assertion : {0, int{MPI_MODE_NOCHECK}}) {
     MPI_Win_lock_all(assertion, window.handle);
     MPI_Win_fence(0, window.handle);
     window.put_to_next(values[1]);
@@ -116,7 +116,7 @@ TEST(Leniency, LockAllMayFollowALockAndEitherMayEndFirst) {
   const auto add = [&](int rank) {
     MPI_Accumulate(&one, 1, MPI_INT64_T, rank, 0, 1, MPI_INT64_T, MPI_SUM, window);
   };
-  for (const int assertion : {0, MPI_MODE_NOCHECK}) {
+  for (const int assertion : {0, int{MPI_MODE_NOCHECK}}) {
     MPI_Win_lock(MPI_LOCK_SHARED, my_rank(), 0, window);
     MPI_Win_lock(MPI_LOCK_SHARED, next_rank(), 0, window);
     MPI_Win_lock_all(assertion, window);

@@ -5,6 +5,7 @@ plain_mpi_test = executable('mpi-test',
   'error_test.cpp',
   'leniency_test.cpp',
   'lock_test.cpp',
+  'many_windows_test.cpp',
   'nesting_test.cpp',
   'support.cpp',
   'sync_test.cpp',
@@ -15,6 +16,15 @@ plain_mpi_test = executable('mpi-test',
   override_options: quick_to_compile)
 job = executable('job', 'job.c', dependencies: mpi_dep)
 spawner = executable('spawner', 'spawner.c', dependencies: mpi_dep)
+device_test = executable('device-test', 'device_test.cpp', 'support.cpp',
+  link_with: shared_library('cuda', 'device_driver.c', include_directories: tests_include,
+    soversion: '1'),
+  dependencies: ranks_dep,
+  override_options: quick_to_compile)
+has_sessions = cc.get_define('MPI_SESSION_NULL', kwargs: mpi_probe) != ''
+if has_sessions
+  sessions = executable('sessions', 'sessions.c', dependencies: mpi_dep)
+endif
 if has_cost_test
   mpi_shortage_test = executable('mpi-shortage-test', 'shortage_test.cpp', 'support.cpp',
     replaced_new,
@@ -53,8 +63,9 @@ route_paths = {
   'pmpi': ['shm', 'ofi-batched', 'ucx-native', 'ofi-hosts', 'ucx-nodes', 'card'],
   'osc': ['shm', 'ofi-native', 'ucx-batched', 'ofi-nodes', 'ucx-hosts', 'card-unserved'],
 }
-# MPICH before 4.3 cannot call farside from inside its own waits.
-host_has_hook = mpi_kind == 'openmpi' or mpi_version.version_compare('>=4.3')
+# MPICH before 4.3 cannot call farside from inside its own waits, and nor can the standard ABI.
+host_has_hook = (mpi_kind == 'openmpi'
+                 or (mpi_kind == 'mpich' and mpi_version.version_compare('>=4.3')))
 
 foreach route : routes
   run = [farside_run, '--route', route]
@@ -62,16 +73,19 @@ foreach route : routes
     if name in paths
       test(f'mpi-@route@-@name@', carried, kwargs: drop_in,
         args: ['4', carriers[name], launch.full_path(), paths[name]['args'], run, plain_mpi_test,
-               '--mpi-threads', '--gtest_filter=-Nesting.*'])
+               '--mpi-threads', '--gtest_filter=-Nesting.*:ManyWindows.*:ThreadsOverTcp.*'])
     endif
   endforeach
   # Counting turns the inlined direct path off. Here the errors' sentences show whose calls they are.
   test(f'mpi-@route@-inlined', launch, kwargs: drop_in,
-    args: [paths['shm']['args'], run, plain_mpi_test, '--gtest_filter=-Threads.*:Nesting.*'])
+    args: [paths['shm']['args'], run, plain_mpi_test, '--gtest_filter=-Threads*:Nesting.*'])
   # Alone, so that no other test has raised the peak of memory.
   test(f'mpi-@route@-nesting', carried, kwargs: drop_in,
     args: ['1', 'direct_ops', launch.full_path(), '-n', '1', run, plain_mpi_test,
            '--gtest_filter=Nesting.*'])
+  test(f'mpi-@route@-devices', carried, kwargs: drop_in,
+    args: ['2', 'direct_ops', launch.full_path(), run, device_test,
+           '--gtest_filter=-Unchecked.*:' + (route == 'osc' ? 'DeviceWindow.*' : 'DeviceWindowByOsc.*')])
   if host_has_hook
     test(f'mpi-@route@-no-thread', carried, kwargs: drop_in,
       args: ['4', 'shm_batched_ops', launch.full_path(), paths['shm']['args'],
@@ -86,6 +100,16 @@ foreach route : routes
   if network in paths
     test(f'mpi-@route@-round-trips', jobs, args: ['round_trips', job_args, paths[network]['args']],
       kwargs: drop_in)
+    test(f'mpi-@route@-contexts', carried, kwargs: drop_in,
+      args: ['4', 'network_batched_ops', launch.full_path(), paths[network]['args'], run,
+             plain_mpi_test, '--mpi-threads', '--gtest_filter=ThreadsOverTcp.*'])
+  endif
+  if has_sessions and route == 'pmpi'
+    # MPICH 4.0 crashes when it starts a second time, without farside too.
+    restart = mpi_kind == 'mpich' and mpi_version.version_compare('<5') ? [] : ['again']
+    test(f'mpi-@route@-sessions', jobs, kwargs: drop_in,
+      args: ['sessions', launch.full_path(), farside_run, route, sessions,
+             'overlapping', 'world-last', 'world-within', restart])
   endif
   foreach name : ['shm', network]
     if name in paths and has_cost_test
@@ -111,6 +135,9 @@ foreach route : routes
   endif
 endforeach
 
+test('mpi-devices-unchecked', carried, kwargs: drop_in,
+  args: ['2', 'direct_ops', launch.full_path(), 'FARSIDE_DEVICE_CHECKS=0', farside_run, device_test,
+         '--gtest_filter=Unchecked.*'])
 test('mpi-linked', jobs, args: ['linked', launch.full_path(), '', '', linked_job], kwargs: drop_in)
 if 'osc' in routes
   test('mpi-component', jobs, kwargs: drop_in,

@@ -97,6 +97,14 @@ Group group_of(const std::vector<int>& world_ranks);
 Info info_of(std::initializer_list<std::pair<const char*, const char*>> entries);
 /// What MPI_Win_get_info reports for `key`, or "absent".
 std::string hint(MPI_Win window, const char* key);
+/// Its integer handle, turned back.
+inline MPI_Win by_way_of_fortran(MPI_Win window) {
+#if defined(OPEN_MPI) || defined(MPICH)
+  return MPI_Win_f2c(MPI_Win_c2f(window));
+#else
+  return MPI_Win_fromint(MPI_Win_toint(window));
+#endif
+}
 
 /// `call` returns a code of `error_class`, and prints something with `phrase` in it.
 testing::AssertionResult fails(int error_class, const std::function<int()>& call,

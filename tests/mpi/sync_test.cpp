@@ -150,22 +150,44 @@ TEST_P(Requests, MixWithTheHostsOwn) {
   std::copy(mine.begin(), mine.end(), window.local().begin());
   const int to = next_rank();
   using Finish = void (*)(std::span<MPI_Request>);
-  const std::array<Finish, 3> ways{
-      [](std::span<MPI_Request> all) {
-        std::vector<MPI_Status> statuses(all.size());
-        MPI_Waitall(static_cast<int>(all.size()), all.data(), statuses.data());
-      },
-      [](std::span<MPI_Request> all) {
-        for (int index = 0; index != MPI_UNDEFINED;) {
-          MPI_Waitany(static_cast<int>(all.size()), all.data(), &index, MPI_STATUS_IGNORE);
+  const std::initializer_list<Finish> ways {
+    [](std::span<MPI_Request> all) {
+      std::vector<MPI_Status> statuses(all.size());
+      MPI_Waitall(static_cast<int>(all.size()), all.data(), statuses.data());
+    },
+        [](std::span<MPI_Request> all) {
+          for (int index = 0; index != MPI_UNDEFINED;) {
+            MPI_Waitany(static_cast<int>(all.size()), all.data(), &index, MPI_STATUS_IGNORE);
+          }
+        },
+        [](std::span<MPI_Request> all) {
+          std::vector<int> indices(all.size());
+          std::vector<MPI_Status> statuses(all.size());
+          for (int ended = 0; ended != MPI_UNDEFINED;) {
+            MPI_Waitsome(static_cast<int>(all.size()), all.data(), &ended, indices.data(),
+                         statuses.data());
+            EXPECT_NE(ended, 0);
+          }
+        },
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+        [](std::span<MPI_Request> all) {
+          std::vector<MPI_Status> statuses(all.size());
+          for (int done = 0; done == 0; std::this_thread::yield()) {
+            MPI_Request_get_status_all(static_cast<int>(all.size()), all.data(), &done,
+                                       statuses.data());
+          }
+          for (MPI_Request& request : all) {
+            MPI_Request_free(&request);
+          }
+        },
+#endif
+        [](std::span<MPI_Request> all) {
+          std::vector<MPI_Status> statuses(all.size());
+          for (int done = 0; done == 0; std::this_thread::yield()) {
+            MPI_Testall(static_cast<int>(all.size()), all.data(), &done, statuses.data());
+          }
         }
-      },
-      [](std::span<MPI_Request> all) {
-        std::vector<MPI_Status> statuses(all.size());
-        for (int done = 0; done == 0; std::this_thread::yield()) {
-          MPI_Testall(static_cast<int>(all.size()), all.data(), &done, statuses.data());
-        }
-      }};
+  };
   for (const Finish finish : ways) {
     Words source = mine;
     Words got(count);

@@ -2,7 +2,16 @@
 
 #include "mpi/support.hpp"
 
+#include <algorithm>
+#include <barrier>
+#include <deque>
+#include <map>
+#include <set>
 #include <thread>
+
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
 namespace farside::test {
 namespace {
@@ -51,6 +60,135 @@ TEST(Threads, EachLocksATargetOfItsOwnAndWaitsForItsRequests) {
   });
   MPI_Win_fence(0, window); // which would refuse if the count of locks had gone wrong
   EXPECT_EQ(window.contents(), Words{10L * rank_count()});
+}
+
+// Each thread is the first to address one target, and then takes turns with the others on all.
+TEST(Threads, AccumulatesKeepTheirOrderAndEveryFlushCoversAllContexts) {
+  constexpr int threads = 3;
+  constexpr Word rounds = 30;
+  const TestWindow window{Memory::malloced, 8 * static_cast<std::size_t>(rank_count())};
+  const MPI_Aint mine = 8L * my_rank();
+  const Words values = pattern(0, rounds * threads);
+  const auto replace = [&](const Word& value, int target) {
+    MPI_Accumulate(&value, 1, MPI_INT64_T, target, mine, 1, MPI_INT64_T, MPI_REPLACE, window);
+  };
+  const std::array<std::function<void()>, 3> endings{[&] { MPI_Win_flush_all(window); },
+                                                     [&] {
+                                                       for (int target = 0; target < rank_count();
+                                                            ++target) {
+                                                         MPI_Win_flush(target, window);
+                                                       }
+                                                     },
+                                                     [&] {
+                                                       MPI_Win_unlock_all(window);
+                                                       MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+                                                     }};
+  for (const std::function<void()>& ending : endings) {
+    std::barrier turn{threads};
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+    in_threads(threads, [&](int thread) {
+      replace(values.front(), (my_rank() + 1 + thread) % rank_count());
+      for (std::size_t step = 0; step < values.size(); ++step) {
+        turn.arrive_and_wait();
+        for (int target = 0; target < rank_count() && static_cast<int>(step) % threads == thread;
+             ++target) {
+          replace(values[step], target);
+        }
+      }
+    });
+    ending();
+    mpi_barrier();
+    MPI_Win_sync(window);
+    EXPECT_EQ(window.contents(), Words(window.local().size(), values.back()));
+    std::ranges::fill(window.local(), 0);
+    MPI_Win_unlock_all(window);
+    mpi_barrier();
+  }
+}
+
+/// The TCP connections of this process that carry at least `bytes` during `work`.
+std::set<int> connections_used(std::size_t bytes, const std::function<void()>& work) {
+  const auto bytes_sent = [] {
+    std::map<int, std::uint64_t> sent;
+    for (int fd = 0; fd < 1024; ++fd) {
+      tcp_info info{};
+      socklen_t size = sizeof info;
+      if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0) {
+        sent[fd] = info.tcpi_bytes_sent;
+      }
+    }
+    return sent;
+  };
+  std::map<int, std::uint64_t> before = bytes_sent();
+  work();
+  std::set<int> used;
+  for (const auto& [fd, sent] : bytes_sent()) {
+    if (sent - before[fd] >= bytes) {
+      used.insert(fd);
+    }
+  }
+  return used;
+}
+
+/// A context has a lock and an endpoint of its own, and over TCP so has its own connections. These
+/// need such a network between all ranks.
+class ThreadsOverTcp : public testing::Test {
+protected:
+  static constexpr int threads = 3;
+  static constexpr std::size_t bytes = 32 << 10;
+
+  /// What rank 0 uses when each thread sends `bytes` to the window and the target that it is given.
+  std::set<int> connections(bool by_threads,
+                            const std::function<std::pair<std::size_t, int>(int)>& place) {
+    const Words values = pattern(++round, bytes / 8);
+    std::barrier all_alive{by_threads ? threads : 1};
+    const auto send = [&](int thread) {
+      const auto [index, target] = place(thread);
+      MPI_Win_lock(MPI_LOCK_SHARED, target, 0, windows[index]);
+      MPI_Put(values.data(), bytes, MPI_BYTE, target, 0, bytes, MPI_BYTE, windows[index]);
+      MPI_Win_unlock(target, windows[index]);
+      all_alive.arrive_and_wait();
+    };
+    const std::set<int> used = connections_used(bytes, [&] {
+      if (my_rank() == 0 && by_threads) {
+        in_threads(threads, send);
+      }
+      for (int thread = 0; my_rank() == 0 && !by_threads && thread < threads; ++thread) {
+        send(thread);
+      }
+    });
+    mpi_barrier();
+    for (int thread = 0; thread < threads; ++thread) {
+      const auto [index, target] = place(thread);
+      EXPECT_TRUE(my_rank() != target || windows[index].contents() == values);
+    }
+    mpi_barrier();
+    return used;
+  }
+
+  void SetUp() override {
+    for (int thread = 0; thread < threads; ++thread) {
+      windows.emplace_back(Memory::allocated, bytes);
+    }
+  }
+
+  std::deque<TestWindow> windows;
+  int round = 0;
+};
+
+TEST_F(ThreadsOverTcp, OnDifferentWindowsShareNoEndpoint) {
+  const auto own_window = [](int thread) { return std::pair{static_cast<std::size_t>(thread), 1}; };
+  const std::set<int> alone = connections(false, own_window);
+  const std::set<int> together = connections(true, own_window);
+  EXPECT_EQ(alone.size(), my_rank() == 0 ? 1 : 0);
+  EXPECT_EQ(together.size(), my_rank() == 0 ? threads : 0);
+}
+
+TEST_F(ThreadsOverTcp, OnDifferentTargetsLeaveTheDefaultEndpoint) {
+  const auto own_target = [](int thread) { return std::pair{std::size_t{0}, 1 + thread}; };
+  std::set<int> all = connections(false, own_target);
+  all.merge(connections(true, own_target));
+  EXPECT_EQ(all.size(), my_rank() == 0 ? 2 * threads : 0);
 }
 
 TEST(Threads, EachMakesWindowsOnACommunicatorOfItsOwn) {

@@ -72,6 +72,8 @@ TEST_P(Windows, ReportTheirInfoKeys) {
   EXPECT_EQ(hint(window, "no_locks"), "false");
   EXPECT_EQ(hint(window, "farside_deferred_locks"), "false");
   EXPECT_EQ(hint(window, "nobody_knows"), "absent");
+  EXPECT_EQ(hint(window, "mpi_memory_alloc_kinds"), "mpi,system");
+  EXPECT_EQ(hint(window, "mpi_assert_memory_alloc_kinds"), "absent");
   MPI_Win_set_info(window, info_of({{"accumulate_ops", "same_op"}, {"no_locks", "true"}}));
   EXPECT_EQ(hint(window, "accumulate_ops"), "same_op");
   EXPECT_EQ(hint(window, "accumulate_ordering"), "rar,waw");
@@ -158,7 +160,7 @@ TEST(Window, OutlivesItsCommunicatorAndKeepsItsOrder) {
 TEST(Window, KeepsNamesAttributesAndFortranHandles) {
   int deletions = 0;
   int key = MPI_KEYVAL_INVALID;
-  const auto count = [](MPI_Win /*window*/, int /*key*/, void* value, void* /*extra*/) {
+  const auto count = [](MPI_Win /*window*/, int /*key*/, void* value, void* /*extra*/) -> int {
     ++*static_cast<int*>(value);
     return MPI_SUCCESS;
   };
@@ -172,8 +174,7 @@ TEST(Window, KeepsNamesAttributesAndFortranHandles) {
     int length = 0;
     MPI_Win_get_name(window, name.data(), &length);
     EXPECT_STREQ(name.data(), "halo");
-    MPI_Win handle = window;
-    EXPECT_EQ(MPI_Win_f2c(MPI_Win_c2f(handle)), handle);
+    EXPECT_EQ(by_way_of_fortran(window), static_cast<MPI_Win>(window));
   }
   EXPECT_EQ(deletions, 1);
   MPI_Win_free_keyval(&key);

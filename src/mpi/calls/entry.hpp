@@ -10,6 +10,8 @@
 
 #include <mpi.h>
 
+#include <type_traits>
+
 #define FARSIDE_INLINED __attribute__((always_inline))
 
 namespace farside::mpi {
@@ -37,11 +39,18 @@ template <class Body>
   return *window;
 }
 
-/// The general form of every call.
-template <class Body>
-[[gnu::always_inline]] inline int on_window(const char* call, MPI_Win handle, Body body) {
+/// The general form of every call. Unless it is void, `Host` is the host's own call, which gets the
+/// `arguments` if the window was left to it. Only a handle that is not found at once pays for that.
+template <class Host = void, class Body, class... Arguments>
+[[gnu::always_inline]] inline int on_window(const char* call, MPI_Win handle, Body body,
+                                            [[maybe_unused]] Arguments... arguments) {
+  Window* const window = windows.peek(handle);
+  if constexpr (!std::is_void_v<Host>) {
+    if (window == nullptr && is_hosts(handle)) [[unlikely]] {
+      return Host{}(arguments...);
+    }
+  }
   return guarded(call, handle, [&]() FARSIDE_INLINED {
-    Window* const window = windows.peek(handle);
     body(window != nullptr ? *window : find_window(handle));
   });
 }

@@ -2,6 +2,7 @@
 
 // Recognises the usual arguments of a data call, with no lock and no call.
 
+#include "mpi/calls/entry.hpp"
 #include "mpi/types/datatype.hpp"
 #include "mpi/window/window.hpp"
 
@@ -13,7 +14,7 @@ namespace farside::mpi {
 
 /// What a short cut needs to know.
 struct Plain {
-  const NativeWindow* view = nullptr;
+  Window* window = nullptr;
   const Datatype* type = nullptr;
   Address target;
   ElementType element = {};
@@ -21,14 +22,16 @@ struct Plain {
 };
 
 /// True if `type` is dense and predefined, and nothing is unusual about the window or the target.
+/// The general form also takes an attended window.
+template <Form form = Form::short_cut>
 [[gnu::always_inline]] inline bool is_plain(MPI_Win handle, MPI_Datatype type, int rank,
                                             MPI_Aint displacement, Plain& plain) noexcept {
-  Window* const window = windows.peek(handle);
+  Window* const window = (form == Form::short_cut ? plain_windows : windows).peek(handle);
   plain.type = plain_types.peek(type);
   if (window == nullptr || plain.type == nullptr) [[unlikely]] {
     return false;
   }
-  plain.view = &window->native();
+  plain.window = window;
   plain.target.rank = rank;
   return window->try_offset(displacement, plain.target.offset) && window->epochs().admit(rank);
 }

@@ -3,6 +3,7 @@
 #include "mpi/failure.hpp"
 #include "mpi/open_mpi/internals.h"
 #include "mpi/progress.hpp"
+#include "mpi/session.hpp"
 #include "mpi/window/window.hpp"
 
 #include <atomic>
@@ -74,17 +75,21 @@ int release(void* state) {
   return MPI_SUCCESS;
 }
 
+int fill_status(MPI_Status* status, int error_class) {
+  PMPI_Status_set_elements(status, MPI_BYTE, 0);
+  PMPI_Status_set_cancelled(status, 0);
+  status->MPI_SOURCE = MPI_ANY_SOURCE;
+  status->MPI_TAG = MPI_ANY_TAG;
+  return status->MPI_ERROR = error_class;
+}
+
 /// The host calls this just before it looks for the error handler.
 int query(void* state, MPI_Status* status) {
   Pending& pending = *static_cast<Pending*>(state);
   if (pending.error_class != MPI_SUCCESS) {
     blame_window(pending);
   }
-  PMPI_Status_set_elements(status, MPI_BYTE, 0);
-  PMPI_Status_set_cancelled(status, 0);
-  status->MPI_SOURCE = MPI_ANY_SOURCE;
-  status->MPI_TAG = MPI_ANY_TAG;
-  return status->MPI_ERROR = pending.error_class;
+  return fill_status(status, pending.error_class);
 }
 
 /// One-sided operations cannot be cancelled: they just complete.
@@ -127,13 +132,25 @@ bool try_complete(Pending& pending) noexcept {
   return true;
 }
 
+/// For a program that may have no MPI_COMM_SELF.
+[[gnu::noinline]] void start_finished(MPI_Request* request) {
+  const auto succeed = [](void*, MPI_Status* status) { return fill_status(status, MPI_SUCCESS); };
+  check_host(PMPI_Grequest_start(
+                 succeed, [](void*) -> int { return MPI_SUCCESS; }, cancel, nullptr, request),
+             "MPI_Grequest_start");
+  PMPI_Grequest_complete(*request);
+}
+
 } // namespace
 
 MPI_Request finished_request() {
-  // Hosts answer this with a constant, and allocate nothing.
   MPI_Request request = MPI_REQUEST_NULL;
-  check_host(PMPI_Isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request),
-             "MPI_Isend");
+  if (uses_mpi_sessions) [[unlikely]] {
+    start_finished(&request);
+  } else { // hosts answer this with a constant, and allocate nothing
+    check_host(PMPI_Isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request),
+               "MPI_Isend");
+  }
   count_call();
   return request;
 }
@@ -157,6 +174,8 @@ MPI_Request to_mpi(Request request, const char* call, MPI_Win window) {
   calls_until_progress = 0; // so that the flush that ends the operation also completes the request
   return handle;
 }
+
+bool has_pending_requests() noexcept { return any_pending.load(std::memory_order_relaxed); }
 
 // Operations mostly end in order, so this works from the front. A second position roves over the
 // rest, for those that overtake. Each call thus tests at most two requests in vain.

@@ -19,5 +19,6 @@ void forget_requests(MPI_Win window) noexcept;
 
 /// Tells the host of operations that have ended. True if there were any.
 bool complete_requests() noexcept;
+bool has_pending_requests() noexcept;
 
 } // namespace farside::mpi

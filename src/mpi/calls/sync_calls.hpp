@@ -12,46 +12,59 @@ namespace farside::mpi::call {
 /// For `count_call`.
 inline constexpr int spin_weight = 32;
 
-template <Completion completion, Form form = Form::short_cut>
+template <Completion completion, Form form = Form::short_cut, class Host = void>
 [[gnu::always_inline]] inline int flush(int rank, MPI_Win handle) {
   constexpr bool remote = completion == Completion::remote;
   constexpr const char* name = remote ? "MPI_Win_flush" : "MPI_Win_flush_local";
-  const auto flush_locked = [rank](const Window& window) FARSIDE_INLINED {
-    remote ? window.native().flush(rank) : window.native().flush_local(rank);
-    count_call();
-  };
   if constexpr (form == Form::short_cut) {
-    Window* const window = windows.peek(handle);
+    Window* const window = plain_windows.peek(handle);
     if (window == nullptr || !window->epochs().is_locked(rank)) [[unlikely]] {
-      return out_of_line<flush<completion, Form::general>>(rank, handle);
+      return out_of_line<flush<completion, Form::general, Host>>(rank, handle);
     }
-    return guarded(name, handle, [&]() FARSIDE_INLINED { flush_locked(*window); });
+    return guarded(name, handle, [&]() FARSIDE_INLINED {
+      remote ? window->native().flush(rank) : window->native().flush_local(rank);
+      count_call();
+    });
   } else {
-    return on_window(name, handle, [&](Window& window) {
+    const auto body = [&](Window& window) {
       if (window.epochs().is_locked(rank)) {
-        flush_locked(window);
+        window.views().flush(rank, completion);
+        count_call();
       } else if (rank != MPI_PROC_NULL) {
         window.epochs().refuse_unlocked(rank);
       }
-    });
+    };
+    return on_window<Host>(name, handle, body, rank, handle);
   }
 }
 
-template <Completion completion> int flush_all(MPI_Win handle) {
+template <Completion completion, Form form = Form::short_cut, class Host = void>
+[[gnu::always_inline]] inline int flush_all(MPI_Win handle) {
   constexpr bool remote = completion == Completion::remote;
-  return on_window(remote ? "MPI_Win_flush_all" : "MPI_Win_flush_local_all", handle,
-                   [](Window& window) {
-                     if (!window.epochs().is_any_locked()) [[unlikely]] {
-                       refuse(MPI_ERR_RMA_SYNC,
-                              "no rank is locked; call MPI_Win_lock or MPI_Win_lock_all first");
-                     }
-                     remote ? window.native().flush() : window.native().flush_local();
-                     count_call();
-                   });
+  constexpr const char* name = remote ? "MPI_Win_flush_all" : "MPI_Win_flush_local_all";
+  if constexpr (form == Form::short_cut) {
+    Window* const window = plain_windows.peek(handle);
+    if (window == nullptr || !window->epochs().is_any_locked()) [[unlikely]] {
+      return out_of_line<flush_all<completion, Form::general, Host>>(handle);
+    }
+    return guarded(name, handle, [&]() FARSIDE_INLINED {
+      remote ? window->native().flush() : window->native().flush_local();
+      count_call();
+    });
+  } else {
+    const auto body = [](Window& window) {
+      if (!window.epochs().is_any_locked()) [[unlikely]] {
+        refuse(MPI_ERR_RMA_SYNC, "no rank is locked; call MPI_Win_lock or MPI_Win_lock_all first");
+      }
+      window.views().flush_all(completion);
+      count_call();
+    };
+    return on_window<Host>(name, handle, body, handle);
+  }
 }
 
-inline int sync(MPI_Win handle) {
-  return on_window("MPI_Win_sync", handle, [](Window& window) {
+template <class Host = void> int sync(MPI_Win handle) {
+  const auto body = [](Window& window) {
     // The native call also serves other ranks, and yields if cores are short.
     if (window.is_all_mapped() && calls_until_progress >= spin_weight) {
       NativeWindow::order_memory();
@@ -59,52 +72,55 @@ inline int sync(MPI_Win handle) {
       window.native().sync();
     }
     count_call(spin_weight);
-  });
+  };
+  return on_window<Host>("MPI_Win_sync", handle, body, handle);
 }
 
-inline int fence(int assertions, MPI_Win handle) {
-  return on_window("MPI_Win_fence", handle, [&](Window& window) {
+template <class Host = void> int fence(int assertions, MPI_Win handle) {
+  const auto body = [&](Window& window) {
     window.epochs().fence(assertions);
     count_call();
-  });
+  };
+  return on_window<Host>("MPI_Win_fence", handle, body, assertions, handle);
 }
 
-template <Form form = Form::short_cut>
+template <Form form = Form::short_cut, class Host = void>
 [[gnu::always_inline]] inline int lock(int type, int rank, int assertions, MPI_Win handle) {
   if constexpr (form == Form::short_cut) {
-    Window* const window = windows.peek(handle);
+    Window* const window = plain_windows.peek(handle);
     if (window == nullptr || type != MPI_LOCK_EXCLUSIVE || assertions != 0) [[unlikely]] {
-      return out_of_line<lock<Form::general>>(type, rank, assertions, handle);
+      return out_of_line<lock<Form::general, Host>>(type, rank, assertions, handle);
     }
     Epochs::Mark* const mark = window->epochs().mark_to_lock(rank);
     if (mark == nullptr) [[unlikely]] {
-      return out_of_line<lock<Form::general>>(MPI_LOCK_EXCLUSIVE, rank, 0, handle);
+      return out_of_line<lock<Form::general, Host>>(MPI_LOCK_EXCLUSIVE, rank, 0, handle);
     }
     return guarded("MPI_Win_lock", handle, [&]() FARSIDE_INLINED {
       window->epochs().lock(window->native(), rank, LockMode::exclusive, *mark);
     });
   } else {
-    return on_window("MPI_Win_lock", handle,
-                     [&](Window& window) { window.epochs().lock(type, rank, assertions); });
+    const auto body = [&](Window& window) { window.epochs().lock(type, rank, assertions); };
+    return on_window<Host>("MPI_Win_lock", handle, body, type, rank, assertions, handle);
   }
 }
 
-template <Form form = Form::short_cut>
+template <Form form = Form::short_cut, class Host = void>
 [[gnu::always_inline]] inline int unlock(int rank, MPI_Win handle) {
   if constexpr (form == Form::short_cut) {
-    Window* const window = windows.peek(handle);
+    Window* const window = plain_windows.peek(handle);
     if (window == nullptr || !window->epochs().try_end_lock(rank)) [[unlikely]] {
-      return out_of_line<unlock<Form::general>>(rank, handle);
+      return out_of_line<unlock<Form::general, Host>>(rank, handle);
     }
     return guarded("MPI_Win_unlock", handle, [&]() FARSIDE_INLINED {
       window->native().unlock(rank);
       count_call();
     });
   } else {
-    return on_window("MPI_Win_unlock", handle, [&](Window& window) {
+    const auto body = [&](Window& window) {
       window.epochs().unlock(rank);
       count_call();
-    });
+    };
+    return on_window<Host>("MPI_Win_unlock", handle, body, rank, handle);
   }
 }
 

@@ -161,13 +161,26 @@ bool ends_at_once(const RawWindow& window, const Operation& operation) {
          window.path(operation.target.rank) == Path::direct;
 }
 
-void start(const Window& window, const Operation& operation, Completer completer) {
+[[gnu::noinline]] const RawView& attend(Window& window, const Operation& operation) {
+  const auto first_byte = [](const void* address, const Layout* layout) {
+    return layout != nullptr ? displaced(address, layout->lower_bound()) : address;
+  };
+  return window.view(operation.target.rank, first_byte(operation.source, operation.source_layout),
+                     first_byte(operation.result, operation.result_layout));
+}
+
+[[gnu::always_inline]] inline const RawView& view_for(Window& window, const Operation& operation) {
+  return window.is_attended() ? attend(window, operation) : window.native();
+}
+
+void start(Window& window, const Operation& operation, Completer completer) {
+  const RawView& view = view_for(window, operation);
   if (completer.request == nullptr || ends_at_once(window.native(), operation)) {
-    issue(window.native(), operation);
+    issue(view, operation);
     finish(completer);
   } else {
-    *completer.request = to_mpi(window.native().issue_async(operation, Completion::local),
-                                completer.call, window.handle());
+    *completer.request =
+        to_mpi(view.issue_async(operation, Completion::local), completer.call, window.handle());
   }
 }
 
@@ -195,7 +208,8 @@ ElementType element_for(Op op, const Side& at, const std::optional<Side>& from) 
 
 /// A pair is fetched whole, but the padding in the result belongs to the program. So this fetches
 /// into memory of its own, and waits.
-[[gnu::cold]] void fetch_pairs(const Window& window, Operation operation) {
+[[gnu::cold]] void fetch_pairs(Window& window, Operation operation) {
+  const RawView& view = view_for(window, operation);
   const std::size_t size = size_of(operation.type);
   const Layout members =
       data_of(operation.type).repeated({operation.bytes / size, static_cast<std::ptrdiff_t>(size)});
@@ -203,7 +217,7 @@ ElementType element_for(Op op, const Side& at, const std::optional<Side>& from) 
   std::vector<std::byte> packed(members.size());
   void* const result = std::exchange(operation.result, pairs.data());
   const Layout* const layout = std::exchange(operation.result_layout, nullptr);
-  window.native().issue_async(operation, Completion::local).wait();
+  view.issue_async(operation, Completion::local).wait();
   members.pack(pairs.data(), layout != nullptr ? packed.data() : result);
   if (layout != nullptr) {
     layout->unpack(packed.data(), result);
@@ -245,11 +259,13 @@ Word word_of(const Side& side) {
   Operation step{
       .action = Action::get_accumulate, .bytes = at.bytes(), .type = word.type, .op = Op::no_op};
   at.locate(window, target, step.target);
+  const RawView& view = window.view(target.rank, displaced(source.address, word.start),
+                                    displaced(result.address, word.start));
   std::uint64_t seen = 0;
   std::uint64_t expected = 0;
   std::uint64_t desired = 0;
   step.result = &seen;
-  window.native().issue_async(step, Completion::local).wait();
+  view.issue_async(step, Completion::local).wait();
   step.action = Action::compare_swap;
   step.op = Op::replace;
   step.expected = &expected;
@@ -259,7 +275,7 @@ Word word_of(const Side& side) {
     check_host(
         PMPI_Reduce_local(source.address, displaced(&desired, -word.start), 1, target.type, op),
         "MPI_Reduce_local");
-    window.native().issue_async(step, Completion::local).wait();
+    view.issue_async(step, Completion::local).wait();
   } while (seen != expected);
   std::memcpy(displaced(const_cast<void*>(result.address), word.start), &seen, at.bytes());
 }
@@ -319,7 +335,7 @@ void accumulate(Window& window, const Buffer& source, const Buffer* result, cons
   if (from && to && from->bytes() < at.bytes()) [[unlikely]] {
     // The result is all of the target. What the update fetches then replaces the start of this.
     accumulate(window, source, result, target, MPI_NO_OP, {});
-    window.native().flush_local(target.rank);
+    window.views().flush(target.rank, Completion::local);
   }
   if (from) {
     at.receive(*from);
@@ -367,9 +383,14 @@ void compare_and_swap(Window& window, const void* desired, const void* expected,
   }
   Address address;
   at.locate(window, target, address);
-  window.native().start_compare_swap(word.type, displaced(expected, word.start),
-                                     displaced(desired, word.start), displaced(result, word.start),
-                                     address);
+  expected = displaced(expected, word.start);
+  desired = displaced(desired, word.start);
+  result = displaced(result, word.start);
+  if (window.is_attended()) {
+    window.require_host_buffer(expected);
+  }
+  window.view(target.rank, desired, result)
+      .start_compare_swap(word.type, expected, desired, result, address);
 }
 
 } // namespace farside::mpi

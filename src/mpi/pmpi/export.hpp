@@ -6,6 +6,8 @@
 
 #include <mpi.h>
 
+#include <type_traits>
+
 #include <dlfcn.h>
 
 /// Begins the definition of PMPI_`name`, and makes MPI_`name` a weak alias of it. Fortran's
@@ -21,3 +23,15 @@
     static auto* const found = reinterpret_cast<decltype(function)*>(dlsym(RTLD_NEXT, #function)); \
     return found; \
   }())
+
+/// The first statement of a call on `win`: passes it on if that window was left to the host.
+#define FARSIDE_UNLESS_HOSTS(name, ...) \
+  if (farside::mpi::is_hosts(win)) \
+  return FARSIDE_HOST(PMPI_##name)(__VA_ARGS__)
+
+/// For calls that have no time for that. Names the `Host` that they give to `on_window`.
+#define FARSIDE_NAME_HOST(name) \
+  const auto host = [](auto... arguments) __attribute__((noinline)) { \
+    return FARSIDE_HOST(PMPI_##name)(arguments...); \
+  }; \
+  using Host = std::remove_const_t<decltype(host)>

@@ -5,6 +5,9 @@
 
 #include <cstring>
 
+// The standard ABI has no Fortran bindings: they are built on its C functions.
+#if defined(MPICH) || defined(OPEN_MPI)
+
 namespace farside::mpi {
 namespace {
 
@@ -72,4 +75,5 @@ FARSIDE_ALIAS(mpi_win_get_attr_);
 FARSIDE_ALIAS(mpi_win_get_attr__);
 FARSIDE_ALIAS(MPI_WIN_GET_ATTR);
 
+#endif
 #endif

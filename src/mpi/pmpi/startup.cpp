@@ -1,18 +1,23 @@
-// MPI_Init, and what hangs on it.
+// MPI_Init and MPI_Session_init, and what hangs on them.
 
+#include "mpi/devices.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/host_library.hpp"
 #include "mpi/parameters.hpp"
 #include "mpi/pmpi/export.hpp"
+#include "mpi/pmpi/shells.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/session.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <mutex>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <link.h>
 
@@ -27,7 +32,7 @@ std::optional<std::string> variable(const std::string& name) {
 #if defined(OPEN_MPI)
 constexpr std::string_view vendor = "Open MPI v";
 std::string release() { return text(OMPI_MAJOR_VERSION, ".", OMPI_MINOR_VERSION, "."); }
-#else
+#elif defined(MPICH)
 constexpr std::string_view vendor = "MPICH Version:";
 std::string release() { return text(MPICH_NUMVERSION / 10'000'000, "."); }
 #endif
@@ -47,10 +52,9 @@ std::string mismatch() {
   if (libraries.find(" and ") != std::string::npos) {
     return text("has loaded both ", libraries);
   }
-  std::array<char, std::max(MPI_MAX_LIBRARY_VERSION_STRING, 8192)> buffer{};
-  int length = 0;
-  PMPI_Get_library_version(buffer.data(), &length);
-  std::string_view version{buffer.data()};
+#if defined(OPEN_MPI) || defined(MPICH)
+  const std::string whole = library_version();
+  std::string_view version = whole;
   if (!version.starts_with(vendor)) {
     return {}; // a vendor's derivative, with numbers of its own
   }
@@ -59,22 +63,50 @@ std::string mismatch() {
   return version.substr(std::min(number, version.size())).starts_with(release())
              ? std::string{}
              : text("runs on ", version);
+#else
+  return {}; // any MPI with the standard ABI will do
+#endif
 }
 
-/// While it lives, Open MPI loads only the one-sided component that makes the shells of
-/// windows.cpp, whatever the user chose for windows that are now farside's.
-class ShellComponent {
+/// While it lives, Open MPI loads the one-sided component that makes shells, whatever the user
+/// chose for windows that are now farside's. It loads the user's too only if it may get
+/// `device_windows`.
+class HostComponents {
 public:
-  ShellComponent() { setenv(name, "sm", 1); }
-  ShellComponent(const ShellComponent&) = delete;
-  ShellComponent& operator=(const ShellComponent&) = delete;
-  ~ShellComponent() { chosen_ ? setenv(name, chosen_->c_str(), 1) : unsetenv(name); }
+  explicit HostComponents(bool device_windows) {
+    setenv(name, device_windows ? with_shells(chosen_.value_or("")).c_str() : "sm", 1);
+  }
+  HostComponents(const HostComponents&) = delete;
+  HostComponents& operator=(const HostComponents&) = delete;
+  ~HostComponents() { chosen_ ? setenv(name, chosen_->c_str(), 1) : unsetenv(name); }
 
 private:
+  /// The user's list, of components or after a ^ of exceptions, with sm and without farside.
+  static std::string with_shells(const std::string& chosen) {
+    const bool excludes = chosen.starts_with('^');
+    std::string others;
+    std::istringstream names{chosen.substr(excludes ? 1 : 0)};
+    for (std::string each; std::getline(names, each, ',');) {
+      others += each != "sm" && each != "farside" ? "," + each : "";
+    }
+    return (excludes || others.empty() ? "^farside" : "sm") + others;
+  }
+
   static constexpr const char* name = "OMPI_MCA_osc";
   std::optional<std::string> chosen_ = variable(name);
 };
 
+/// What keeps MPI running. The drop-in ends with the last of them.
+struct Holders {
+  std::mutex mutex;
+  bool world = false;
+  int sessions = 0;
+  bool has_begun = false; ///< and the drop-in has not ended since
+
+  [[nodiscard]] bool any() const noexcept { return world || sessions != 0; }
+} holders;
+
+/// Under the holders' mutex.
 template <class Init> int start_mpi(Init init) {
   if (const std::string problem = mismatch(); !problem.empty()) {
     // As with any error in MPI_Init: there is no error handler yet, and few check the result.
@@ -83,15 +115,40 @@ template <class Init> int start_mpi(Init init) {
     std::exit(EXIT_FAILURE);
   }
 #if defined(OPEN_MPI)
-  const ShellComponent shell_component;
+  if (!holders.any()) {
+    host_can_make_windows = may_have_device();
+  }
+  const HostComponents components{host_can_make_windows};
 #endif
-  if (const int code = init(); code != MPI_SUCCESS) {
+  const int code = init();
+  if (code == MPI_SUCCESS) {
+    holders.has_begun = true;
+    announce_start();
+  }
+  return code;
+}
+
+void end_unless_held() noexcept {
+  std::unique_lock lock{holders.mutex};
+  if (!holders.any() && std::exchange(holders.has_begun, false)) {
+    lock.unlock();
+    announce_finalize();
+    end_session();
+    close_shells();
+  }
+}
+
+template <class Init> int start_world(Init init) {
+  const std::lock_guard lock{holders.mutex};
+  if (const int code = start_mpi(init); code != MPI_SUCCESS) {
     return code;
   }
+  holders.world = true;
   // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, the oldest last. So this comes
   // after the program's own callbacks, which may still free windows.
-  const auto at_finalize = [](MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
-    end_session();
+  const auto at_finalize = [](MPI_Comm /*self*/, int /*key*/, void* /*value*/,
+                              void* /*extra*/) -> int {
+    end_unless_held();
     return MPI_SUCCESS;
   };
   int key = MPI_KEYVAL_INVALID;
@@ -142,17 +199,45 @@ using namespace farside::mpi;
 
 // clang-format off
 FARSIDE_MPI(Init)(int* argc, char*** argv) {
-  return start_mpi([&] { return FARSIDE_HOST(PMPI_Init)(argc, argv); });
+  return start_world([&] { return FARSIDE_HOST(PMPI_Init)(argc, argv); });
 }
 
 FARSIDE_MPI(Init_thread)(int* argc, char*** argv, int required, int* provided) {
-  return start_mpi([&] { return FARSIDE_HOST(PMPI_Init_thread)(argc, argv, required, provided); });
+  return start_world([&] { return FARSIDE_HOST(PMPI_Init_thread)(argc, argv, required, provided); });
 }
 
 FARSIDE_MPI(Finalize)() {
-  announce_finalize();
+  std::unique_lock lock{holders.mutex};
+  holders.world = false;
+  const bool is_last = !holders.any();
+  lock.unlock();
+  if (is_last) {
+    announce_finalize();
+    close_shells(); // MPICH runs no callback while a session of ours is open
+  }
   return FARSIDE_HOST(PMPI_Finalize)();
 }
+
+#if defined(MPI_SESSION_NULL)
+FARSIDE_MPI(Session_init)(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
+  const std::lock_guard lock{holders.mutex};
+  uses_mpi_sessions = true;
+  const int code =
+      start_mpi([&] { return FARSIDE_HOST(PMPI_Session_init)(info, handler, session); });
+  holders.sessions += code == MPI_SUCCESS ? 1 : 0;
+  return code;
+}
+
+FARSIDE_MPI(Session_finalize)(MPI_Session* session) {
+  if (session != nullptr && *session != MPI_SESSION_NULL) { // else the host refuses it
+    std::unique_lock lock{holders.mutex};
+    --holders.sessions;
+    lock.unlock();
+    end_unless_held();
+  }
+  return FARSIDE_HOST(PMPI_Session_finalize)(session);
+}
+#endif
 
 FARSIDE_MPI(Error_string)(int code, char* string, int* length) {
   const int result = FARSIDE_HOST(PMPI_Error_string)(code, string, length);

@@ -1,51 +1,23 @@
 // Making, freeing and asking about windows.
-//
-// The handle that a program gets is a shell: an empty window of the host's, on this process alone.
-// The host keeps its name, its error handler, the program's attributes and its Fortran handle.
 
+#include "core/first_error.hpp"
 #include "mpi/calls/request.hpp"
 #include "mpi/calls/sync_calls.hpp"
-#include "mpi/open_mpi/internals.h"
+#include "mpi/devices.hpp"
 #include "mpi/pmpi/buffer_cache.hpp"
 #include "mpi/pmpi/export.hpp"
+#include "mpi/pmpi/light_shells.hpp"
+#include "mpi/pmpi/shells.hpp"
 
 #include <farside/memory.hpp>
 
+#include <atomic>
 #include <cstring>
 #include <functional>
 #include <memory>
-#include <mutex>
 
 namespace farside::mpi {
 namespace {
-
-MPI_Win make_shell() {
-  if (MPI_Win shell = farside_ompi_make_shell(); shell != MPI_WIN_NULL) {
-    return shell;
-  }
-  // Making a window is collective, so threads take turns, and on a communicator that has none of
-  // the program's attributes to copy.
-  static std::mutex mutex;
-  static MPI_Comm alone = MPI_COMM_NULL;
-  const std::lock_guard lock{mutex};
-  if (alone == MPI_COMM_NULL) {
-    check_host(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &alone), "MPI_Comm_split");
-    PMPI_Comm_set_errhandler(alone, MPI_ERRORS_RETURN);
-  }
-#ifdef MPICH
-  // A window takes one of about 2,000 context ids, and MPICH crashes if it finds none.
-  MPI_Comm trial = MPI_COMM_NULL;
-  if (PMPI_Comm_dup(alone, &trial) != MPI_SUCCESS) {
-    refuse(MPI_ERR_NO_MEM, "MPICH has no room for another window or communicator; free some");
-  }
-  PMPI_Comm_free(&trial);
-#endif
-  void* base = nullptr;
-  MPI_Win shell = MPI_WIN_NULL;
-  check_host(FARSIDE_HOST(PMPI_Win_allocate)(0, 1, MPI_INFO_NULL, alone, &base, &shell),
-             "MPI_Win_allocate");
-  return shell;
-}
 
 BufferCache& buffers() {
   static auto* const one = new BufferCache; // never destroyed: programs call MPI from exit handlers
@@ -75,9 +47,23 @@ template <class Body> int on_communicator(const char* call, MPI_Comm communicato
                       communicator == MPI_COMM_NULL ? MPI_COMM_WORLD : communicator);
 }
 
-/// `base` receives the address of allocated memory.
-int create(const char* call, const Attributes& wanted, MPI_Info info, MPI_Comm communicator,
-           void* base, MPI_Win* handle) {
+/// All ranks have agreed on it. One of them says so, the first time.
+void leave_to_host(const char* call, MPI_Comm communicator, const char* cause) {
+  static std::atomic<bool> has_told = false;
+  host_has_windows = true;
+  int rank = 0;
+  PMPI_Comm_rank(communicator, &rank);
+  if (!has_told.exchange(true) && rank == 0) {
+    warn(text(call,
+              ": the host MPI gets this window, and any later one for device memory: ", cause));
+  }
+}
+
+/// `base` receives the address of allocated memory. `by_host` is the host's own call.
+template <class ByHost>
+int create(const char* call, Attributes wanted, MPI_Info info, MPI_Comm communicator, void* base,
+           MPI_Win* handle, ByHost by_host) {
+  wanted.host_can_take = host_can_make_windows;
   const bool allocates =
       wanted.flavor == MPI_WIN_FLAVOR_ALLOCATE || wanted.flavor == MPI_WIN_FLAVOR_SHARED;
   MPI_Win shell = MPI_WIN_NULL;
@@ -89,7 +75,13 @@ int create(const char* call, const Attributes& wanted, MPI_Info info, MPI_Comm c
     shell = make_shell();
     window.enroll(shell);
   };
-  return on_communicator(call, communicator, [&] {
+  const auto drop_shell = [&shell] {
+    if (shell != MPI_WIN_NULL) {
+      free_shell(&shell);
+    }
+  };
+  bool is_for_host = false;
+  const int code = on_communicator(call, communicator, [&] {
     if (handle != nullptr) {
       *handle = MPI_WIN_NULL;
     }
@@ -102,17 +94,26 @@ int create(const char* call, const Attributes& wanted, MPI_Info info, MPI_Comm c
         std::memcpy(base, &window.attributes().base, sizeof(void*));
       }
       output(handle, "win") = shell;
-    } catch (...) {
-      if (shell != MPI_WIN_NULL) {
-        FARSIDE_HOST(PMPI_Win_free)(&shell);
+    } catch (const Failure& failure) {
+      drop_shell();
+      if (failure.error_class() != device_window_class) {
+        throw;
       }
+      is_for_host = true;
+      FirstError{}.run([&] { leave_to_host(call, communicator, failure.what()); });
+    } catch (...) {
+      drop_shell();
       throw;
     }
   });
+  return is_for_host ? by_host() : code;
 }
 
 int free_window(MPI_Win* handle) {
   MPI_Win shell = handle != nullptr ? *handle : MPI_WIN_NULL;
+  if (is_hosts(shell)) {
+    return FARSIDE_HOST(PMPI_Win_free)(handle);
+  }
   std::unique_ptr<Window> freed;
   const int code = on_window("MPI_Win_free", shell, [&](Window& window) {
     freed.reset(&window);
@@ -123,7 +124,7 @@ int free_window(MPI_Win* handle) {
     return code;
   }
   // The program's attribute callbacks run here, and may still ask about the window.
-  const int host_code = FARSIDE_HOST(PMPI_Win_free)(handle);
+  const int host_code = free_shell(handle);
   return code != MPI_SUCCESS ? code : host_code;
 }
 
@@ -144,20 +145,27 @@ using namespace farside::mpi;
   FARSIDE_MPI(Win_create##c)(void* base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, \
                              MPI_Win* win) { \
     return create("MPI_Win_create", {MPI_WIN_FLAVOR_CREATE, base, size, unit}, info, comm, \
-                  nullptr, win); \
+                  nullptr, win, [&] { \
+      return FARSIDE_HOST(PMPI_Win_create##c)(base, size, unit, info, comm, win); \
+    }); \
   } \
   FARSIDE_MPI(Win_allocate##c)(MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void* base, \
                                MPI_Win* win) { \
     return create("MPI_Win_allocate", {MPI_WIN_FLAVOR_ALLOCATE, nullptr, size, unit}, info, comm, \
-                  base, win); \
+                  base, win, [&] { \
+      return FARSIDE_HOST(PMPI_Win_allocate##c)(size, unit, info, comm, base, win); \
+    }); \
   } \
   FARSIDE_MPI(Win_allocate_shared##c)(MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, \
                                       void* base, MPI_Win* win) { \
     return create("MPI_Win_allocate_shared", {MPI_WIN_FLAVOR_SHARED, nullptr, size, unit}, info, \
-                  comm, base, win); \
+                  comm, base, win, [&] { \
+      return FARSIDE_HOST(PMPI_Win_allocate_shared##c)(size, unit, info, comm, base, win); \
+    }); \
   } \
   FARSIDE_MPI(Win_shared_query##c)(MPI_Win win, int rank, MPI_Aint* size, Unit* unit, \
                                    void* base) { \
+    FARSIDE_UNLESS_HOSTS(Win_shared_query##c, win, rank, size, unit, base); \
     return call::shared_query(win, rank, size, unit, base); \
   }
 
@@ -167,18 +175,24 @@ FARSIDE_CALLS_WITH_UNIT(_c, MPI_Aint)
 #endif
 
 FARSIDE_MPI(Win_create_dynamic)(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
-  return create("MPI_Win_create_dynamic", {}, info, comm, nullptr, win);
+  return create("MPI_Win_create_dynamic", {}, info, comm, nullptr, win,
+                [&] { return FARSIDE_HOST(PMPI_Win_create_dynamic)(info, comm, win); });
 }
 
 FARSIDE_MPI(Win_free)(MPI_Win* win) { return free_window(win); }
 
 FARSIDE_MPI(Win_attach)(MPI_Win win, void* base, MPI_Aint size) {
+  FARSIDE_UNLESS_HOSTS(Win_attach, win, base, size);
   return call::attach(win, base, size);
 }
 
-FARSIDE_MPI(Win_detach)(MPI_Win win, const void* base) { return call::detach(win, base); }
+FARSIDE_MPI(Win_detach)(MPI_Win win, const void* base) {
+  FARSIDE_UNLESS_HOSTS(Win_detach, win, base);
+  return call::detach(win, base);
+}
 
 FARSIDE_MPI(Win_get_group)(MPI_Win win, MPI_Group* group) {
+  FARSIDE_UNLESS_HOSTS(Win_get_group, win, group);
   return on_window("MPI_Win_get_group", win, [&](Window& window) {
     check_host(PMPI_Group_union(window.group(), MPI_GROUP_EMPTY, &output(group, "group")),
                "MPI_Group_union");
@@ -189,7 +203,8 @@ FARSIDE_MPI(Win_get_attr)(MPI_Win win, int key, void* value, int* flag) {
   Window* const window = windows.find(win);
   void* const attribute = window != nullptr ? window->attribute(key) : nullptr;
   if (attribute == nullptr || value == nullptr || flag == nullptr) {
-    return FARSIDE_HOST(PMPI_Win_get_attr)(win, key, value, flag);
+    return is_light(win) ? get_light_attribute(win, key, value, flag)
+                         : FARSIDE_HOST(PMPI_Win_get_attr)(win, key, value, flag);
   }
   // C gets the base itself, and a pointer to each of the others.
   std::memcpy(value, key == MPI_WIN_BASE ? attribute : &attribute, sizeof(void*));
@@ -198,13 +213,16 @@ FARSIDE_MPI(Win_get_attr)(MPI_Win win, int key, void* value, int* flag) {
 }
 
 FARSIDE_MPI(Win_set_name)(MPI_Win win, const char* name) {
-  const int code = FARSIDE_HOST(PMPI_Win_set_name)(win, name);
+  FARSIDE_UNLESS_HOSTS(Win_set_name, win, name);
+  const int code =
+      is_light(win) ? set_light_name(win, name) : FARSIDE_HOST(PMPI_Win_set_name)(win, name);
   return code != MPI_SUCCESS ? code : on_window("MPI_Win_set_name", win, [&](Window& window) {
     window.native().rename(name);
   });
 }
 
 FARSIDE_MPI(Win_set_info)(MPI_Win win, MPI_Info info) {
+  FARSIDE_UNLESS_HOSTS(Win_set_info, win, info);
   return on_window("MPI_Win_set_info", win, [&](Window& window) {
     Hints hints = window.hints();
     hints.set(info, Hints::Moment::later);
@@ -213,11 +231,15 @@ FARSIDE_MPI(Win_set_info)(MPI_Win win, MPI_Info info) {
 }
 
 FARSIDE_MPI(Win_get_info)(MPI_Win win, MPI_Info* info) {
+  FARSIDE_UNLESS_HOSTS(Win_get_info, win, info);
   return on_window("MPI_Win_get_info", win, [&](Window& window) {
     const Hints hints = window.hints();
     check_host(PMPI_Info_create(&output(info, "info_used")), "MPI_Info_create");
     for (const char* key : Hints::keys) {
       check_host(PMPI_Info_set(*info, key, hints.get(key).c_str()), "MPI_Info_set");
+    }
+    if (const std::string& kinds = window.asserted_kinds(); !kinds.empty()) {
+      check_host(PMPI_Info_set(*info, DeclaredKinds::assertion_key, kinds.c_str()), "MPI_Info_set");
     }
   });
 }

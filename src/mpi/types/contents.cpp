@@ -1,6 +1,7 @@
 #include "mpi/types/contents.hpp"
 
 #include "mpi/failure.hpp"
+#include "mpi/host_library.hpp"
 #include "mpi/open_mpi/internals.h"
 
 namespace farside::mpi {
@@ -61,8 +62,12 @@ std::uintptr_t HostType::identity() const noexcept {
 #if defined(OPEN_MPI)
   return is_predefined() ? reinterpret_cast<std::uintptr_t>(handle_)
                          : farside_ompi_type_identity(handle_);
-#else
+#elif defined(MPICH)
   return static_cast<std::uint32_t>(PMPI_Type_c2f(handle_));
+#else
+  // MPICH hands out the types that it holds. Another host may hand out copies, and reuse handles.
+  static const bool is_mpich = library_version().starts_with("MPICH");
+  return is_mpich || is_predefined() ? reinterpret_cast<std::uintptr_t>(handle_) : 0;
 #endif
 }
 

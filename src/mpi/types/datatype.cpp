@@ -9,6 +9,8 @@ namespace farside::mpi {
 namespace {
 
 constinit HandleMap<MPI_Datatype, const Datatype> other_types;
+std::mutex learning_mutex;
+int type_key = MPI_KEYVAL_INVALID; ///< under that mutex
 
 /// The host calls this before it reuses a derived type's handle.
 int forget(MPI_Datatype type, int /*key*/, void* value, void* /*extra*/) {
@@ -31,9 +33,7 @@ const Datatype& learn(MPI_Datatype type) {
     refuse(MPI_ERR_TYPE, "a predefined datatype has no bytes: the host MPI was built without it");
   }
 
-  static std::mutex mutex;
-  static int key = MPI_KEYVAL_INVALID;
-  const std::lock_guard lock{mutex};
+  const std::lock_guard lock{learning_mutex};
   if (const Datatype* known = find_known(type)) {
     return *known; // another thread was quicker
   }
@@ -41,11 +41,11 @@ const Datatype& learn(MPI_Datatype type) {
     (datatype->data.dense ? plain_types : other_types).insert(type, datatype.get());
     return *datatype.release();
   }
-  if (key == MPI_KEYVAL_INVALID) {
-    check_host(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &key, nullptr),
+  if (type_key == MPI_KEYVAL_INVALID) {
+    check_host(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &type_key, nullptr),
                "MPI_Type_create_keyval");
   }
-  check_host(PMPI_Type_set_attr(type, key, datatype.get()), "MPI_Type_set_attr");
+  check_host(PMPI_Type_set_attr(type, type_key, datatype.get()), "MPI_Type_set_attr");
   Datatype* const owned_by_host = datatype.release();
   other_types.insert(type, owned_by_host);
   return *owned_by_host;
@@ -58,6 +58,12 @@ constinit HandleMap<MPI_Datatype, const Datatype> plain_types;
 const Datatype& find_datatype(MPI_Datatype type) {
   const Datatype* known = find_known(type);
   return known != nullptr ? *known : learn(type);
+}
+
+void forget_derived_types() noexcept {
+  const std::lock_guard lock{learning_mutex};
+  other_types.erase_if([](const Datatype& type) { return !type.predefined; });
+  type_key = MPI_KEYVAL_INVALID;
 }
 
 } // namespace farside::mpi

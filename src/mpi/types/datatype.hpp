@@ -55,6 +55,9 @@ inline const Datatype& datatype_of(MPI_Datatype type) {
   return plain != nullptr ? *plain : find_datatype(type);
 }
 
+/// When MPI ends. A later session may give the handles of types that were never freed to others.
+void forget_derived_types() noexcept;
+
 /// Decodes `type`, which is not null. In flatten.cpp.
 Datatype flatten(MPI_Datatype type);
 

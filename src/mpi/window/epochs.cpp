@@ -113,6 +113,7 @@ void Epochs::fence(int assertions) {
     }
     set_access((assertions & MPI_MODE_NOSUCCEED) != 0 ? Access::none : Access::fence);
   }
+  views_.release_all(); // the fence completes every context, whichever a target had
   window_.fence();
 }
 
@@ -153,12 +154,15 @@ void Epochs::unlock(int rank) {
   mark(rank).store(Target::closed, relaxed);
   count_locks(-1);
   if (held != Target::locked) {
-    window_.flush(rank);
+    views_.flush(rank, Completion::remote);
   } else if (access_.load(relaxed) != Access::locked_each) {
     window_.unlock(rank);
   } else {
     locked_singly_.push_back(rank);
-    window_.flush(rank);
+    views_.flush(rank, Completion::remote);
+  }
+  if (!is_locked(rank)) { // else a lock-all goes on, in which other threads may be at work
+    views_.release(rank);
   }
 }
 
@@ -191,12 +195,16 @@ void Epochs::unlock_all() {
   }
   set_access(Access::none);
   if (held == Access::locked_all) {
-    return window_.unlock_all();
+    window_.unlock_all();
+  } else {
+    for (const int rank : std::exchange(locked_singly_, {})) {
+      window_.unlock(rank);
+    }
+    views_.flush_all(Completion::remote);
   }
-  for (const int rank : std::exchange(locked_singly_, {})) {
-    window_.unlock(rank);
+  if (!is_any_locked()) {
+    views_.release_all();
   }
-  window_.flush();
 }
 
 void Epochs::post(std::span<const int> origins, int assertions) {
@@ -250,6 +258,7 @@ void Epochs::complete() {
   }
   set_access(Access::none);
   window_.complete();
+  views_.release_all();
 }
 
 } // namespace farside::mpi

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "mpi/window/views.hpp"
+
 #include <farside/raw_window.hpp>
 
 #include <atomic>
@@ -26,9 +28,9 @@ public:
 
   /// `window` need not be made yet. If `always_open`, operations and flushes need no epoch, and a
   /// fence may come at any time: Open MPI checks none of that on a shared window.
-  Epochs(const RawWindow& window, int ranks, bool threaded, bool always_open) noexcept
+  Epochs(const RawWindow& window, Views& views, int ranks, bool threaded, bool always_open) noexcept
       : ranks_{static_cast<std::uint32_t>(ranks)}, threaded_{threaded},
-        always_open_{always_open}, window_{window} {
+        always_open_{always_open}, window_{window}, views_{views} {
     set_access(Access::none);
   }
   Epochs(const Epochs&) = delete;
@@ -158,6 +160,7 @@ private:
   /// A start with an empty group opens no epoch, but may be completed.
   bool started_nobody_ = false;
   const RawWindow& window_;
+  Views& views_;
   std::vector<int> started_;
   std::vector<int> locked_singly_; ///< by `locked_each`
 };

@@ -45,6 +45,7 @@ void Hints::set(std::string_view key, std::string_view value, Moment moment) {
   case granularity: valid = given == "0"; break; // only single elements are atomic
   case minimum_alignment: valid = std::has_single_bit(to_number(given).value_or(0)); break;
   case longest_accumulate: valid = given == "-1" || to_number(given).has_value(); break;
+  case memory_kinds: break; // it reports what farside supports, whatever is asked for
   default:
     given = given == "1" ? "true" : given == "0" ? "false" : given; // as Open MPI allows
     valid = given == "true" || given == "false";

@@ -23,7 +23,8 @@ public:
                                    "alloc_shared_noncontig",
                                    "mpi_minimum_memory_alignment",
                                    "acc_single_intrinsic",
-                                   "accumulate_max_bytes"};
+                                   "accumulate_max_bytes",
+                                   "mpi_memory_alloc_kinds"};
 
   enum class Moment { creation, later };
 
@@ -56,12 +57,13 @@ private:
     minimum_alignment,
     single_intrinsic,
     longest_accumulate,
+    memory_kinds,
   };
 
   std::array<std::string, keys.size()> values_{
       "false", "rar,raw,war,waw", "same_op_no_op", "0",  "false",
       "false", "false",           "false",         "64", "false",
-      "-1"};
+      "-1",    "mpi,system"};
 };
 
 } // namespace farside::mpi

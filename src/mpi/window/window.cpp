@@ -1,6 +1,7 @@
 #include "mpi/window/window.hpp"
 
 #include "core/first_error.hpp"
+#include "mpi/devices.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/session.hpp"
 
@@ -20,6 +21,26 @@ void check(const Attributes& wanted) {
   if (wanted.unit < 0) {
     refuse(MPI_ERR_DISP, "the displacement unit is negative: ", wanted.unit);
   }
+}
+
+void require_host_memory(const Attributes& wanted, const DeclaredKinds& kinds) {
+  // Where the host cannot take the window, a mere declaration is no reason to fail.
+  if (kinds.has_device && wanted.host_can_take) {
+    refuse(device_window_class, "the window's info declares device memory");
+  }
+  if (wanted.size != 0 && residence_of(wanted.base) != Residence::host) {
+    refuse(device_window_class, "the window is over device or managed memory",
+           wanted.host_can_take ? "" : ", which only the pmpi route can leave to the host MPI");
+  }
+}
+
+/// Whether some operations of a window may leave the direct path, which needs no context. A shared
+/// window has no epochs at whose end a target could change its context.
+bool can_use_contexts(const Attributes& wanted, const Team& team, const Settings& settings) {
+  // Without the progress thread, nothing would move a context whose thread has gone on to compute.
+  return settings.contexts > 1 && settings.progress_thread && team.size() > 1 &&
+         wanted.flavor != MPI_WIN_FLAVOR_SHARED &&
+         (wanted.flavor != MPI_WIN_FLAVOR_ALLOCATE || team.node_count() > 1);
 }
 
 /// MPI's unit may be 0, and a native one may not. farside does not scale by it, so it is one more.
@@ -45,6 +66,10 @@ RawWindow create_native(const Attributes& wanted, const Team& team, const Window
 } // namespace
 
 constinit HandleMap<MPI_Win, Window, true> windows;
+constinit HandleMap<MPI_Win, Window, true> plain_windows;
+constinit std::atomic<bool> host_has_windows = false;
+
+bool is_unlisted(MPI_Win handle) noexcept { return windows.find(handle) == nullptr; }
 
 Window& Window::create(const Attributes& wanted, MPI_Info info, MPI_Comm communicator,
                        const std::function<void(Window&)>& prepare) {
@@ -57,7 +82,7 @@ Window& Window::create(const Attributes& wanted, MPI_Info info, MPI_Comm communi
       .signals = 0, .whole_host = true, .favors_lock_all = true, .absolute = true};
   try {
     check(wanted);
-    window = std::make_unique<Window>(wanted, info, communicator, team.size());
+    window = std::make_unique<Window>(wanted, info, communicator, team);
     prepare(*window);
     options.alignment = window->hints_.alignment();
     options.contiguous = window->hints_.contiguous();
@@ -101,22 +126,34 @@ Window& Window::create(const Attributes& wanted, MPI_Info info, MPI_Comm communi
   }
 }
 
-Window::Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, int ranks)
-    : epochs_{native_, ranks, session().threaded, wanted.flavor == MPI_WIN_FLAVOR_SHARED},
+Window::Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, const Team& team)
+    : epochs_{native_, views_, team.size(), is_threaded(), wanted.flavor == MPI_WIN_FLAVOR_SHARED},
       attributes_{wanted}, unit_attribute_{static_cast<int>(wanted.unit)} {
+  const bool has_driver = has_device_driver();
+  DeclaredKinds kinds{info};
+  require_host_memory(wanted, kinds);
+  asserted_kinds_ = std::move(kinds.host_only);
+  const Settings& settings = session().runtime.settings();
+  checks_buffers_ = has_driver && settings.device_checks && asserted_kinds_.empty();
+  if (is_threaded() && can_use_contexts(wanted, team, settings)) {
+    views_.spread(team.size(), settings.contexts);
+  }
+  is_attended_ = checks_buffers_ || views_.is_spread();
+
   const auto set_default = [](Hints& hints, const char* key, bool value) {
     hints.set(key, value ? "true" : "false", Hints::Moment::creation);
   };
   Hints hints;
   set_default(hints, "no_locks", session().no_locks);
   set_default(hints, "acc_single_intrinsic", session().single_intrinsic);
-  set_default(hints, "farside_deferred_locks", session().runtime.settings().deferred_locks);
+  set_default(hints, "farside_deferred_locks", settings.deferred_locks);
   hints.set(info, Hints::Moment::creation);
   set_hints(hints);
   check_host(PMPI_Comm_group(communicator, &group_), "MPI_Comm_group");
 }
 
 Window::~Window() {
+  plain_windows.erase(handle_, this);
   windows.erase(handle_, this);
   PMPI_Group_free(&group_);
 }
@@ -135,6 +172,28 @@ void Window::adopt(RawWindow native) {
 void Window::enroll(MPI_Win handle) {
   handle_ = handle;
   windows.insert(handle, this);
+  if (is_attended_) {
+    plain_windows.erase(handle, nullptr); // one that was never freed before MPI last ended
+  } else {
+    plain_windows.insert(handle, this);
+  }
+}
+
+const RawView& Window::attend(int rank, const void* source, const void* result) {
+  if (checks_buffers_) {
+    require_host_buffer(source);
+    require_host_buffer(result);
+  }
+  return views_.of(rank);
+}
+
+void Window::require_host_buffer(const void* address) const {
+  if (checks_buffers_ && residence_of(address) == Residence::device) {
+    refuse(MPI_ERR_BUFFER, "a buffer is in device memory, which farside cannot ",
+           "reach; copy it to the host, or make the window with the info key ",
+           DeclaredKinds::assertion_key, "=cuda,mpi,system, which by the pmpi route leaves it to ",
+           "the host MPI");
+  }
 }
 
 void Window::free() {
@@ -193,6 +252,11 @@ void Window::attach(void* base, MPI_Aint size) const {
   require_dynamic();
   if (size < 0) {
     refuse(MPI_ERR_SIZE, "the size is negative: ", size);
+  }
+  if (size != 0 && has_device_driver() && residence_of(base) != Residence::host) {
+    refuse(MPI_ERR_RMA_ATTACH, "the region is in device or managed memory; make the window with ",
+           "the info key ", DeclaredKinds::assertion_key, "=cuda,mpi,system, which by the pmpi ",
+           "route leaves it to the host MPI");
   }
   native_.attach(base, static_cast<std::size_t>(size));
 }

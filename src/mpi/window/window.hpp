@@ -4,13 +4,16 @@
 #include "mpi/window/epochs.hpp"
 #include "mpi/window/hints.hpp"
 #include "mpi/window/native_window.hpp"
+#include "mpi/window/views.hpp"
 
 #include <mpi.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <string>
 #include <vector>
 
 namespace farside::mpi {
@@ -21,7 +24,12 @@ struct Attributes {
   void* base = nullptr;
   MPI_Aint size = 0;
   MPI_Aint unit = 1;
+  /// No attribute: whether the route can hand the window to the host if it is for device memory.
+  bool host_can_take = false;
 };
+
+/// The class of the Failure with which all ranks refuse a window that is for device memory on any.
+inline constexpr int device_window_class = MPI_ERR_UNSUPPORTED_OPERATION;
 
 /// A rank's segment, as MPI_Win_shared_query gives it.
 struct SharedSegment {
@@ -39,7 +47,7 @@ public:
   static Window& create(const Attributes& wanted, MPI_Info info, MPI_Comm communicator,
                         const std::function<void(Window&)>& prepare);
   /// Local: all but the native window.
-  Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, int ranks);
+  Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, const Team& team);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();
@@ -54,6 +62,17 @@ public:
 
   [[nodiscard]] const NativeWindow& native() const noexcept { return native_; }
   [[nodiscard]] Epochs& epochs() noexcept { return epochs_; }
+  [[nodiscard]] const Views& views() const noexcept { return views_; }
+
+  /// Whether its operations need more than the short cuts do: a look at their buffers, or a choice
+  /// of context.
+  [[nodiscard]] bool is_attended() const noexcept { return is_attended_; }
+  /// What carries an operation to `rank`, given the first byte of each buffer that it has.
+  [[gnu::always_inline]] const RawView& view(int rank, const void* source, const void* result) {
+    return is_attended_ ? attend(rank, source, result) : native_;
+  }
+  /// Throws if a buffer that starts there is in device memory.
+  void require_host_buffer(const void* address) const;
 
   /// The quick half of `offset_of`. False if the ranks' units differ, and for an odd displacement.
   [[gnu::always_inline]] bool try_offset(MPI_Aint displacement,
@@ -87,9 +106,12 @@ public:
 
   [[nodiscard]] Hints hints() const;
   void set_hints(const Hints& hints);
+  /// The kinds of host memory that the program has promised to keep to. Empty if it has not.
+  [[nodiscard]] const std::string& asserted_kinds() const noexcept { return asserted_kinds_; }
 
 private:
   void adopt(RawWindow native);
+  const RawView& attend(int rank, const void* source, const void* result);
   [[nodiscard]] MPI_Aint unit_of(int rank) const;
   [[nodiscard]] std::int64_t scale(int rank, MPI_Aint displacement) const;
   void require_dynamic() const;
@@ -98,6 +120,9 @@ private:
   std::int64_t common_unit_ = -1; ///< negative if the ranks differ
   Epochs epochs_;
   bool all_mapped_ = false;
+  bool is_attended_ = false;
+  bool checks_buffers_ = false;
+  Views views_{native_};
 
   MPI_Win handle_ = MPI_WIN_NULL;
   Attributes attributes_;
@@ -106,10 +131,22 @@ private:
   MPI_Group group_ = MPI_GROUP_NULL;
   mutable std::mutex hints_mutex_;
   Hints hints_;
+  std::string asserted_kinds_;
 };
 
 /// Owns the windows. Those that a program never frees stay here, since destroying one is
 /// collective.
 extern HandleMap<MPI_Win, Window, true> windows;
+/// Those of them that are not attended. The short cuts look only here, and so pay nothing for the
+/// others.
+extern HandleMap<MPI_Win, Window, true> plain_windows;
+
+/// Set for good once a window has been left to the host.
+extern std::atomic<bool> host_has_windows;
+[[gnu::cold, gnu::noinline]] bool is_unlisted(MPI_Win handle) noexcept;
+/// Whether calls on `handle` go to the host, which then also judges one that is no window's.
+[[gnu::always_inline]] inline bool is_hosts(MPI_Win handle) noexcept {
+  return host_has_windows.load(std::memory_order_relaxed) && is_unlisted(handle);
+}
 
 } // namespace farside::mpi

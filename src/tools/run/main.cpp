@@ -65,8 +65,14 @@ std::string joined(const std::string& first, const std::string& second) {
 
 void set_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
-/// libmpi.so.40.30.4 gives libmpi.so.40.30, which all patch releases of one MPI share.
-fs::path series_of(const fs::path& library) { return library.stem(); }
+/// libmpi.so.40.30.4 gives libmpi.so.40.30, which all patch releases of one MPI share. All MPIs
+/// with one version of the standard ABI share libmpi_abi.so.1.
+fs::path series_of(const fs::path& library) {
+  constexpr std::string_view standard = "libmpi_abi.so.";
+  const std::string file = library.filename();
+  return file.starts_with(standard) ? fs::path{file.substr(0, file.find('.', standard.size()))}
+                                    : library.stem();
+}
 
 void check_mpi(const Program& program) {
   if (program.is_static) {
