@@ -130,13 +130,13 @@ public:
     if (!is_quiet(rank)) [[unlikely]] {
       flush_slow(rank, Completion::local);
     }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    detail::complete_loads();
   }
   [[gnu::always_inline]] void flush_local() const {
     if (!is_quiet()) [[unlikely]] {
       flush_all_slow(Completion::local);
     }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    detail::complete_loads();
   }
 
 protected:

@@ -76,7 +76,9 @@ public:
     const Address at = address(from);
     if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
       std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
-      return std::bit_cast<T>(load_word<Storage>(segment->base + at.offset));
+      const auto value = load_word<Storage>(segment->base + at.offset);
+      complete_loads();
+      return std::bit_cast<T>(value);
     }
     return await(at.rank, [=, this](void* old) { Raw::get(old, sizeof(T), at); });
   }

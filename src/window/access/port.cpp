@@ -61,6 +61,8 @@ void Port::issue(const Operation& operation, transport::Tracker* tracker, Comple
   }
   if (tracker != nullptr && completion == Completion::remote) {
     complete_direct(); // the request may be complete already, and no flush need follow
+  } else if (tracker != nullptr) {
+    complete_loads();
   }
 }
 
