@@ -31,8 +31,8 @@ public:
   bool run(ByteSpan commands) {
     bool well_formed = true;
     while (well_formed && !commands.empty()) {
-      // For `Stream::order`: a core that sees this command's stores also sees the last one's.
-      std::atomic_thread_fence(std::memory_order_release);
+      // For `Stream::order`: this command's stores follow all of the last one, its loads the loads.
+      std::atomic_thread_fence(std::memory_order_acq_rel);
       well_formed = next(commands);
     }
     if (inbound_.route == nullptr) {
