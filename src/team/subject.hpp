@@ -36,7 +36,7 @@ public:
   /// `word` is 0, or one more than the rank that has revoked the subject.
   void watch_revocation(const std::atomic<std::int32_t>& word) noexcept { revocation_ = &word; }
   [[nodiscard]] int revoker() const noexcept {
-    return revocation_.load(std::memory_order_relaxed)->load() - 1;
+    return revocation_.load(std::memory_order_acquire)->load() - 1;
   }
   /// What ends every wait on it, once something does.
   [[nodiscard]] virtual std::optional<Error> interruption() const {

@@ -214,7 +214,7 @@ void Engine::entrust_context(Worker& worker) noexcept {
 }
 
 bool Engine::hand_over(Worker& worker) noexcept {
-  ProgressThread* const thread = thread_.load(std::memory_order_relaxed);
+  ProgressThread* const thread = thread_.load(std::memory_order_acquire);
   if (thread == nullptr || &worker != &first_) {
     return false;
   }

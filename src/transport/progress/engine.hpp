@@ -158,7 +158,7 @@ private:
     if (server_.has_parked()) [[unlikely]] {
       server_.resume_parked();
     }
-    if (ProgressThread* thread = thread_.load(std::memory_order_relaxed); thread && by_program) {
+    if (ProgressThread* thread = thread_.load(std::memory_order_acquire); thread && by_program) {
       thread->note_poll(poller == Poller::busy_program || worker.has_chores());
     }
   }

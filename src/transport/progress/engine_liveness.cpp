@@ -137,7 +137,7 @@ void Engine::check_streams() {
     bool is_polled = lane->take_polled();
     bool may_poll = true;
     if (&worker == &first_) {
-      const ProgressThread* const thread = thread_.load(std::memory_order_relaxed);
+      const ProgressThread* const thread = thread_.load(std::memory_order_acquire);
       is_serving_ = is_polled = is_polled || (thread != nullptr && thread->is_asleep());
       may_poll = needs_pongs;
     }
