@@ -29,6 +29,8 @@ void Directory::publish(DirectorySlot slot, std::uint64_t offset, std::uint64_t 
     fail(ErrorCode::limit_exceeded, "the network's key for a region has ", key.size(),
          " bytes, and a window without progress threads has room for ", record.key.size());
   }
+  // A card that reads the new contents must not find the serial that `remove` has cleared.
+  std::atomic_thread_fence(std::memory_order_release);
   record.offset = offset;
   record.bytes = bytes;
   record.key_bytes = key.size();
