@@ -16,7 +16,8 @@ subdir('c')
 farside_internals = static_library('farside-internals', library_sources,
   include_directories: [public_include, private_include],
   dependencies: [mpi_dep, hwloc_dep, threads_dep, dl_dep],
-  cpp_args: '-fno-semantic-interposition',
+  # Arm would fuse a complex product's multiplies and adds, and so round otherwise than x86.
+  cpp_args: ['-fno-semantic-interposition', '-ffp-contract=off'],
   gnu_symbol_visibility: 'inlineshidden',
   pic: true)
 internals_dep = declare_dependency(link_with: farside_internals,

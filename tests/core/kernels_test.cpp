@@ -151,6 +151,16 @@ TEST(Kernels, AreTheBestInstructionSetsByDefault) {
   }
 }
 
+// The real part is x * x - x * x. A fused multiply and add would round only one of the two.
+TEST(Kernels, RoundAComplexProductAlikeOnEveryCpu) {
+  constexpr double x = 1 + 0x1p-30;
+  const std::complex<double> source{x, x};
+  std::complex<double> target = source;
+  kernel_for(element_type_of<std::complex<double>, Op::product>(), Op::product)(
+      reinterpret_cast<std::byte*>(&target), reinterpret_cast<const std::byte*>(&source), 1);
+  EXPECT_EQ(target.real(), 0.0);
+}
+
 TEST(Kernels, LeaveAPairsPaddingAlone) {
   for (const Op op : {Op::replace, Op::maxloc}) {
     std::array<std::uint16_t, 4> target{1, 0xaaaa, 1, 1};
