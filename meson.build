@@ -8,6 +8,8 @@ cc = meson.get_compiler('c')
 cxx = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wsign-conversion', '-Wnon-virtual-dtor',
   '-Wold-style-cast', '-Woverloaded-virtual', language: 'cpp')
+# GCC 13 and 14 suspect every call that takes a temporary and returns a reference.
+add_project_arguments(cxx.get_supported_arguments('-Wno-dangling-reference'), language: 'cpp')
 if meson.is_unity()
   # GCC takes every included file for a header, in which an unnamed namespace would be a mistake.
   add_project_arguments(cxx.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')

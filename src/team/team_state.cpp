@@ -20,8 +20,8 @@ void check_descriptors_for(const team::Roster& roster) {
     return;
   }
   // Each round of an allgather or a barrier has two partners, and both ends may dial at once.
-  const std::size_t rounds =
-      std::bit_width(roster.peers.size() - 1) + std::bit_width(roster.leaders.size() - 1);
+  const std::size_t rounds = static_cast<std::size_t>(std::bit_width(roster.peers.size() - 1) +
+                                                      std::bit_width(roster.leaders.size() - 1));
   require_free_descriptors(4 * rounds);
 }
 
