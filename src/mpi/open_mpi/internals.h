@@ -1,8 +1,8 @@
 #ifndef FARSIDE_MPI_OPEN_MPI_INTERNALS_H
 #define FARSIDE_MPI_OPEN_MPI_INTERNALS_H
 
-/* What MPI's public interface cannot do. These need Open MPI 4.1 and its development headers. In
- * any other build they do nothing, and return 0 or MPI_WIN_NULL. */
+/* What MPI's public interface cannot do. These need Open MPI 4.1 or 5.0 and its development
+ * headers. In any other build they do nothing, and return 0 or MPI_WIN_NULL. */
 
 #include <mpi.h>
 #include <stdint.h>

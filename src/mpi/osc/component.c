@@ -2,10 +2,9 @@
 
 #include "ompi_config.h"
 
+#include "ompi/info/info.h"
 #include "ompi/mca/osc/osc.h"
 #include "ompi/win/win.h"
-#include "opal/mca/pmix/pmix.h"
-#include "opal/util/argv.h"
 #include "opal/util/info_subscriber.h"
 
 #include "mpi/osc/glue.h"
@@ -18,7 +17,7 @@ static int priority = 110;
 
 static int register_parameters(void);
 
-/* Later releases load this component without complaint, but lay their structures out anew. */
+/* Other releases load this component without complaint, but lay their structures out anew. */
 static bool is_own_version(void) {
   char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
   int length = 0;
@@ -36,33 +35,11 @@ static bool is_own_version(void) {
   return false;
 }
 
-static opal_pmix_base_module_spawn_fn_t host_spawn;
-
-/* MPI_Comm_spawn and MPI_Comm_spawn_multiple end here, in every language. */
-static int spawn(opal_list_t* job_info, opal_list_t* children, opal_jobid_t* job) {
-  opal_pmix_app_t* child = NULL;
-  OPAL_LIST_FOREACH(child, children, opal_pmix_app_t) { farside_osc_bequeath(child); }
-  return host_spawn(job_info, children, job);
-}
-
-void farside_osc_add_variable(void* child, const char* variable) {
-  char*** variables = &((opal_pmix_app_t*)child)->env;
-  for (char** set = *variables; set != NULL && *set != NULL; ++set) {
-    if (strncmp(*set, variable, strcspn(variable, "=") + 1) == 0) {
-      return;
-    }
-  }
-  opal_argv_append_nosize(variables, variable);
-}
-
 static int init(bool progress_threads, bool mpi_threads) {
   (void)progress_threads;
   (void)mpi_threads;
+  farside_osc_start_inheritance();
   farside_osc_read_parameters();
-  if (opal_pmix.spawn != NULL && opal_pmix.spawn != spawn) {
-    host_spawn = opal_pmix.spawn;
-    opal_pmix.spawn = spawn;
-  }
   return OMPI_SUCCESS;
 }
 
@@ -75,8 +52,22 @@ static int query(ompi_win_t* window, void** base, size_t size, int unit, MPI_Com
 static int create(ompi_win_t* window, void** base, size_t size, int unit, MPI_Comm communicator,
                   opal_info_t* info, int flavor, int* model) {
   *model = MPI_WIN_UNIFIED;
+#if OMPI_MAJOR_VERSION < 5
   /* An MPI_Info begins with its opal_info_t. */
   return farside_osc_create(window, base, size, unit, communicator, (MPI_Info)info, flavor);
+#else
+  /* This is the window's own copy, and no MPI_Info stands behind it. Hints may be ignored, so a
+   * rank without the memory for them still joins the others. */
+  MPI_Info hints = ompi_info_allocate();
+  if (hints == NULL) {
+    return farside_osc_create(window, base, size, unit, communicator, MPI_INFO_NULL, flavor);
+  }
+  opal_info_t* copy = &hints->super;
+  opal_info_dup(info, &copy);
+  const int code = farside_osc_create(window, base, size, unit, communicator, hints, flavor);
+  ompi_info_free(&hints);
+  return code;
+#endif
 }
 
 static int finalize(void) {
@@ -114,6 +105,8 @@ void farside_osc_clear_info(MPI_Win window) {
   window->super.s_info = OBJ_NEW(opal_info_t);
 }
 
+#if OMPI_MAJOR_VERSION < 5
+
 static char* hint_changed(opal_infosubscriber_t* window, char* key, char* value) {
   return (char*)farside_osc_set_hint((MPI_Win)window, key, value);
 }
@@ -126,3 +119,15 @@ void farside_osc_publish_hint(MPI_Win window, const char* key, const char* value
     opal_info_set(window->super.s_info, key, value);
   }
 }
+
+#else
+
+static const char* hint_changed(opal_infosubscriber_t* window, const char* key, const char* value) {
+  return farside_osc_set_hint((MPI_Win)window, key, value);
+}
+
+void farside_osc_publish_hint(MPI_Win window, const char* key, const char* value) {
+  opal_infosubscribe_subscribe(&window->super, key, value, hint_changed);
+}
+
+#endif

@@ -1,7 +1,7 @@
 #ifndef FARSIDE_MPI_OSC_GLUE_H
 #define FARSIDE_MPI_OSC_GLUE_H
 
-/* Between component.c, which has what needs Open MPI's C-only headers, and module.cpp. */
+/* Between the C files, which have what needs Open MPI's C-only headers, and the C++ files. */
 
 #include <mpi.h>
 
@@ -14,6 +14,9 @@ void farside_osc_set_module(MPI_Win window, void* module);
 void farside_osc_clear_info(MPI_Win window);
 /* Has the window report `value` for `key`, and call farside_osc_set_hint when that is set. */
 void farside_osc_publish_hint(MPI_Win window, const char* key, const char* value);
+
+/* In children_4.c or children_5.c, by Open MPI's release. The first is called in MPI_Init. */
+void farside_osc_start_inheritance(void);
 /* Gives NAME=VALUE to a child that is about to be spawned, unless the program has set NAME for it.
  */
 void farside_osc_add_variable(void* child, const char* variable);
