@@ -1,5 +1,4 @@
-has_internals = mpi_kind == 'openmpi' and mpi_version.startswith('4.1.') and cc.has_header(
-  'ompi/win/win.h', prefix: '#include "ompi_config.h"', args: mpi_compile_args)
+subdir('open_mpi')
 
 # MPI's semantics, of which each route gets a hidden copy.
 semantics_dep = declare_dependency(
@@ -23,6 +22,7 @@ semantics_dep = declare_dependency(
     'window/window.cpp',
     include_directories: [public_include, private_include],
     dependencies: mpi_dep,
+    c_args: internals_c_args,
     cpp_args: '-fno-plt',
     gnu_symbol_visibility: 'inlineshidden',
     pic: true),

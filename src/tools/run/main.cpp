@@ -94,7 +94,7 @@ void check_mpi(const Program& program) {
 void prepare_osc() {
   if (FARSIDE_HAS_OSC == 0) {
     fail(ErrorCode::unsupported, "this build, for ", mpi::built_for(), ", has no osc route, which ",
-         "needs the development headers of Open MPI 4.1; use --route pmpi");
+         "needs the development headers of Open MPI 4.1 or 5.0; use --route pmpi");
   }
   const fs::path component =
       find_own("mca_osc_farside.so", FARSIDE_LIBDIR "/farside", "../mpi/osc");
