@@ -11,8 +11,13 @@ static MPI_Comm spawn(char* program, const char* scene) {
   char* arguments[] = {"a child", NULL};
   MPI_Comm children = MPI_COMM_NULL;
   if (strcmp(scene, "several") == 0) {
-    MPI_Comm_spawn_multiple(2, (char*[]){program, program}, (char**[]){arguments, arguments},
-                            (int[]){1, 1}, (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0,
+#if OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0 && OMPI_RELEASE_VERSION == 7
+    const int commands = 1; /* with more, its mpirun crashes in PMIx, with or without farside */
+#else
+    const int commands = 2;
+#endif
+    MPI_Comm_spawn_multiple(commands, (char*[]){program, program}, (char**[]){arguments, arguments},
+                            (int[]){2 / commands, 1}, (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0,
                             MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
     return children;
   }
