@@ -84,8 +84,8 @@ find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t 
 #endif
 }
 
-/// Keeps this thread's later loads and stores behind its earlier loads, which is what makes a direct
-/// get complete. x86 does so by itself, but Arm may fetch a result after what follows it.
+/// Keeps this thread's later loads and stores behind its earlier loads, which makes a direct get
+/// complete. x86 does so by itself, but Arm may fetch a result after what follows it.
 [[gnu::always_inline]] inline void complete_loads() noexcept {
 #if !defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
   std::atomic_thread_fence(std::memory_order_acquire);
