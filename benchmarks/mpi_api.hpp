@@ -67,6 +67,13 @@ public:
     MpiWindow& window_;
   };
 
+  static void* allocate_memory(std::size_t bytes) {
+    void* memory = nullptr;
+    MPI_Alloc_mem(static_cast<MPI_Aint>(bytes), MPI_INFO_NULL, &memory);
+    return memory;
+  }
+  static void free_memory(void* memory) { MPI_Free_mem(memory); }
+
   /// Collective. A dynamic window has `words` attached.
   MpiWindow(World& /*world*/, std::size_t words, Memory memory) : memory_{memory} {
     const auto bytes = static_cast<MPI_Aint>(words * sizeof(Word));

@@ -71,6 +71,9 @@ public:
     farside::View<Word> view_;
   };
 
+  static void* allocate_memory(std::size_t bytes) { return farside::allocate_memory(bytes); }
+  static void free_memory(void* memory) { farside::free_memory(memory); }
+
   /// `world` is a NativeWorld: `native_suite` hands out the two together.
   NativeWindow(World& world, std::size_t words, Memory memory)
       : world_{static_cast<NativeWorld&>(world)} {

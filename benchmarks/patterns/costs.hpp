@@ -5,7 +5,9 @@
 #include "../footprint.hpp"
 #include "epochs.hpp"
 
+#include <array>
 #include <deque>
+#include <random>
 
 namespace bench {
 
@@ -35,6 +37,31 @@ template <class Window> Reading alloc_free(const Step& step) {
   });
   Window window{step.world, words_in(step.size), step.options.memory};
   return {{latency(timing)}, pass_on(step.world, window)};
+}
+
+/// A program that takes all its buffers from the library: it keeps 16, of any size up to
+/// `step.size`, and again and again frees the oldest and fills a new one.
+template <class Window> Reading alloc_mem(const Step& step) {
+  std::array<std::span<std::byte>, 16> live;
+  std::minstd_rand sizes; // NOLINT(cert-msc*): every contender gets the same
+  bool valid = true;
+  const auto release = [&](std::span<std::byte> buffer) {
+    if (!buffer.empty()) {
+      valid = valid && buffer.front() == buffer.back();
+      Window::free_memory(buffer.data());
+    }
+  };
+  const Timing timing = measure(step, [&](Word first, Word end) {
+    for (auto round = static_cast<std::size_t>(first); first != end; ++first, ++round) {
+      std::span<std::byte>& buffer = live.at(round % live.size());
+      release(buffer);
+      const std::size_t bytes = 1 + sizes() % step.size;
+      buffer = {static_cast<std::byte*>(Window::allocate_memory(bytes)), bytes};
+      std::fill(buffer.begin(), buffer.end(), static_cast<std::byte>(round));
+    }
+  });
+  std::for_each(live.begin(), live.end(), release);
+  return {{latency(timing)}, valid};
 }
 
 /// From the end of MPI_Init until every rank has completed a put in a first, small window.

@@ -159,6 +159,10 @@ template <class Window> Reading put_bibw(const Step& step) {
                       2 * step.size * burst_of(step));
 }
 
+template <class Window> Reading exchange(const Step& step) {
+  return as_latency(put_bursts<Window>(step, both_ways(step.world), 1));
+}
+
 template <class Window, bool adding> Reading scattered(const Step& step) {
   const std::size_t count = step.options.burst.value_or(4096);
   if (!adding && count > usual_words) {

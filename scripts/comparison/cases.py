@@ -47,18 +47,23 @@ _PATTERNS = (
     ("scattered-put", "scattered puts, each", "scattered_put", _BOTH),
     ("scattered-add", "scattered adds, each", "scattered_acc", _BOTH),
     ("put-1m", "put 1 MiB, flush", "put_latency -m 1M:1M", _BOTH),
+    ("get-1m", "get 1 MiB, flush", "get_latency -m 1M:1M", _BOTH),
     ("add-1m", "accumulate 1 MiB, flush", "acc_latency -m 1M:1M", _BOTH),
     ("strided", "strided put, flush", "strided_put", _BOTH),
     ("lock", "lock, put, unlock", "put_latency -m 8:8 -s lock", _BOTH),
     ("deferred-lock", "deferred lock, put, unlock", "put_latency -m 8:8 -s deferred_lock", _FAR),
     ("fence", "put, fence", "put_latency -m 8:8 -s fence", _BOTH),
+    ("pipeline", "start, put, complete in a pipeline", "put_latency -m 8:8 -s pscw", _BOTH),
     ("allocate", "allocate and free", "alloc_free", _BOTH),
+    ("alloc-mem", "MPI_Alloc_mem, fill and free", "alloc_mem", _NEAR),
     ("ping-pong", "hand-over with a flag or signal", "flag_pingpong", _BOTH),
     ("hot-word", "fetch-add by both ranks on one word", "hot_word", _NEAR),
     ("busy-target", "fetch-add on a computing target", "busy_target", _FAR),
     ("swap", "compare-and-swap, flush", "cas_latency", _BOTH),
     ("malloc-put", "put on malloc memory", "put_latency -m 8:8 -w create", _NEAR),
     ("malloc-add", "fetch-add on malloc memory", "fop_latency -w create", _NEAR),
+    ("exchange-64k", "both put 64 KiB, MPI_Alloc_mem", "exchange -m 64k:64k -w alloc_mem", _NEAR),
+    ("exchange-1m", "both put 1 MiB, MPI_Alloc_mem", "exchange -m 1M:1M -w alloc_mem", _NEAR),
 )
 
 TEAM_SIZES = (2, 4, 8, 16, 32, 64)

@@ -25,8 +25,10 @@ using Range = RangeAllocator::Range;
 
 /// Memory is reserved and given back in blocks, so most small allocations make no system call.
 constexpr std::size_t block_bytes = std::size_t{64} << 10;
-/// Freed blocks that stay reserved, for a program that allocates and frees a buffer in a loop.
-constexpr std::size_t most_idle_blocks = 64;
+/// Freed blocks stay reserved, for a program that allocates and frees buffers in a loop: as many as
+/// are in use, within these bounds. A fresh block costs a fault and a clearing for each page.
+constexpr std::size_t least_idle_limit = 64;
+constexpr std::size_t most_idle_blocks = 1024;
 constexpr std::size_t least_chunk = std::size_t{32} << 20;
 /// Under `ulimit -f` memory is spread over several files, and each takes a descriptor.
 constexpr std::ptrdiff_t most_files = 64;
@@ -80,9 +82,11 @@ public:
         throw;
       }
     }
+    const Range blocks = blocks_only_of({*address, bytes});
     ++allocations_;
+    used_blocks_ += blocks.bytes / block_bytes;
     try {
-      reserve_blocks(blocks_only_of({*address, bytes}));
+      reserve_blocks(blocks);
     } catch (...) {
       free(*address, /*keep_idle=*/false);
       throw;
@@ -99,10 +103,14 @@ public:
     const Range blocks = blocks_only_of(*allocation);
     addresses_.free(address);
     --allocations_;
-    if (keep_idle && blocks.bytes <= most_idle_blocks * block_bytes) {
+    used_blocks_ -= blocks.bytes / block_bytes;
+    const std::size_t limit = std::clamp(used_blocks_, least_idle_limit, most_idle_blocks);
+    if (keep_idle && blocks.bytes <= limit * block_bytes) {
+      keep_idle_at_most(limit - blocks.bytes / block_bytes);
       make_idle(blocks);
     } else {
       discard_blocks(blocks);
+      keep_idle_at_most(limit);
     }
     drop_if_unused(*chunk_at(address));
     return true;
@@ -231,9 +239,11 @@ private:
 
   /// Returns how many of `blocks` were idle.
   std::size_t forget_idle(Range blocks) noexcept {
-    return std::erase_if(idle_, [blocks](std::uintptr_t block) {
-      return block >= blocks.offset && block < blocks.end();
-    });
+    const auto first = std::lower_bound(idle_.begin(), idle_.end(), blocks.offset);
+    const auto end = std::lower_bound(first, idle_.end(), blocks.end());
+    const auto count = static_cast<std::size_t>(end - first);
+    idle_.erase(first, end);
+    return count;
   }
 
   void reserve_blocks(Range blocks) {
@@ -252,23 +262,35 @@ private:
     }
   }
 
-  void make_idle(Range blocks) noexcept {
-    while (idle_.size() + blocks.bytes / block_bytes > most_idle_blocks) {
-      discard_blocks({*std::max_element(idle_.begin(), idle_.end()), block_bytes});
+  /// Discards the highest, neighbours by one call.
+  void keep_idle_at_most(std::size_t limit) noexcept {
+    while (idle_.size() > limit) {
+      std::size_t first = idle_.size() - 1;
+      while (first > limit && idle_[first - 1] + block_bytes == idle_[first]) {
+        --first;
+      }
+      discard_blocks({idle_[first], (idle_.size() - first) * block_bytes});
     }
+  }
+
+  void make_idle(Range blocks) noexcept {
+    auto place = idle_.insert(std::lower_bound(idle_.begin(), idle_.end(), blocks.offset),
+                              blocks.bytes / block_bytes, 0);
     for (std::uint64_t address = blocks.offset; address < blocks.end(); address += block_bytes) {
-      idle_.push_back(address);
+      *place++ = address;
     }
   }
 
   Kind kind_;
   Descriptor file_;
   std::size_t allocations_ = 0;
+  std::size_t used_blocks_ = 0;
   std::size_t file_bytes_ = 0;
   RangeAllocator offsets_;   ///< of the chunks in the file
   RangeAllocator addresses_; ///< of the allocations in the chunks
   std::map<std::uintptr_t, Chunk> chunks_;
-  std::vector<std::uintptr_t> idle_; ///< never past its capacity, so that freeing allocates nothing
+  /// In order, and never past its capacity, so that freeing allocates nothing.
+  std::vector<std::uintptr_t> idle_;
 };
 
 /// All of a process's arenas. There is just one, except under `ulimit -f` and in a forked child.

@@ -54,6 +54,11 @@ void Courier::send(int rank, Tag tag, ByteSpan letter) const {
   });
 }
 
+bool Courier::has_letter(int rank, Tag tag) const {
+  return engine_.server().mailbox().has(
+      {group_, static_cast<std::uint64_t>(tag), roster_.peer(rank).id});
+}
+
 std::optional<Bytes> Courier::try_receive(int rank, Tag tag) const {
   return engine_.server().mailbox().take(
       {group_, static_cast<std::uint64_t>(tag), roster_.peer(rank).id});

@@ -74,6 +74,7 @@ public:
   /// Under the first worker's lock, from code that will poll again.
   transport::Stream& send_locked(int rank, Tag tag, ByteSpan letter) const;
 
+  [[nodiscard]] bool has_letter(int rank, Tag tag) const;
   [[nodiscard]] std::optional<Bytes> try_receive(int rank, Tag tag) const;
   /// Nothing if the rank is lost. Throws the subject's interruption.
   /// For a stall report, `awaited` can say more than the rank.

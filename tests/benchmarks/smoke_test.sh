@@ -24,7 +24,7 @@ add 16 many_windows many_regions many_pending many_blocks -m 2:20
 add 2 message_rate
 add 2 message_rate --shared-context
 add 1 busy_target
-add 2 alloc_free idle_flush --slices 3
+add 3 alloc_free alloc_mem idle_flush --slices 3
 add 4 flag_pingpong -m 16:128
 [[ $api == mpi ]] || add 4 signal_pingpong -m 16:128
 add 9 histogram gather tickets -m 3000:3000
@@ -37,7 +37,7 @@ fi
 add 8 bare_{store,load,load_chain,fetch_add,copy,add,resident} tcp_round_trip
 add 12 {put,get,acc,get_acc}_latency -m 64k:256k
 add 10 put_latency get_latency -m 1:16
-transfers=({put,get,acc,get_acc,fop,cas}_latency get_chain put_bw get_bw put_bibw
+transfers=({put,get,acc,get_acc,fop,cas}_latency get_chain put_bw get_bw put_bibw exchange
   scattered_put scattered_acc strided_put hot_word)
 for option in '-s '{flush,flush_local,lock,deferred_lock,lock_all,fence,pscw} \
   '-w '{create,alloc_mem,dynamic}; do

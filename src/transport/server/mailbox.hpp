@@ -31,6 +31,10 @@ public:
     persist([&] { return letters_.emplace(label, Bytes{}); })->second = std::move(letter);
   }
 
+  [[nodiscard]] bool has(const Label& label) {
+    const std::scoped_lock guard{lock_};
+    return letters_.contains(label);
+  }
   std::optional<Bytes> take(const Label& label) { return take_between(label, label); }
   std::optional<Bytes> take_any(std::uint64_t group, std::uint64_t tag) {
     return take_between({group, tag, 0}, {group, tag, UINT64_MAX});

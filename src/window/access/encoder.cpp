@@ -28,8 +28,9 @@ Verb verb_of(Action action) noexcept {
 
 bool Encoder::add() {
   const std::size_t bytes = transfer_.bytes;
-  // A fetch that opens a batch is most often alone in it, and then a plain command is quicker.
-  if (plan_ == Plan::word && (!transfer_.has_result() || stream_.has_open_batch())) {
+  // A word that opens a batch is most often alone in it. A plain command is then quicker, and
+  // short enough for a message in shared memory to fit one cache line.
+  if (plan_ == Plan::word && stream_.has_open_batch()) {
     stream_.append_word(window_, transfer_.word_kind(),
                         {static_cast<std::uint64_t>(transfer_.offset), transfer_.source,
                          transfer_.result, transfer_.expected});

@@ -112,6 +112,8 @@ public:
   void settle_natives(int rank, const char* call);
   /// Has the open batch to `rank` ask for its acknowledgement, without sending it yet.
   void prepare_flush(int rank);
+  /// Whether batches to `rank` are unacknowledged, and no result is due that would bring a reply.
+  [[nodiscard]] bool lacks_only_acknowledgement(int rank);
   /// Sends the open batches of its context. Never waits.
   void send_open();
   /// Sends the batches that were open at the last call too. Never waits.

@@ -122,6 +122,14 @@ void Port::prepare_flush(int rank) {
   }
 }
 
+bool Port::lacks_only_acknowledgement(int rank) {
+  const Guard guard{worker().lock};
+  const Target* const dirty = targets_.find_dirty(rank);
+  return dirty != nullptr &&
+         dirty->stream->has_reached({.results = dirty->issued.results}, Completion::local) &&
+         !dirty->stream->has_reached({.batches = dirty->issued.batches}, Completion::remote);
+}
+
 void Port::send_open() {
   parts_.health.check_usable();
   const Guard guard{worker().lock};

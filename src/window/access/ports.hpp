@@ -19,7 +19,7 @@ public:
   Port& of(transport::Worker& worker);
 
   /// Completes every context's operations to `rank`, or to all.
-  void complete(int rank, const char* call);
+  void complete(int rank, const char* call, Completion completion = Completion::remote);
   void complete_all(const char* call);
   /// Returns once a letter or question to `rank` would be applied after all operations so far.
   void prepare_to_follow(int rank, const char* call);
