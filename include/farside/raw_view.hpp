@@ -97,6 +97,7 @@ public:
   /// The same for every rank, and for this thread's plain stores. But a later get or load may still
   /// overtake them, which spares the direct path a wait for its stores.
   [[gnu::always_inline]] void order_writes() const {
+    note_stores(); // for an update that turns out to be only a load
     if (is_quiet()) [[likely]] {
       detail::order_direct_writes();
     } else {

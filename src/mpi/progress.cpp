@@ -113,9 +113,8 @@ void progress_host(void* /*argument*/) {
 __thread int calls_until_progress __attribute__((tls_model("initial-exec"))) = 0;
 
 void couple_progress(const Runtime& runtime, int thread_level) {
-  if (thread_level < MPI_THREAD_SERIALIZED) {
-    mpi_thread = std::this_thread::get_id();
-  }
+  mpi_thread =
+      thread_level < MPI_THREAD_SERIALIZED ? std::this_thread::get_id() : std::thread::id{};
   coupled.store(&runtime, std::memory_order_release);
   try {
     install_host_hook();

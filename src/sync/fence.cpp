@@ -61,7 +61,7 @@ void fence(detail::Ports& ports, team::Barrier& barrier) {
     errors.run([&] { ports.complete_all("fence"); });
   }
   meet(ports, barrier, "fence", errors);
-  if (rides && !port.is_calm()) {
+  if (rides) {
     errors.run([&] { ports.complete_all("fence"); });
   }
   if (errors.any() && health.is_revoked()) {

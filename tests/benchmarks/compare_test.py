@@ -122,7 +122,7 @@ class Files(unittest.TestCase):
         daemons = self.folder / "daemons"
         mpi = SimpleNamespace(
             launcher=lambda setup: (["sh", "-c", FAKE_BENCH], {"DAEMONS": str(daemons)}))
-        build = SimpleNamespace(plain_bench=lambda mpi: "bench")
+        build = SimpleNamespace(plain_bench=lambda mpi, api: "bench")
         cases = [find_case("one-host", name) for name in ("put", "get", "lock", "fence", "swap")]
         samples = Samples()
         with contextlib.redirect_stdout(io.StringIO()):

@@ -7,8 +7,10 @@
 #include <farside/memory.hpp>
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 
 namespace farside::test {
@@ -96,6 +98,28 @@ TEST(Arena, SmallAllocationsSharePagesAndOneDescriptor) {
   EXPECT_EQ(open_descriptors(), descriptors);
   std::for_each(all.begin(), all.end(), free_memory);
   EXPECT_LE(committed(file), 4 * mebibyte);
+}
+
+TEST(Arena, BuffersThatComeAndGoReuseTheirPages) {
+  std::mt19937 random{3};
+  std::vector<void*> live(16);
+  const auto pages_touched_first = [&] {
+    rusage before{};
+    rusage after{};
+    getrusage(RUSAGE_THREAD, &before);
+    for (std::size_t round = 0; round < 200; ++round) {
+      const std::size_t bytes = 1 + random() % (2 * mebibyte);
+      void*& buffer = live[round % live.size()];
+      free_memory(buffer);
+      buffer = std::memset(allocate_memory(bytes), 1, bytes);
+    }
+    getrusage(RUSAGE_THREAD, &after);
+    return after.ru_minflt - before.ru_minflt;
+  };
+  pages_touched_first();
+  EXPECT_LT(pages_touched_first(), 2500); // of some 50,000 that are filled
+  std::for_each(live.begin(), live.end(), free_memory);
+  EXPECT_LE(committed(arena_file()), 4 * mebibyte);
 }
 
 TEST(Arena, RandomUseIsReservedAlignedDisjointAndGivenBack) {

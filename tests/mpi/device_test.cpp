@@ -75,6 +75,21 @@ TEST(DeviceWindow, ThatOneRankDeclaresIsLeftToTheHost) {
   }
 }
 
+TEST(DeviceWindow, DoesNotHideAnotherRanksError) {
+  MPI_Comm communicator = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &communicator);
+  MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
+  Word word = 0;
+  MPI_Win window = MPI_WIN_NULL;
+  const bool is_first = my_rank() == 0;
+  int error_class = MPI_SUCCESS;
+  MPI_Error_class(MPI_Win_create(is_first ? device_memory() : &word, is_first ? 8 : -1, 8,
+                                 MPI_INFO_NULL, communicator, &window),
+                  &error_class);
+  EXPECT_EQ(error_class, MPI_ERR_SIZE);
+  MPI_Comm_free(&communicator);
+}
+
 TEST(DeviceWindowByOsc, IsANamedErrorOnEveryRank) {
   MPI_Comm communicator = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator);

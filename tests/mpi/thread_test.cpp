@@ -106,6 +106,55 @@ TEST(Threads, AccumulatesKeepTheirOrderAndEveryFlushCoversAllContexts) {
   }
 }
 
+/// Runs `work` on a thread with a further context: this one takes the default context first.
+void on_further_context(const std::function<void()>& work) {
+  const TestWindow other{Memory::malloced, 8};
+  const Word value = 1;
+  other.locked([&] { put(value, next_rank(), other); });
+  in_threads(1, [&](int /*thread*/) { work(); });
+}
+
+TEST(Threads, EveryEndOfAnEpochCompletesAFurtherContext) {
+  const TestWindow window{Memory::malloced, 8};
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Win_get_group(window, &all);
+  const auto start = [&] {
+    MPI_Win_post(all, 0, window);
+    MPI_Win_start(all, 0, window);
+  };
+  const auto complete = [&] {
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
+  };
+  const std::array<std::pair<std::function<void()>, std::function<void()>>, 3> epochs{
+      {{[&] { MPI_Win_lock_all(0, window); }, [&] { MPI_Win_unlock_all(window); }},
+       {start, complete},
+       {[&] { MPI_Win_fence(0, window); }, [&] { MPI_Win_fence(MPI_MODE_NOSUCCEED, window); }}}};
+  Word value = 0;
+  for (const auto& [begin, end] : epochs) {
+    ++value;
+    begin();
+    on_further_context([&] { put(value, next_rank(), window); });
+    end();
+    mpi_barrier();
+    EXPECT_EQ(window.local()[0], value);
+    mpi_barrier();
+  }
+  MPI_Group_free(&all);
+}
+
+TEST(Threads, AnUnlockReportsWhatAFurtherContextWasRefused) {
+  const TestWindow window{Memory::dynamic, 8};
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+  const Word value = 1;
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, my_rank(), 0, window);
+  on_further_context(
+      [&] { MPI_Put(&value, 1, MPI_INT64_T, my_rank(), 64, 1, MPI_INT64_T, window); });
+  int error_class = MPI_SUCCESS;
+  MPI_Error_class(MPI_Win_unlock(my_rank(), window), &error_class);
+  EXPECT_EQ(error_class, MPI_ERR_RMA_RANGE);
+}
+
 /// The TCP connections of this process that carry at least `bytes` during `work`.
 std::set<int> connections_used(std::size_t bytes, const std::function<void()>& work) {
   const auto bytes_sent = [] {

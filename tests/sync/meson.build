@@ -5,3 +5,12 @@ sync_tests = files('epoch_test.cpp', 'lock_all_test.cpp', 'lock_test.cpp', 'orde
 # The race that it looks for is a few instructions wide, so it is built as the library is.
 runs += [['visibility-shm', paths['shm'], 'ranks',
   ['-n', '2', executable('visibility_test', 'visibility_test.cpp', dependencies: runtime_dep)]]]
+
+# Under a sanitizer an epoch takes so long that no message is worth saving.
+if get_option('b_sanitize') == 'none'
+  pipeline_test = executable('pipeline_test', 'pipeline_test.cpp', kwargs: rank_program)
+  foreach name : ['ofi-batched', 'ucx-batched']
+    runs += name in paths ? [['pipeline-' + name, paths[name], 'ranks',
+      ['-n', '2', 'TEST_NODES=2', pipeline_test]]] : []
+  endforeach
+endif

@@ -11,7 +11,8 @@ namespace {
 
 using Put = std::function<void(const Window<Word>&, const Word&)>;
 
-long long rounds_in_which_both_missed(const Put& completed_put) {
+/// With `by_update`, a rank looks by an atomic that changes nothing, and else by a load.
+long long rounds_in_which_both_missed(const Put& completed_put, bool by_update = false) {
   constexpr Word rounds = 60'000;
   const auto window = Window<Word>::allocate(world(), 1);
   const auto steps = Window<Word>::allocate_shared(world(), 8 + rounds);
@@ -29,7 +30,9 @@ long long rounds_in_which_both_missed(const Put& completed_put) {
       std::atomic_signal_fence(std::memory_order_seq_cst);
     }
     completed_put(window, round);
-    mine[8 + round] = watched.load(std::memory_order_relaxed) < round ? 1 : 0;
+    const Word seen = by_update ? window.fetch(max, 0, {next_rank(), 0})
+                                : watched.load(std::memory_order_relaxed);
+    mine[8 + round] = seen < round ? 1 : 0;
   }
   steps.fence();
   long long both = 0;
@@ -63,6 +66,14 @@ TEST(Visibility, FollowsFromEveryKindOfCompletion) {
   for (const auto& [name, put] : ways) {
     EXPECT_EQ(rounds_in_which_both_missed(put), 0) << name;
   }
+}
+
+TEST(Visibility, OfOrderedWritesComesBeforeAnUpdateThatChangesNothing) {
+  const Put ordered_put = [](const Window<Word>& window, const Word& value) {
+    window.put(value, {my_rank(), 0});
+    window.order_writes();
+  };
+  EXPECT_EQ(rounds_in_which_both_missed(ordered_put, true), 0);
 }
 
 } // namespace

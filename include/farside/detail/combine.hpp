@@ -52,7 +52,14 @@ template <class T, Op op> [[gnu::always_inline]] inline T combine(T a, T b) noex
 template <class Word, class Next>
 [[gnu::always_inline]] inline Word update_word(std::atomic_ref<Word> word, Next next) noexcept {
   Word old = word.load();
-  for (Word wanted = next(old); wanted != old && !word.compare_exchange_weak(old, wanted);) {
+  Word wanted = next(old);
+  if (wanted == old && has_unfenced_stores) [[unlikely]] { // a mere load could pass them
+    has_unfenced_stores = false;
+    full_fence();
+    old = word.load();
+    wanted = next(old);
+  }
+  while (wanted != old && !word.compare_exchange_weak(old, wanted)) {
     wanted = next(old);
   }
   return old;

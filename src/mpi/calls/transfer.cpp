@@ -132,6 +132,7 @@ bool admit(Window& window, int rank) {
 
 void finish(Completer completer) {
   if (completer.request != nullptr) {
+    detail::complete_loads(); // the wait for this request will not
     *completer.request = finished_request();
   }
 }

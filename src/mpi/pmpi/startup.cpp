@@ -98,7 +98,8 @@ private:
 
 /// What keeps MPI running. The drop-in ends with the last of them.
 struct Holders {
-  std::mutex mutex;
+  /// Held while the drop-in ends, which may bring the host to call `end_unless_held` again.
+  std::recursive_mutex mutex;
   bool world = false;
   int sessions = 0;
   bool has_begun = false; ///< and the drop-in has not ended since
@@ -129,9 +130,8 @@ template <class Init> int start_mpi(Init init) {
 }
 
 void end_unless_held() noexcept {
-  std::unique_lock lock{holders.mutex};
+  const std::lock_guard lock{holders.mutex};
   if (!holders.any() && std::exchange(holders.has_begun, false)) {
-    lock.unlock();
     announce_finalize();
     end_session();
     close_shells();
@@ -209,12 +209,11 @@ FARSIDE_MPI(Init_thread)(int* argc, char*** argv, int required, int* provided) {
 FARSIDE_MPI(Finalize)() {
   std::unique_lock lock{holders.mutex};
   holders.world = false;
-  const bool is_last = !holders.any();
-  lock.unlock();
-  if (is_last) {
+  if (!holders.any()) {
     announce_finalize();
     close_shells(); // MPICH runs no callback while a session of ours is open
   }
+  lock.unlock();
   return FARSIDE_HOST(PMPI_Finalize)();
 }
 

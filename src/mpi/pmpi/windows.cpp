@@ -8,6 +8,7 @@
 #include "mpi/pmpi/export.hpp"
 #include "mpi/pmpi/light_shells.hpp"
 #include "mpi/pmpi/shells.hpp"
+#include "mpi/session.hpp"
 
 #include <farside/memory.hpp>
 
@@ -99,6 +100,12 @@ int create(const char* call, Attributes wanted, MPI_Info info, MPI_Comm communic
       if (failure.error_class() != device_window_class) {
         throw;
       }
+      if (const RankFailure unable =
+              first_failure(communicator, wanted.host_can_take ? MPI_SUCCESS : device_window_class);
+          unable.error_class != MPI_SUCCESS) {
+        refuse(device_window_class, failure.what(), "; the host MPI cannot take it, since rank ",
+               unable.rank, " found no GPU in MPI_Init");
+      }
       is_for_host = true;
       FirstError{}.run([&] { leave_to_host(call, communicator, failure.what()); });
     } catch (...) {
@@ -106,7 +113,15 @@ int create(const char* call, Attributes wanted, MPI_Info info, MPI_Comm communic
       throw;
     }
   });
-  return is_for_host ? by_host() : code;
+  if (!is_for_host) {
+    return code;
+  }
+  const int host_code = by_host();
+  if (host_code == MPI_SUCCESS) { // the handle may have been that of a shell
+    plain_windows.erase(*handle, nullptr);
+    windows.erase(*handle, nullptr);
+  }
+  return host_code;
 }
 
 int free_window(MPI_Win* handle) {

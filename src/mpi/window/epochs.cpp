@@ -1,5 +1,6 @@
 #include "mpi/window/epochs.hpp"
 
+#include "core/first_error.hpp"
 #include "mpi/failure.hpp"
 
 #include <memory>
@@ -156,7 +157,13 @@ void Epochs::unlock(int rank) {
   if (held != Target::locked) {
     views_.flush(rank, Completion::remote);
   } else if (access_.load(relaxed) != Access::locked_each) {
-    window_.unlock(rank);
+    FirstError errors;
+    if (views_.is_spread() && window_.path(rank) == Path::direct) {
+      // The native unlock of such a rank asks only the default context what has been refused.
+      errors.run([&] { views_.flush(rank, Completion::remote); });
+    }
+    errors.run([&] { window_.unlock(rank); });
+    errors.rethrow();
   } else {
     locked_singly_.push_back(rank);
     views_.flush(rank, Completion::remote);

@@ -72,6 +72,11 @@ void Views::forget_choices() noexcept {
   }
 }
 
+void Views::close() noexcept {
+  made_ = 0;
+  choices_.clear();
+}
+
 void Views::flush(int rank, Completion completion) const {
   const RawView& used =
       view(is_spread() ? choices_[index(rank)].load(std::memory_order_acquire) : none);

@@ -49,6 +49,9 @@ public:
     }
   }
 
+  /// Once the window is freed: it carries everything itself again, and so refuses it.
+  void close() noexcept;
+
 private:
   /// One more than a context's number, of which 0 is the default context's.
   using Choice = std::uint8_t;

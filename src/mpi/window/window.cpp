@@ -114,8 +114,14 @@ Window& Window::create(const Attributes& wanted, MPI_Info info, MPI_Comm communi
       throw;
     }
     // Every rank has this error, but only the one at fault knows which MPI class it has.
-    if (const int error_class = first_failure(communicator, my_class).error_class;
-        error_class != MPI_SUCCESS) {
+    // Device memory comes last, since the host gets only a window that is right on all ranks.
+    int error_class =
+        first_failure(communicator, my_class == device_window_class ? MPI_SUCCESS : my_class)
+            .error_class;
+    if (error_class == MPI_SUCCESS) {
+      error_class = first_failure(communicator, my_class).error_class;
+    }
+    if (error_class != MPI_SUCCESS) {
       throw Failure{error_class, error.what()};
     }
     if (wanted.flavor == MPI_WIN_FLAVOR_SHARED && team.node_count() > 1) {
@@ -200,6 +206,7 @@ void Window::free() {
   FirstError errors;
   errors.run([this] { epochs_.abandon(); });
   errors.run([this] { native_.free(); });
+  views_.close();
   errors.rethrow();
 }
 

@@ -94,6 +94,9 @@ void put_near_or_far(void* dest, const void* source, std::size_t bytes, int pe,
       !Neighbor<Word>{dest, pe, call}.try_put(detail::load_word<Word>(source))) {
     put_bytes<blocks>(dest, source, bytes, pe, call);
   }
+  if constexpr (blocks) {
+    detail::complete_loads(); // of the source
+  }
 }
 template <bool blocks>
 void get_near_or_far(void* dest, const void* source, std::size_t bytes, int pe,
@@ -101,6 +104,8 @@ void get_near_or_far(void* dest, const void* source, std::size_t bytes, int pe,
   using Word = std::uint64_t;
   if (bytes != sizeof(Word) || dest == nullptr || !Neighbor<Word>{source, pe, call}.try_get(dest)) {
     get_bytes<blocks>(dest, source, bytes, pe, call);
+  } else if constexpr (blocks) {
+    detail::complete_loads();
   }
 }
 
@@ -237,8 +242,11 @@ template <class Word>
 template <class Word>
 [[gnu::flatten]] Word get_word(const void* source, int pe, Call call) noexcept {
   Word value = 0;
-  return Neighbor<Word>{source, pe, call}.try_get(&value) ? value
-                                                          : get_far_word<Word>(source, pe, call);
+  if (!Neighbor<Word>{source, pe, call}.try_get(&value)) {
+    return get_far_word<Word>(source, pe, call);
+  }
+  detail::complete_loads();
+  return value;
 }
 
 template void put_word(void*, std::uint8_t, int, Call) noexcept;

@@ -163,7 +163,7 @@ private:
     }
   }
   void await_acknowledgements();
-  void exchange_goodbyes();
+  void exchange_goodbyes(std::chrono::steady_clock::duration limit);
   Inquiries::Actions inquiry_actions();
   void start_watchdog(const std::function<void()>& tick);
   Peer* find(std::uint64_t id) noexcept;

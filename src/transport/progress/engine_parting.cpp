@@ -9,6 +9,8 @@ namespace {
 /// A peer that can be reached, and has not taken our last messages by then, is not polling. So it
 /// waits for none of them, and may itself be waiting for this process to go on.
 constexpr std::chrono::seconds idle_peer_limit{5};
+/// Even if the acknowledgements have taken all of that.
+constexpr std::chrono::milliseconds least_for_goodbyes{500};
 /// For the acknowledgement of a peer that lives behind a firewall which refuses connections.
 constexpr std::chrono::milliseconds refusing_peer_limit{100};
 
@@ -32,8 +34,10 @@ bool awaits_acknowledgement(const Stream& stream) noexcept {
 } // namespace
 
 void Engine::drain() noexcept try {
+  const auto start = Wait::Clock::now();
   await_acknowledgements();
-  exchange_goodbyes();
+  exchange_goodbyes(std::max<Wait::Clock::duration>(idle_peer_limit - (Wait::Clock::now() - start),
+                                                    least_for_goodbyes));
 } catch (const std::exception& error) {
   std::string message;
   note_failure(message, "while sending the last messages: ", error.what());
@@ -68,7 +72,7 @@ void Engine::await_acknowledgements() {
 // A peer may still ask for an acknowledgement of its own, and libfabric 1.17 crashes on verbs if a
 // message reaches an endpoint that is closing. Only peers that this rank has exchanged messages
 // with take part: any other does not know that it should wait, and may be closing already.
-void Engine::exchange_goodbyes() {
+void Engine::exchange_goodbyes(std::chrono::steady_clock::duration limit) {
   Wait wait{*this, first_};
   const auto all_have_answered = [&] {
     const std::scoped_lock lock{first_.lock};
@@ -84,8 +88,11 @@ void Engine::exchange_goodbyes() {
           !may_need_more(peer, wait.elapsed())) {
         return;
       }
-      lane->say_goodbye(route, peer.token);
-      if (!route.has_heard_goodbye || route.unfinished != 0) {
+      const bool has_answered = lane->has_heard_goodbye(peer.token);
+      if (!has_answered) {
+        lane->say_goodbye(route, peer.token);
+      }
+      if (!has_answered || route.unfinished != 0) {
         wait.depend_on(peer);
         answered = false;
       }
@@ -104,7 +111,7 @@ void Engine::exchange_goodbyes() {
     });
     return answered;
   };
-  while (!persist(all_have_answered) && wait.elapsed() <= idle_peer_limit) {
+  while (!persist(all_have_answered) && wait.elapsed() <= limit) {
     persist([&] { wait.step(); });
   }
 }

@@ -131,7 +131,6 @@ void Lane::say_goodbye(Route& route, std::uint64_t token) {
   if (route.parted_from != token) {
     enqueue_signed(route, {token, 0, 0, is_goodbye, 0});
     route.parted_from = token;
-    route.has_heard_goodbye = false;
   }
 }
 
@@ -163,7 +162,7 @@ bool Lane::receive_aside(const wire::Header& header, ByteSpan body) {
   const auto sender = detail::load_word<std::uint64_t>(body.data());
   if (header.flags == is_goodbye) {
     say_goodbye(route, sender);
-    route.has_heard_goodbye = true;
+    persist([&] { departed_.insert(sender); });
   } else if (route.unfinished < crowded_route) {
     Parcel& parcel = outbox_.take();
     new (parcel.data())

@@ -9,6 +9,7 @@
 #include <memory>
 #include <memory_resource>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -88,6 +89,9 @@ public:
   /// Sends the last message that the process of `token` gets by `route`, unless it has had it. Its
   /// own goodbye answers that, and after both neither sends to an endpoint that is closing.
   void say_goodbye(Route& route, std::uint64_t token);
+  [[nodiscard]] bool has_heard_goodbye(std::uint64_t token) const {
+    return departed_.contains(token);
+  }
 
   void receive(ByteSpan message) noexcept override;
 
@@ -118,7 +122,8 @@ private:
   std::vector<Stream*> open_;
   std::vector<Stream*> feeding_;
   std::vector<Natives*> holding_;
-  std::uint64_t asides_ = 0; ///< pings, pongs and goodbyes
+  std::uint64_t asides_ = 0;                   ///< pings, pongs and goodbyes
+  std::unordered_set<std::uint64_t> departed_; ///< the tokens of those that have said goodbye
   std::uint64_t hails_answered_ = 0;
   std::uint64_t dropped_ = 0;
   bool alarm_ = false;

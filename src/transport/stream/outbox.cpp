@@ -121,7 +121,8 @@ void Outbox::abandon(Route& route, const std::string& why) noexcept {
 
 bool Outbox::is_idle() const noexcept {
   return in_use() == 0 || std::all_of(routes_.begin(), routes_.end(), [](const auto& entry) {
-           return entry.second.unfinished == 0 || !entry.second.failure.empty();
+           const Route& route = entry.second; // a goodbye is waited for by itself
+           return route.unfinished == 0 || !route.failure.empty() || route.parted_from != 0;
          });
 }
 

@@ -45,7 +45,6 @@ struct Route {
   /// The token of the process that has had our goodbye, and gets nothing more. A later one at the
   /// same address has another token.
   std::uint64_t parted_from = 0;
-  bool has_heard_goodbye = false;
   std::string failure; ///< not empty once it has failed, which is for good
 };
 

@@ -1,0 +1,1 @@
+"""The parts of scripts/curves. docs/curves.md describes the method."""
