@@ -154,10 +154,10 @@ protected:
       return false;
     }
     std::byte* const target = segment->base + at.offset;
-    return bytes == 8
-               ? detail::try_fetch<std::uint64_t>(*segment->locked, target, op, source, result)
-               : bytes == 4 &&
-                     detail::try_fetch<std::uint32_t>(*segment->locked, target, op, source, result);
+    return detail::with_word_of(
+        bytes, [&]<class Word>(Word) __attribute__((always_inline)) {
+          return detail::try_fetch<Word>(*segment->locked, target, op, source, result);
+        });
   }
 
   [[gnu::always_inline]] bool try_compare_swap(ElementType type, const void* expected,
@@ -169,10 +169,11 @@ protected:
       return false;
     }
     std::byte* const target = segment->base + at.offset;
-    return bytes == 8 ? detail::try_compare_swap<std::uint64_t>(*segment->locked, target, expected,
-                                                                desired, result)
-                      : bytes == 4 && detail::try_compare_swap<std::uint32_t>(
-                                          *segment->locked, target, expected, desired, result);
+    return detail::with_word_of(
+        bytes, [&]<class Word>(Word) __attribute__((always_inline)) {
+          return detail::try_compare_swap<Word>(*segment->locked, target, expected, desired,
+                                                result);
+        });
   }
 
   /// Like `issue_async`, but the request keeps `source` and `expected`, which are single values.

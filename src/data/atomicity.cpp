@@ -17,6 +17,7 @@ namespace {
 constexpr std::uint64_t stripe_bytes = std::uint64_t{32} << 10;
 /// Up to here, an update counts as single.
 constexpr std::uint64_t few_elements = 4;
+constexpr std::uint32_t full_credit = 2 * AtomicControl::credit_to_switch;
 /// Scattered elements that one announcement, or one hold of all stripes, covers.
 constexpr std::size_t elements_per_turn = 4096;
 
@@ -163,11 +164,35 @@ void copy_scattered(Action action, std::byte* base, const Scattered elements) no
 void AtomicDomain::update(std::byte* first, const Run& run, ElementType type, Op op,
                           const std::byte* source, std::byte* result) const noexcept {
   const std::size_t size = size_of(type);
-  if (run.bytes() != size || !is_word(first, size) || !while_lock_free(*control_, [&] {
-        element_kernels_for(type, op).atomically(first, source, result);
-      })) {
+  const bool is_done = run.bytes() != size
+                           ? try_short_bulk(first, run, size, type, op, source, result)
+                           : is_word(first, size) && while_lock_free(*control_, [&] {
+                               element_kernels_for(type, op).atomically(first, source, result);
+                             });
+  if (!is_done) {
     update_under_locks(first, run, type, op, source, result);
   }
+}
+
+[[gnu::always_inline]] inline bool AtomicDomain::try_short_bulk(std::byte* first, const Run& run,
+                                                                std::size_t size, ElementType type,
+                                                                Op op, const std::byte* source,
+                                                                std::byte* result) const noexcept {
+  const auto offset = static_cast<std::uint64_t>(run.offset);
+  if (run.count != 1 || run.length <= few_elements * size ||
+      run.length > stripe_bytes - offset % stripe_bytes || source == result ||
+      control_->credit.load(std::memory_order_relaxed) < full_credit) {
+    return false;
+  }
+  StripeGuard guard{*control_};
+  guard.cover(offset);
+  if (guard.is_alone()) {
+    if (result != nullptr) {
+      std::memmove(result, first, run.length);
+    }
+    kernel_for(type, op)(first, source, run.length >> std::countr_zero(size));
+  }
+  return guard.is_alone();
 }
 
 void AtomicDomain::update_under_locks(std::byte* first, const Run& run, ElementType type, Op op,
@@ -288,8 +313,8 @@ void AtomicDomain::compare_swap(std::byte* target, std::uint64_t offset, std::si
 
 void AtomicDomain::note_bulk(std::uint64_t elements) const noexcept {
   const std::uint32_t before = control_->credit.load(std::memory_order_relaxed);
-  const auto credit = static_cast<std::uint32_t>(
-      std::min(before + elements, std::uint64_t{2} * AtomicControl::credit_to_switch));
+  const auto credit =
+      static_cast<std::uint32_t>(std::min(before + elements, std::uint64_t{full_credit}));
   if (credit != before) {
     control_->credit.store(credit, std::memory_order_relaxed);
   }

@@ -74,6 +74,9 @@ public:
                bool is_bulk) const noexcept;
 
 private:
+  /// For consecutive elements within one stripe, of a segment that has seen only such work of late.
+  bool try_short_bulk(std::byte* first, const Run& run, std::size_t size, ElementType type, Op op,
+                      const std::byte* source, std::byte* result) const noexcept;
   void update_under_locks(std::byte* first, const Run& run, ElementType type, Op op,
                           const std::byte* source, std::byte* result) const noexcept;
   void update_scattered(std::byte* base, Scattered elements, ElementType type,

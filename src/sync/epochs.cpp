@@ -7,8 +7,37 @@ namespace farside::sync {
 using team::Tag;
 using Clock = Pipeline::Clock;
 
-void Epochs::begin(Group& group, std::span<const int> ranks, const char* call, const char* end) {
-  std::vector<int> sorted{ranks.begin(), ranks.end()};
+/// The group ends closed, whatever is thrown, unless `leave_open` is called.
+class Epochs::Claim {
+public:
+  using enum Group::State;
+
+  /// `other` is the call that should have come before this one.
+  Claim(const team::Courier& courier, Group& group, Group::State from, const char* call,
+        const char* other)
+      : state_{group.state} {
+    if (Group::State found = from;
+        !state_.compare_exchange_strong(found, claimed, std::memory_order_acquire)) {
+      fail(ErrorCode::synchronization, courier.describe(call),
+           found == claimed ? std::string{" meets another thread's call on the same epoch"}
+           : from == closed ? text(" follows a ", call, " with no ", other)
+                            : text(" follows no ", other));
+    }
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  ~Claim() { state_.store(end_, std::memory_order_release); }
+
+  void leave_open() noexcept { end_ = open; }
+
+private:
+  std::atomic<Group::State>& state_;
+  Group::State end_ = closed;
+};
+
+void Epochs::fill(Group& group, std::span<const int> ranks, const char* call) const {
+  std::vector<int>& sorted = group.ranks;
+  sorted.assign(ranks.begin(), ranks.end());
   std::sort(sorted.begin(), sorted.end());
   for (const int rank : sorted) {
     courier_.roster().check(rank);
@@ -16,26 +45,49 @@ void Epochs::begin(Group& group, std::span<const int> ranks, const char* call, c
   if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
     fail(ErrorCode::invalid_argument, courier_.describe(call), " names rank ", *twice, " twice");
   }
-  const std::scoped_lock lock{mutex_};
-  if (group) {
-    fail(ErrorCode::synchronization, courier_.describe(call), " follows a ", call, " with no ",
-         end);
-  }
-  group = std::move(sorted);
 }
 
-std::vector<int> Epochs::take(Group& group, const char* call, const char* beginning) {
-  const std::scoped_lock lock{mutex_};
-  if (!group) {
-    fail(ErrorCode::synchronization, courier_.describe(call), " follows no ", beginning);
+std::atomic<bool>* Epochs::flag_of(Notice notice, int partner, bool is_sent) const noexcept {
+  const team::Roster& roster = courier_.roster();
+  if (segments_.find(partner) == nullptr) {
+    return nullptr;
   }
-  return *std::exchange(group, std::nullopt);
+  const bool is_target = (notice == Notice::post) == is_sent;
+  const detail::Segment& target = *segments_.find(is_target ? roster.rank : partner);
+  const std::vector<int>& node = roster.node_ranks;
+  const std::size_t origin =
+      is_target ? static_cast<std::size_t>(std::ranges::lower_bound(node, partner) - node.begin())
+                : roster.node_index;
+  return target.is_mapped_by_all ? &target.exposed_to[origin] : nullptr;
 }
 
-void Epochs::receive_from_all(std::span<const int> ranks, Tag tag, const char* call) const {
+void Epochs::notify(Notice notice, int rank) const {
+  if (std::atomic<bool>* const flag = flag_of(notice, rank, true)) {
+    courier_.engine().show_order_with_server();
+    flag->store(notice == Notice::post, std::memory_order_release); // after the epoch's accesses
+  } else {
+    courier_.send(rank, notice == Notice::post ? Tag::post : Tag::complete);
+  }
+}
+
+bool Epochs::await(Notice notice, int rank, const char* call) const {
+  const std::atomic<bool>* const flag = flag_of(notice, rank, false);
+  if (flag == nullptr) {
+    return courier_.receive(rank, notice == Notice::post ? Tag::post : Tag::complete, call)
+        .has_value();
+  }
+  const auto has_come = [&] {
+    return flag->load(std::memory_order_acquire) == (notice == Notice::post);
+  };
+  const bool came = courier_.spin_briefly(has_come) || courier_.await(rank, call, has_come);
+  courier_.engine().show_order_with_server();
+  return came;
+}
+
+void Epochs::await_all(Notice notice, std::span<const int> ranks, const char* call) const {
   int lost = no_rank;
   for (const int rank : ranks) {
-    if (!courier_.receive(rank, tag, call) && lost == no_rank) {
+    if (!await(notice, rank, call) && lost == no_rank) {
       lost = rank;
     }
   }
@@ -45,62 +97,53 @@ void Epochs::receive_from_all(std::span<const int> ranks, Tag tag, const char* c
 }
 
 void Epochs::post(std::span<const int> origins) {
-  begin(origins_, origins, "post", "wait");
+  Claim claim{courier_, origins_, Claim::closed, "post", "wait"};
+  fill(origins_, origins, "post");
+  claim.leave_open();
   for (const int rank : origins) {
-    courier_.send(rank, Tag::post);
+    notify(Notice::post, rank);
   }
 }
 
-void Epochs::wait() { receive_from_all(take(origins_, "wait", "post"), Tag::complete, "wait"); }
+void Epochs::wait() {
+  const Claim claim{courier_, origins_, Claim::open, "wait", "post"};
+  await_all(Notice::complete, origins_.ranks, "wait");
+}
 
 bool Epochs::test() {
-  std::unique_lock lock{mutex_};
-  if (!origins_) {
-    fail(ErrorCode::synchronization, courier_.describe("test"), " follows no post");
+  const std::unique_lock alone{testing_, std::try_to_lock};
+  if (!alone) {
+    return false;
   }
-  while (!origins_->empty() && courier_.try_receive(origins_->back(), Tag::complete)) {
-    origins_->pop_back();
-  }
-  if (origins_->empty()) {
-    origins_.reset();
-    return true;
-  }
-  const int next = origins_->back();
-  transport::Peer& peer = courier_.roster().peer(next);
-  courier_.engine().watch(peer);
-  if (peer.is_lost()) { // its letter may still be on the way
-    origins_->pop_back();
-    lock.unlock();
-    if (!courier_.receive(next, Tag::complete, "test")) {
-      take(origins_, "test", "post");
-      throw courier_.roster().loss_of(next, courier_.describe("test") + " failed");
+  Claim claim{courier_, origins_, Claim::open, "test", "post"};
+  for (std::vector<int>& left = origins_.ranks; !left.empty(); left.pop_back()) {
+    const int rank = left.back();
+    const std::atomic<bool>* const flag = flag_of(Notice::complete, rank, false);
+    if (flag != nullptr ? flag->load() : !courier_.has_letter(rank, Tag::complete)) {
+      if (courier_.find_lost(rank) == no_rank) { // else its letter may still be on the way
+        claim.leave_open();
+        return false;
+      }
     }
+    await_all(Notice::complete, {&rank, 1}, "test");
   }
-  return false;
+  return true;
 }
 
 void Epochs::start(std::span<const int> targets) {
-  begin(targets_, targets, "start", "complete");
-  std::unique_lock lock{mutex_};
-  const bool is_timing = pipeline_.is_timing();
-  lock.unlock();
-  const auto began = is_timing ? Clock::now() : Clock::time_point{};
-  try {
-    receive_from_all(targets, Tag::post, "start");
-  } catch (const Error&) {
-    take(targets_, "start", "start");
-    throw;
-  }
-  if (is_timing) {
-    lock.lock();
+  Claim claim{courier_, targets_, Claim::closed, "start", "complete"};
+  fill(targets_, targets, "start");
+  const auto began = pipeline_.is_timing() ? Clock::now() : Clock::time_point{};
+  await_all(Notice::post, targets, "start");
+  if (pipeline_.is_timing()) {
     pipeline_.note_start(began, Clock::now());
   }
+  claim.leave_open();
 }
 
 bool Epochs::needs_acknowledgement(int rank) const {
   // Only the acknowledgement tells that an access to a dynamic window was in range.
-  return ports_.first().parts().segments.flavor != Flavor::dynamic &&
-         ports_.first().parts().segments.path(rank) == Path::network &&
+  return segments_.path(rank) == Path::network && segments_.flavor != Flavor::dynamic &&
          ports_.first().lacks_only_acknowledgement(rank);
 }
 
@@ -117,34 +160,37 @@ bool Epochs::await_posts(std::span<const int> targets, Clock::time_point deadlin
 }
 
 void Epochs::complete() {
-  const std::vector<int> targets = take(targets_, "complete", "start");
-  const auto needs_it = [this](int rank) { return needs_acknowledgement(rank); };
-  const bool may_pipeline =
-      !targets.empty() && std::all_of(targets.begin(), targets.end(), needs_it);
-  const auto began = may_pipeline ? Clock::now() : Clock::time_point{};
-  std::unique_lock lock{mutex_};
+  const Claim claim{courier_, targets_, Claim::open, "complete", "start"};
+  const std::vector<int>& targets = targets_.ranks;
   // A rank that is a target too must get to its own wait before the others can post again.
-  const auto patience = may_pipeline && !origins_ ? pipeline_.patience() : Clock::duration{};
-  const bool expects_posts = patience != Clock::duration{};
-  lock.unlock();
+  const bool may_pipeline =
+      !targets.empty() && origins_.state.load(std::memory_order_relaxed) == Claim::closed &&
+      std::ranges::all_of(targets, [this](int rank) { return needs_acknowledgement(rank); });
+  const auto began = may_pipeline ? Clock::now() : Clock::time_point{};
+  const bool expects_posts = may_pipeline && pipeline_.patience() != Clock::duration{};
 
   FirstError errors;
+  const auto ask_for_acknowledgement = [&](int rank) { ports_.first().prepare_flush(rank); };
   for (const int rank : targets) {
     errors.run([&] {
       if (detail::Hook* const hook = ports_.first().parts().hook.active()) {
         hook->before_completion(rank, Completion::remote);
       }
-      ports_.prepare_to_follow(rank, "complete");
-      if (!expects_posts) {
-        ports_.first().prepare_flush(rank);
+      if (!ports_.are_calm()) {
+        ports_.prepare_to_follow(rank, "complete");
+        if (!expects_posts) {
+          ask_for_acknowledgement(rank);
+        }
       }
     });
-    courier_.send(rank, Tag::complete);
+    notify(Notice::complete, rank);
   }
-  const bool have_posted = expects_posts && await_posts(targets, began + patience);
+  const bool have_posted = expects_posts && await_posts(targets, began + pipeline_.patience());
+  if (expects_posts) {
+    pipeline_.note_guess(have_posted);
+  }
   if (expects_posts && !have_posted) {
-    std::for_each(targets.begin(), targets.end(),
-                  [&](int rank) { errors.run([&] { ports_.first().prepare_flush(rank); }); });
+    errors.run([&] { std::ranges::for_each(targets, ask_for_acknowledgement); });
   }
   for (const int rank : targets) {
     errors.run([&] {
@@ -152,11 +198,7 @@ void Epochs::complete() {
     });
   }
   if (may_pipeline) {
-    lock.lock();
     pipeline_.note_completion(began, Clock::now());
-    if (expects_posts && !have_posted) {
-      pipeline_.note_wrong_guess();
-    }
   }
   errors.rethrow();
 }

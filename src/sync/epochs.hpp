@@ -4,19 +4,22 @@
 #include "team/courier.hpp"
 #include "window/access/ports.hpp"
 
+#include <atomic>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <vector>
 
 namespace farside::sync {
 
-/// Post, start, complete and wait. Each post and each complete is one letter, so a group can have
-/// any size, and a post for a later epoch simply waits in the mailbox.
+/// Post, start, complete and wait, for groups of any size.
+///
+/// A target whose segment its node has mapped keeps a flag for each neighbour, which its post sets
+/// and that origin's complete clears. Otherwise each post and each complete is one letter, which
+/// follows the epoch's batches.
 class Epochs {
 public:
   Epochs(const team::Courier& courier, detail::Ports& ports) noexcept
-      : courier_{courier}, ports_{ports} {}
+      : courier_{courier}, ports_{ports}, segments_{ports.first().parts().segments} {}
 
   void post(std::span<const int> origins);
   void wait();
@@ -26,10 +29,23 @@ public:
   void complete();
 
 private:
-  using Group = std::optional<std::vector<int>>;
-  void begin(Group& group, std::span<const int> ranks, const char* call, const char* end);
-  std::vector<int> take(Group& group, const char* call, const char* beginning);
-  void receive_from_all(std::span<const int> ranks, team::Tag tag, const char* call) const;
+  /// The partners of an epoch. A call claims it, and so has it to itself until it returns.
+  struct Group {
+    enum class State : std::uint8_t { closed, claimed, open };
+    std::atomic<State> state = State::closed;
+    std::vector<int> ranks;
+  };
+  class Claim;
+  enum class Notice : std::uint8_t { post, complete };
+
+  void fill(Group& group, std::span<const int> ranks, const char* call) const;
+  /// Null if the two use letters.
+  [[nodiscard]] std::atomic<bool>* flag_of(Notice notice, int partner, bool is_sent) const noexcept;
+  void notify(Notice notice, int rank) const;
+  /// False if the rank is lost.
+  [[nodiscard]] bool await(Notice notice, int rank, const char* call) const;
+  void await_all(Notice notice, std::span<const int> ranks, const char* call) const;
+
   /// Whether a completion would wait for an acknowledgement from the network, and for no more.
   [[nodiscard]] bool needs_acknowledgement(int rank) const;
   /// False if one of them has not posted by then.
@@ -38,10 +54,11 @@ private:
 
   const team::Courier& courier_;
   detail::Ports& ports_;
-  std::mutex mutex_;
-  Group origins_; ///< those that have yet to complete
+  const detail::Segments& segments_;
+  Group origins_;      ///< those that have yet to complete
+  std::mutex testing_; ///< several threads may test at once
   Group targets_;
-  Pipeline pipeline_;
+  Pipeline pipeline_; ///< under the claim on `targets_`
 };
 
 } // namespace farside::sync

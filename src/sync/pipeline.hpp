@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace farside::sync {
 
@@ -28,22 +30,33 @@ public:
     const bool follows_at_once = from - completed_ < completion_ / 4;
     const Clock::duration epoch = completion_ + (to - completed_);
     pause_ -= pause_ > 0 ? 1 : 0;
-    patience_ = follows_at_once && pause_ == 0 && epoch < longest_epoch ? 3 * epoch : zero;
+    patience_ = follows_at_once && pause_ == 0 && epoch < longest_epoch ? 2 * epoch : zero;
     completion_ = zero;
   }
 
-  void note_wrong_guess() noexcept { pause_ = epochs_after_wrong_guess; }
+  void note_guess(bool was_right) noexcept {
+    if (was_right) {
+      right_guesses_ = std::min(right_guesses_ + 1, enough_right_guesses);
+      return;
+    }
+    const bool has_paid = std::exchange(right_guesses_, 0) == enough_right_guesses;
+    pause_ = last_pause_ = has_paid ? 0 : std::min(2 * last_pause_ + 4, longest_pause);
+  }
 
 private:
   static constexpr Clock::duration zero{};
   /// In a longer one, a message more does not count.
   static constexpr std::chrono::microseconds longest_epoch{300};
-  static constexpr int epochs_after_wrong_guess = 64;
+  /// To make up for a wrong one. After fewer, the guessing pauses for more and more epochs.
+  static constexpr int enough_right_guesses = 12;
+  static constexpr int longest_pause = 256;
 
   Clock::duration patience_{};
   Clock::duration completion_{};
   Clock::time_point completed_;
+  int right_guesses_ = 0;
   int pause_ = 0;
+  int last_pause_ = 0;
 };
 
 } // namespace farside::sync

@@ -82,6 +82,20 @@ std::optional<Bytes> Courier::receive(int rank, Tag tag, const char* call,
   });
 }
 
+bool Courier::await(int rank, const char* call, const std::function<bool()>& is_done) const {
+  transport::Peer& peer = roster_.peer(rank);
+  const auto explain = [&] { return text(describe(call), " waits for rank ", rank); };
+  return or_resign(engine_, [&] {
+    for (Wait waiting = wait(); !is_done(); persist([&] { waiting.step(explain); })) {
+      if (gives_up(waiting, peer.is_lost())) {
+        return false;
+      }
+      waiting.depend_on(peer);
+    }
+    return true;
+  });
+}
+
 int Courier::find_lost(int rank) const noexcept {
   const bool any = rank == any_rank;
   for (int each = any ? 0 : rank; each < (any ? roster_.size() : rank + 1); ++each) {

@@ -114,6 +114,8 @@ struct Traits {
   std::size_t max_transfer = 0;
   /// Bytes from which a native write or read beats a batch.
   std::size_t native_threshold = never;
+  /// The same for a read, if that is fewer.
+  std::size_t native_read_threshold = never;
   /// Never `automatic`. From `atomics` on, a post that is accepted needs no further poll to leave.
   Offload offload = Offload::none;
   /// The card has atomics of its own, but with a risk that only a window which declares them takes.

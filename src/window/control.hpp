@@ -56,7 +56,8 @@ struct NodeHeader {
   std::atomic<std::uint32_t> writers_waiting;
 };
 
-/// Next come these, one for each rank of the node, each followed by its signals and lock claims.
+/// Next come these, one for each rank of the node, each followed by its signals, its lock claims
+/// and the flags of its exposure epoch.
 struct Control {
   AtomicControl atomics;
   LockWords lock;

@@ -40,9 +40,12 @@ private:
 struct Segment {
   std::span<std::byte> memory; ///< empty unless it is mapped here
   bool mapped = false;
-  Control* control = nullptr; ///< null for a rank of another node
+  bool is_mapped_by_all = false; ///< of the node's ranks
+  Control* control = nullptr;    ///< null for a rank of another node
   std::span<std::atomic<std::uint64_t>> signals;
   std::span<LockClaim> claims; ///< by place in the node
+  /// By place in the node: set by the owner's post, and cleared by that origin's complete.
+  std::span<std::atomic<bool>> exposed_to;
   AtomicDomain atomics;
   Bytes cma_key;
 };

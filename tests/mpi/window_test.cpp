@@ -47,8 +47,7 @@ TEST_P(Windows, AnswerSharedQueryWithWhatIsMappedHere) {
   const TestWindow window{GetParam(), 8};
   window.local()[0] = my_rank();
   const bool one_node = std::string{std::getenv("TEST_NODES")} == "1";
-  const bool mappable =
-      GetParam() == Memory::allocated || (GetParam() == Memory::alloc_mem && !by_osc());
+  const bool mappable = GetParam() == Memory::allocated || GetParam() == Memory::alloc_mem;
   window.locked([&] {
     const Segment segment = query(window, next_rank());
     if (one_node || segment.size != 0) {

@@ -134,6 +134,16 @@ template <class Word> [[gnu::always_inline]] inline Word load_word(const void* f
   return word;
 }
 
+/// Returns `use` of an unsigned integer of that many bytes, or false if there is none.
+template <class Use> [[gnu::always_inline]] inline bool with_word_of(std::size_t bytes, Use use) {
+  if (bytes == 8) [[likely]] {
+    return use(std::uint64_t{});
+  }
+  return bytes == 4   ? use(std::uint32_t{})
+         : bytes == 2 ? use(std::uint16_t{})
+                      : bytes == 1 && use(std::uint8_t{});
+}
+
 /// Whether `op` on one `type` is a single instruction.
 constexpr bool is_instruction(ElementType type, Op op) noexcept {
   return op == Op::sum ? is_integer(type)

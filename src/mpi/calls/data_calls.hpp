@@ -29,12 +29,14 @@ template <class Body> [[gnu::always_inline]] inline void with_size(std::size_t b
   }
 }
 
-/// Calls `body` with the unsigned integer type of `word` bytes, which is 4 or 8, as a constant.
+/// Calls `body` with the unsigned integer type of `word` bytes, as a constant.
 template <class Body> [[gnu::always_inline]] inline auto with_word(std::size_t word, Body body) {
   if (word == 8) [[likely]] {
     return body(ElementType::uint64);
   }
-  return body(ElementType::uint32);
+  return word == 4   ? body(ElementType::uint32)
+         : word == 2 ? body(ElementType::uint16)
+                     : body(ElementType::uint8);
 }
 
 /// MPI_Put and MPI_Get.

@@ -40,6 +40,7 @@ static int init(bool progress_threads, bool mpi_threads) {
   (void)mpi_threads;
   farside_osc_start_inheritance();
   farside_osc_read_parameters();
+  farside_osc_open_pool();
   return OMPI_SUCCESS;
 }
 
@@ -71,6 +72,7 @@ static int create(ompi_win_t* window, void** base, size_t size, int unit, MPI_Co
 }
 
 static int finalize(void) {
+  farside_osc_close_pool();
   farside_osc_finalize();
   return OMPI_SUCCESS;
 }

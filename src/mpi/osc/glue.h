@@ -21,6 +21,10 @@ void farside_osc_start_inheritance(void);
  */
 void farside_osc_add_variable(void* child, const char* variable);
 
+/* In pool.c. */
+void farside_osc_open_pool(void);
+void farside_osc_close_pool(void);
+
 /* In module.cpp. These return MPI's error classes. */
 int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_Comm communicator,
                        MPI_Info info, int flavor);
@@ -29,6 +33,9 @@ const char* farside_osc_set_hint(MPI_Win window, const char* key, const char* va
 /* Adds the variables that `child` inherits. */
 void farside_osc_bequeath(void* child);
 void farside_osc_finalize(void);
+/* Null if there is no memory. */
+void* farside_osc_allocate(size_t bytes, size_t alignment);
+void farside_osc_free(void* memory);
 
 /* In variables.cpp. `component` is an mca_base_component_t. */
 void farside_osc_register_settings(const void* component);

@@ -8,6 +8,7 @@ route_libraries += shared_module('mca_osc_farside',
   mpi_version.startswith('4.') ? 'children_4.c' : 'children_5.c',
   'component.c',
   'module.cpp',
+  'pool.c',
   'variables.cpp',
   name_prefix: '',
   c_args: internals_c_args + [

@@ -4,6 +4,7 @@
 
 #include "ompi/mca/osc/osc.h"
 
+#include "mpi/buffer_cache.hpp"
 #include "mpi/calls/data_calls.hpp"
 #include "mpi/calls/request.hpp"
 #include "mpi/calls/sync_calls.hpp"
@@ -153,6 +154,16 @@ const char* farside_osc_set_hint(MPI_Win window, const char* key, const char* va
     in_effect = hints.get(key);
   });
   return code == MPI_SUCCESS ? in_effect.c_str() : nullptr;
+}
+
+void* farside_osc_allocate(size_t bytes, size_t alignment) try {
+  return BufferCache::instance().allocate(bytes, std::max(alignment, Hints{}.alignment()));
+} catch (const std::exception&) {
+  return nullptr;
+}
+
+void farside_osc_free(void* memory) try { BufferCache::instance().free(memory); } catch (...) {
+  report_failure("MPI_Free_mem");
 }
 
 // This comes late in MPI_Finalize, after the program's attribute callbacks and the host's barrier.

@@ -1,10 +1,10 @@
 // Making, freeing and asking about windows.
 
 #include "core/first_error.hpp"
+#include "mpi/buffer_cache.hpp"
 #include "mpi/calls/request.hpp"
 #include "mpi/calls/sync_calls.hpp"
 #include "mpi/devices.hpp"
-#include "mpi/pmpi/buffer_cache.hpp"
 #include "mpi/pmpi/export.hpp"
 #include "mpi/pmpi/light_shells.hpp"
 #include "mpi/pmpi/shells.hpp"
@@ -19,11 +19,6 @@
 
 namespace farside::mpi {
 namespace {
-
-BufferCache& buffers() {
-  static auto* const one = new BufferCache; // never destroyed: programs call MPI from exit handlers
-  return *one;
-}
 
 /// Hands this thread's latest failure to the error handler of `object`, which may throw.
 template <class Object> int call_handler(int (*handler)(Object, int), Object object) {
@@ -267,7 +262,7 @@ FARSIDE_MPI(Alloc_mem)(MPI_Aint size, MPI_Info info, void* base) {
     void*& memory = output(static_cast<void**>(base), "baseptr");
     Hints hints;
     hints.set(info, Hints::Moment::creation);
-    memory = buffers().allocate(static_cast<std::size_t>(size), hints.alignment());
+    memory = BufferCache::instance().allocate(static_cast<std::size_t>(size), hints.alignment());
   });
 }
 
@@ -277,7 +272,7 @@ FARSIDE_MPI(Free_mem)(void* base) {
   }
   return on_communicator("MPI_Free_mem", MPI_COMM_WORLD, [&] {
     try {
-      buffers().free(base);
+      BufferCache::instance().free(base);
     } catch (const farside::Error& error) {
       throw Failure{MPI_ERR_BASE, error.what()};
     }

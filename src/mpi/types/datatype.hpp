@@ -35,7 +35,7 @@ struct Datatype {
   bool predefined = false;
   /// A bit for each Op that works on `element`.
   std::uint32_t ops = 0;
-  /// 4 or 8 for a predefined integer of that size, else 0.
+  /// The size of a predefined integer of up to 8 bytes, else 0.
   std::size_t word = 0;
 };
 

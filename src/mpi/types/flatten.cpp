@@ -322,7 +322,7 @@ Datatype flatten(MPI_Datatype type) {
       }
     }
     if (datatype.predefined && element->arithmetic && detail::is_integer(element->type) &&
-        size >= 4) {
+        size <= 8) {
       datatype.word = size;
     }
   }

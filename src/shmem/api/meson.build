@@ -9,5 +9,6 @@ shmem_generated = custom_target('shmem-api',
 shmem_include = include_directories('.')
 
 # These include the generated ones by relative paths, so they have to lie beside them.
-configure_file(input: 'shmemx.h.in', output: 'shmemx.h', copy: true, install_dir: shmem_includedir)
+configure_file(input: 'shmemx.h.in', output: 'shmemx.h', configuration: {'NAME': 'shmem.h'},
+  install_dir: shmem_includedir)
 subdir('mpp')

@@ -159,7 +159,8 @@ Stream& Engine::stream(Worker& worker, Peer& peer, Via via) {
   return lane->stream(peer);
 }
 
-bool Engine::poll(Worker& worker, Poller poller, std::optional<Worker::Clock::time_point> since) {
+bool Engine::poll(Worker& worker, Poller poller,
+                  const std::optional<Worker::Clock::time_point>& since) {
   bool happened = false;
   if (const std::unique_lock lock{worker.lock, std::try_to_lock}) {
     if (poller == Poller::program) {

@@ -147,7 +147,8 @@ private:
 
   enum class Poller : std::uint8_t { program, busy_program, thread };
 
-  bool poll(Worker& worker, Poller poller, std::optional<Worker::Clock::time_point> since = {});
+  bool poll(Worker& worker, Poller poller,
+            const std::optional<Worker::Clock::time_point>& since = {});
   void entrust_context(Worker& worker) noexcept;
   [[gnu::always_inline]] void after_poll(Worker& worker, Poller poller) {
     const bool by_program = poller != Poller::thread;

@@ -93,6 +93,8 @@ struct WordKind {
   static constexpr WordKind copying(Action action, std::size_t bytes) noexcept {
     return {action, ElementType::uint8, Op::replace, static_cast<std::uint8_t>(bytes)};
   }
+  friend bool operator==(const WordKind&, const WordKind&) = default;
+
   /// From a command of words.
   static constexpr WordKind of(const Command& command) noexcept {
     return {static_cast<Action>(static_cast<int>(command.verb) - static_cast<int>(Verb::put_words)),

@@ -11,15 +11,18 @@ namespace {
 
 /// Bounds what one write holds up, and what it registers for that one use.
 constexpr std::size_t max_transfer = std::size_t{16} << 20;
-/// From here a NIC's own transfer repays its registration and its flush. Over tcp UCX
-/// emulates it with messages, which are no faster than batches and which nothing checks.
+/// From here a NIC's own transfer repays its registration and its flush. Over tcp UCX emulates it
+/// with messages. Its writes are then no faster than batches, and nothing checks them.
 constexpr std::size_t rdma_threshold = std::size_t{8} << 10;
+/// Its reads take one request where batches take one for each message, and leave piece by piece.
+constexpr std::size_t emulated_read_threshold = std::size_t{64} << 10;
 
 Traits traits_of(ucp_context_h context, const Settings& settings) {
   Traits traits;
   traits.name = "ucx";
   traits.max_message = max_message;
   traits.max_transfer = max_transfer;
+  traits.native_read_threshold = emulated_read_threshold;
   traits.details = text("UCX ", ucp_get_version_string());
   // Never atomics unless the user says so: UCX aborts the process if a peer dies while one waits
   // in its queue, and emulates them all on a card that lacks any.

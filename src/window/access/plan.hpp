@@ -76,7 +76,10 @@ inline bool prefers_native(const Transfer& transfer, const Reach& reach) noexcep
     return transfer.bytes >= reach.settings.native_threshold;
   }
   const bool detour = transfer.signalled || reach.dynamic;
-  return transfer.bytes / (detour ? detour_factor : 1) >= reach.traits.native_threshold;
+  const transport::Traits& traits = reach.traits;
+  const bool reads = transfer.action == Action::get && !detour;
+  return transfer.bytes / (detour ? detour_factor : 1) >= traits.native_threshold ||
+         (reads && transfer.bytes >= traits.native_read_threshold);
 }
 
 /// For an atomic that no CPU at the target may apply.

@@ -112,6 +112,8 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
   }
   Guard guard{worker().lock};
   Target& to = targets_.of(transfer.rank);
+  const bool is_plain_word =
+      plan == Plan::word && transfer.tracker == nullptr && !transfer.signalled;
   if (plan >= Plan::native) [[unlikely]] {
     if (try_natively({targets_, guard, to}, transfer, plan, epoch)) {
       return;
@@ -128,6 +130,7 @@ void Port::carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch) {
     batch(guard, to, transfer, plan);
   }
   to.planned_in = to.footprints.empty() && !to.has_parked() ? epoch : 0;
+  to.planned_kind = is_plain_word ? transfer.word_kind() : transport::WordKind{};
   set_going(guard, to, sent, transfer.tracker != nullptr);
 }
 
@@ -218,8 +221,45 @@ bool Port::try_park_signal(const Transfer& transfer, const Signal& signal) {
   return true;
 }
 
-bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) noexcept {
-  return worker().lock.run([&] { return extend(targets_.find_dirty(rank), kind, word); });
+bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) {
+  BiasedLock& lock = worker().lock;
+  if (lock.as_favorite([&] { return extend(targets_.find_dirty(rank), kind, word); })) {
+    return true;
+  }
+  const Guard guard{lock};
+  Target* const known = targets_.find(rank);
+  if (known != nullptr && known->dirty_index == Target::clean) {
+    return begin_again(*known, kind, word);
+  }
+  const bool extended = extend(known, kind, word);
+  if (extended) {
+    lock.note_step();
+  }
+  return extended;
+}
+
+bool Port::begin_again(Target& to, transport::WordKind kind, const transport::WordAccess& word) {
+  Stream& stream = *to.stream;
+  if (kind != to.planned_kind || kind.bytes == 0 || to.planned_in != parts_.fast_paths.epoch() ||
+      word.offset >= to.size || kind.bytes > to.size - word.offset || has_card() ||
+      parts_.hook.active() != nullptr || stream.is_full() || stream.failure() != nullptr ||
+      stream.peer().is_lost()) {
+    return false;
+  }
+  const Transfer transfer{{.action = kind.action,
+                           .target = {to.rank, word.offset},
+                           .bytes = kind.bytes,
+                           .source = word.source,
+                           .result = word.result,
+                           .expected = word.expected,
+                           .type = kind.type,
+                           .op = kind.op}};
+  targets_.soil(to); // being clean, it has nothing that the word must wait for
+  Encoder{stream, id_, transfer, Plan::word}.add();
+  to.note_batched();
+  tally(*to.batched, kind.bytes);
+  engine().entrust(worker());
+  return true;
 }
 
 void Port::order(int rank) {

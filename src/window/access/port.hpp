@@ -67,7 +67,8 @@ public:
       return extend(targets_.recall(rank), kind, word);
     });
   }
-  bool repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) noexcept;
+  /// The same, and after a flush it starts a new command of the kind that it remembers.
+  bool repeat(transport::WordKind kind, int rank, const transport::WordAccess& word);
   void order(int rank);
   void order_all();
 
@@ -152,6 +153,7 @@ private:
     tally(traffic, kind.bytes);
     return true;
   }
+  bool begin_again(Target& to, transport::WordKind kind, const transport::WordAccess& word);
   /// For a plain put or get on a segment that the inlined code could reach.
   bool try_copy(const Operation& operation) noexcept;
   void issue_planned(const Operation& operation, transport::Tracker* tracker,

@@ -34,7 +34,9 @@ void Ports::prepare_to_follow(int rank, const char* call) {
 void Ports::complete(int rank, const char* call, Completion completion) {
   parts().health.check_usable();
   FirstError errors;
-  for_each([&](Port& port) { errors.run([&] { port.complete(rank, completion, call); }); });
+  if (!are_calm()) {
+    for_each([&](Port& port) { errors.run([&] { port.complete(rank, completion, call); }); });
+  }
   full_fence();
   errors.rethrow();
   parts().health.check_alive(rank, call);

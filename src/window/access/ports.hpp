@@ -18,6 +18,12 @@ public:
   [[nodiscard]] Port& first() noexcept { return first_.port; }
   Port& of(transport::Worker& worker);
 
+  /// Whether no context has anything in flight, nor might have a remote function.
+  [[nodiscard]] bool are_calm() noexcept {
+    bool calm = parts().caller == nullptr;
+    for_each([&](const Port& port) { calm = calm && port.is_calm(); });
+    return calm;
+  }
   /// Completes every context's operations to `rank`, or to all.
   void complete(int rank, const char* call, Completion completion = Completion::remote);
   void complete_all(const char* call);

@@ -33,7 +33,9 @@ struct Target {
   Footprints footprints;
   /// The epoch of the fast paths in which the last batched operation was planned.
   std::uint64_t planned_in = 0;
-  /// The same for the last put or get by the card, and the way that it took.
+  /// Its kind, if any other of that kind would be planned as a word too. Else of no bytes.
+  transport::WordKind planned_kind = {};
+  /// The epoch of the last put or get by the card, and the way that it took.
   std::uint64_t lone_in = 0;
   transport::Endpoint* endpoint = nullptr;
   std::size_t dirty_index = clean;

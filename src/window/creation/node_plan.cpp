@@ -20,7 +20,8 @@ NodePlan::NodePlan(Flavor flavor, std::vector<Wish> wishes)
     contiguous = contiguous && wish.contiguous != 0;
   }
   control_bytes_ = sizeof(Control) + align_up(signals_ * sizeof(std::uint64_t), cache_line) +
-                   align_up(wishes_.size() * sizeof(LockClaim), cache_line);
+                   align_up(wishes_.size() * sizeof(LockClaim), cache_line) +
+                   align_up(wishes_.size(), cache_line);
   data_start_ = file_bytes_ = sizeof(NodeHeader) + wishes_.size() * control_bytes_;
   if (!allocates) {
     return;
@@ -78,9 +79,13 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
     segment.control = reinterpret_cast<Control*>(block);
     segment.signals = {reinterpret_cast<std::atomic<std::uint64_t>*>(signals), signals_};
     segment.claims = {reinterpret_cast<LockClaim*>(claims), wishes_.size()};
+    std::byte* const flags = claims + align_up(wishes_.size() * sizeof(LockClaim), cache_line);
+    segment.exposed_to = {reinterpret_cast<std::atomic<bool>*>(flags), wishes_.size()};
     segment.atomics = {segment.control->atomics, roster.neighbors};
 
     segment.mapped = true;
+    segment.is_mapped_by_all =
+        !offsets_.empty() || wish.in_arena != 0 || (flavor_ == Flavor::created && wish.bytes == 0);
     if (!offsets_.empty()) {
       segment.memory = {base + offsets_[index], wish.bytes};
       segments.is_reusable = segments.is_reusable && wish.is_plain();
@@ -95,7 +100,7 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
           open_handle(wish.place.file, O_RDWR), wish.place.offset, wish.bytes);
       segment.memory = {mapping.data(), wish.bytes};
     } else {
-      segment.mapped = flavor_ == Flavor::created && wish.bytes == 0;
+      segment.mapped = segment.is_mapped_by_all;
     }
   }
   return segments;

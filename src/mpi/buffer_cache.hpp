@@ -22,6 +22,11 @@ namespace farside::mpi {
 /// with malloc.
 class BufferCache {
 public:
+  static BufferCache& instance() {
+    static auto* const one = new BufferCache; // never destroyed: exit handlers may call MPI
+    return *one;
+  }
+
   BufferCache() {
     spare_.reserve(most_bytes / least_bytes);
     // A forked child must find the lock free. These handlers are younger than those of
