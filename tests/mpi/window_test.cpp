@@ -264,5 +264,20 @@ TEST(Window, DynamicAccessesSpanAdjacentRegions) {
   MPI_Win_free(&window);
 }
 
+TEST(SharedWindow, GivesAnEmptySegmentAPlaceOnlyAmongConsecutiveOnes) {
+  for (const bool apart : {false, true}) {
+    const Info info = info_of({{"alloc_shared_noncontig", apart ? "true" : "false"}});
+    void* base = nullptr;
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Win_allocate_shared(0, 1, info, MPI_COMM_SELF, &base, &window);
+    MPI_Aint size = -1;
+    int unit = 0;
+    MPI_Win_shared_query(window, 0, &size, &unit, &base);
+    EXPECT_EQ(size, 0);
+    EXPECT_EQ(base == nullptr, apart);
+    MPI_Win_free(&window);
+  }
+}
+
 } // namespace
 } // namespace farside::test

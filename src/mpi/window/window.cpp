@@ -274,10 +274,12 @@ void Window::detach(const void* base) const {
 }
 
 SharedSegment Window::shared_segment(int rank) const {
-  const auto segment_of = [this](int owner) {
+  // Among consecutive segments an empty one has its place too: programs take the first for the
+  // start.
+  const bool are_consecutive = attributes_.flavor == MPI_WIN_FLAVOR_SHARED && hints().contiguous();
+  const auto segment_of = [&](int owner) {
     const std::span<std::byte> memory = native_.shared_segment(owner);
-    // In a shared window an empty segment has its place too: programs take the first for the start.
-    const bool has_place = !memory.empty() || attributes_.flavor == MPI_WIN_FLAVOR_SHARED;
+    const bool has_place = !memory.empty() || are_consecutive;
     return SharedSegment{has_place ? memory.data() : nullptr, std::ssize(memory), unit_of(owner)};
   };
   if (rank != MPI_PROC_NULL) {
