@@ -25,6 +25,9 @@ template <class T> [[gnu::always_inline]] inline T load(const std::byte* from) n
 template <class T, Op op>
 [[gnu::always_inline]] inline void loop(std::byte* target, const std::byte* source,
                                         std::size_t count) noexcept {
+#if !defined(__clang__) // which does so by itself
+#pragma GCC unroll 4
+#endif
   for (std::size_t at = 0; at != count * sizeof(T); at += sizeof(T)) {
     const T result = detail::combine<T, op>(load<T>(target + at), load<T>(source + at));
     std::memcpy(target + at, &result, sizeof result);

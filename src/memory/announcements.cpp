@@ -63,13 +63,21 @@ struct Lease {
 
 bool membarrier(int command) noexcept { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
 
+bool register_for_membarrier() noexcept {
+  return membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED) &&
+         membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+// A process with one thread registers at once, and most have only one when this library is loaded.
+// One that has more pays the milliseconds here.
+[[maybe_unused]] const bool registered_at_load = register_for_membarrier();
+
 } // namespace
 
 FileHandle announcement_file() { return handle_of(own_table().file); }
 
 void enable_announcements() noexcept {
-  if (!enabled && membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED) &&
-      membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {
+  if (!enabled && register_for_membarrier()) {
     enabled = true;
   }
 }

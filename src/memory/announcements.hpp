@@ -12,7 +12,7 @@ namespace farside {
 /// This process's table, made on first use and kept for good.
 FileHandle announcement_file();
 
-/// Asks the kernel for membarrier, which takes milliseconds. Until then, and for good if it
+/// Asks the kernel whether it still allows membarrier. Until then, and for good if it
 /// refuses, no thread gets a slot and every atomic takes a lock.
 void enable_announcements() noexcept;
 

@@ -24,8 +24,7 @@ class Watcher {
 public:
   explicit Watcher(std::chrono::milliseconds timeout = 2s)
       : dog{timeout,
-            {.started = {},
-             .lost =
+            {.lost =
                  [this](std::uint64_t peer, const std::string& cause) {
                    const std::scoped_lock lock{mutex_};
                    EXPECT_TRUE(causes_.emplace(peer, cause).second) << "told twice";
@@ -179,15 +178,16 @@ TEST(Watchdog, StrangersHoldFewDescriptorsAndKeepNoWatcherOut) {
   watcher.expect_loss(0, "has ended");
 }
 
-TEST(Watchdog, ItsThreadStartsFirstAndTakesNoSignal) {
+TEST(Watchdog, ItsThreadTakesNoSignal) {
   std::atomic<bool> blocked = false;
   std::atomic<bool> ticked = false;
-  const auto started = [&] {
+  const auto tick = [&] {
     sigset_t mask;
     pthread_sigmask(SIG_SETMASK, nullptr, &mask);
-    blocked = !ticked && sigismember(&mask, SIGTERM) == 1 && sigismember(&mask, SIGALRM) == 1;
+    blocked = sigismember(&mask, SIGTERM) == 1 && sigismember(&mask, SIGALRM) == 1;
+    ticked = true;
   };
-  const Watchdog dog{2s, {.started = started, .lost = {}, .tick = [&] { ticked = true; }}};
+  const Watchdog dog{2s, {.lost = {}, .tick = tick}};
   ASSERT_TRUE(eventually([&] { return ticked.load(); }));
   EXPECT_TRUE(blocked);
   sigset_t own;

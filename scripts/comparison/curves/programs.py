@@ -35,13 +35,13 @@ def launches(across_hosts: bool) -> Iterator[Launch]:
         return Launch(f"osu_{name}", f"-m {sizes} -i {count} -x {count // 4} {more}")
 
     for name in _OSU_LATENCIES:
-        yield osu(name, _SMALL, 4000, 200)
-        yield osu(name, _LARGE, 40, 12)
+        yield osu(name, _SMALL, 20000, 200)
+        yield osu(name, _LARGE, 300, 12)
     for name in _OSU_BANDWIDTHS:
-        yield osu(name, _SMALL, 200, 8)
-        yield osu(name, _LARGE, 12, 4, "-W 8")
-    yield osu("fop_latency", "8:8", 20000, 1000)
-    yield osu("cas_latency", "8:8", 20000, 1000)
+        yield osu(name, _SMALL, 400, 8)
+        yield osu(name, _LARGE, 24, 4, "-W 8")
+    yield osu("fop_latency", "8:8", 200000, 1000)
+    yield osu("cas_latency", "8:8", 200000, 1000)
     repetitions = "100,8,100" if across_hosts else "2000,32,2000"
     yield Launch("IMB-RMA", f"-msglog 0:22 -iter {repetitions} {' '.join(_IMB)}")
 

@@ -149,9 +149,6 @@ private:
   }
 
   void run() {
-    if (callbacks_.started) {
-      attempt(callbacks_.started);
-    }
     Clock::time_point next_tick = Clock::now() + tick_period;
     while (!stopped_) {
       const Clock::time_point now = Clock::now();

@@ -20,8 +20,6 @@ namespace farside::transport {
 class Watchdog {
 public:
   struct Callbacks {
-    /// Once, before anything else, for slow set-up that start-up should not wait for.
-    std::function<void()> started;
     /// Once for a peer. `cause` completes "rank 3 ...", as in "has ended".
     std::function<void(std::uint64_t peer, const std::string& cause)> lost;
     /// About every `tick_period`.

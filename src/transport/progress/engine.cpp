@@ -25,6 +25,7 @@ void Engine::start(const std::function<void()>& tick) {
   const std::scoped_lock lock{first_.lock};
   if (!first_.lane(Via::shm)) {
     announcement_file();
+    enable_announcements();
     backends_[0] = open_shm(settings_);
     first_.lane(Via::shm) = std::make_unique<Lane>(*backends_[0], Via::shm, identity_, &server_);
   }

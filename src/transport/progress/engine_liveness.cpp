@@ -71,9 +71,8 @@ void Engine::start_watchdog(const std::function<void()>& tick) {
     inquiries_.suspect(*find(id), cause, refused);
   };
   watchdog_ = std::make_unique<Watchdog>(
-      settings_.peer_timeout,
-      Watchdog::Callbacks{enable_announcements, lost, each_tick, unreachable,
-                          [this](const Note& note) { return hear(note); }});
+      settings_.peer_timeout, Watchdog::Callbacks{lost, each_tick, unreachable,
+                                                  [this](const Note& note) { return hear(note); }});
 }
 
 void Engine::watch(Peer& peer) noexcept {
