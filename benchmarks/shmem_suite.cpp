@@ -46,6 +46,7 @@ public:
     static Word own;
     own = value;
     std::vector<Word> all;
+    all.reserve(static_cast<std::size_t>(size()));
     barrier();
     for (int pe = 0; pe < size(); ++pe) {
       all.push_back(shmem_long_g(&own, pe));

@@ -51,7 +51,7 @@ std::vector<DataSegment> find_pieces() {
 
 // The next two read the gaps between variables, which sanitizers guard. Hence the raw calls too.
 
-[[gnu::no_sanitize("address", "thread")]] bool is_blank(const std::byte* page) noexcept {
+__attribute__((no_sanitize("address", "thread"))) bool is_blank(const std::byte* page) noexcept {
   using Word [[gnu::may_alias]] = std::uint64_t;
   const auto* const words = reinterpret_cast<const Word*>(page);
   const std::size_t count = page_size() / sizeof(Word);

@@ -22,7 +22,7 @@ namespace {
 std::mutex start_mutex;
 /// Not destroyed at exit: a program that ends without MPI_Finalize must not wait for other ranks.
 Session* current = nullptr;
-std::deque<Context>* contexts = nullptr; ///< likewise, and under the same mutex
+std::deque<Context>* further_contexts = nullptr; ///< likewise, and under the same mutex
 
 /// A communicator's attribute. Empty if making the team failed.
 using TeamSlot = std::optional<Team>;
@@ -107,13 +107,13 @@ bool is_threaded() { return session().thread_level == MPI_THREAD_MULTIPLE || use
 const Context& further_context(std::size_t index) {
   const Runtime& runtime = session().runtime;
   const std::lock_guard lock{start_mutex};
-  if (contexts == nullptr) {
-    contexts = new std::deque<Context>;
+  if (further_contexts == nullptr) {
+    further_contexts = new std::deque<Context>;
   }
-  while (contexts->size() <= index) {
-    contexts->push_back(runtime.context());
+  while (further_contexts->size() <= index) {
+    further_contexts->push_back(runtime.context());
   }
-  return (*contexts)[index];
+  return (*further_contexts)[index];
 }
 
 // Open MPI's own windows begin with just such a reduction, of communicator numbers, which are never
@@ -171,7 +171,7 @@ void end_session() noexcept {
   try {
     if (const std::unique_ptr<Session> ending{std::exchange(current, nullptr)}) {
       uncouple_progress();
-      delete std::exchange(contexts, nullptr);
+      delete std::exchange(further_contexts, nullptr);
       forget_derived_types();
       ending->runtime.shutdown();
     } else if (const Settings settings = configure().settings; with_environment(settings).stats) {

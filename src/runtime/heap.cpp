@@ -32,7 +32,8 @@ std::unique_ptr<HeapState> state_on(const RawWindow& window) {
     fail(ErrorCode::invalid_argument, "a heap needs a window with a segment, not a dynamic one");
   }
   const detail::WindowParts& parts = parts_of(window);
-  const auto& [globals, backing] = std::tie(parts.segments.globals, parts.segments.backing);
+  const auto& globals = parts.segments.globals;
+  const auto& backing = parts.segments.backing;
   const std::span<std::byte> segment =
       globals.empty() ? window.local() : window.local().first(globals.front().offset);
   // The other ranks have their heaps by now.

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(MPI_SESSION_NULL) /* Open MPI 4 has none */
+
 struct start {
   MPI_Session session;
   MPI_Comm everyone;
@@ -86,3 +88,5 @@ int main(int argc, char** argv) {
   }
   return EXIT_SUCCESS;
 }
+
+#endif

@@ -198,7 +198,7 @@ protected:
       MPI_Win_unlock(target, windows[index]);
       all_alive.arrive_and_wait();
     };
-    const std::set<int> used = connections_used(bytes, [&] {
+    std::set<int> used = connections_used(bytes, [&] {
       if (my_rank() == 0 && by_threads) {
         in_threads(threads, send);
       }

@@ -25,7 +25,7 @@ static const char* scene;
 static int me, next;
 static long word = 7;
 static long lock;
-static char vast[1536 << 20];
+static unsigned char vast[1536 << 20];
 
 static int is(const char* name) { return strcmp(scene, name) == 0; }
 

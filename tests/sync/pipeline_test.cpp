@@ -29,7 +29,7 @@ long long run_pipeline(const Exposed<>& window) {
 
 TEST(Pipelines, TakeOneMessageEachWayForAnEpoch) {
   const Exposed<> window{Memory::allocated, 1};
-  while (run_pipeline(window) > static_cast<long long>(epochs + epochs / 8)) {
+  while (static_cast<Word>(run_pipeline(window)) > epochs + epochs / 8) {
     // The origin guesses, and is wrong for a while after either rank has lost its core.
   }
   window.fence();

@@ -15,7 +15,7 @@ namespace {
 std::recursive_mutex shells_mutex;
 /// This process, on a communicator that has none of the program's attributes to copy.
 MPI_Comm alone = MPI_COMM_NULL;
-MPI_Win spare = MPI_WIN_NULL;
+MPI_Win spare_handle = MPI_WIN_NULL;
 std::atomic<int> host_shells = 0;
 
 #if defined(MPI_SESSION_NULL)
@@ -70,14 +70,14 @@ bool host_has_room() {
 }
 
 MPI_Win spare_shell() {
-  if (spare == MPI_WIN_NULL) {
+  if (spare_handle == MPI_WIN_NULL) {
     if (!host_has_room()) {
       refuse(MPI_ERR_NO_MEM, "the host MPI has no room for another communicator; free some");
     }
-    spare = make_host_shell();
-    FARSIDE_HOST(PMPI_Win_set_errhandler)(spare, MPI_ERRORS_RETURN);
+    spare_handle = make_host_shell();
+    FARSIDE_HOST(PMPI_Win_set_errhandler)(spare_handle, MPI_ERRORS_RETURN);
   }
-  return spare;
+  return spare_handle;
 }
 
 bool needs_light_shell() {
@@ -125,8 +125,8 @@ void with_spare_shell(const std::function<void(MPI_Win)>& use) {
 
 void close_shells() noexcept {
   const std::lock_guard lock{shells_mutex};
-  if (spare != MPI_WIN_NULL) {
-    FARSIDE_HOST(PMPI_Win_free)(&spare);
+  if (spare_handle != MPI_WIN_NULL) {
+    FARSIDE_HOST(PMPI_Win_free)(&spare_handle);
   }
   if (alone != MPI_COMM_NULL) {
     PMPI_Comm_free(&alone);

@@ -43,6 +43,7 @@ const Team& team_behind(const ActiveSet& set) {
     refuse(" lacks this PE");
   }
   std::vector<int> pes;
+  pes.reserve(static_cast<std::size_t>(set.size));
   for (int index = 0; index < set.size; ++index) {
     pes.push_back(static_cast<int>(set.start + index * stride));
   }
