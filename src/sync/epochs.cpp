@@ -116,17 +116,17 @@ bool Epochs::test() {
     return false;
   }
   Claim claim{courier_, origins_, Claim::open, "test", "post"};
-  for (std::vector<int>& left = origins_.ranks; !left.empty(); left.pop_back()) {
-    const int rank = left.back();
+  // A loss is reported only once the living have completed, or a new post would meet their epoch.
+  const auto is_settled = [this](int rank) {
     const std::atomic<bool>* const flag = flag_of(Notice::complete, rank, false);
-    if (flag != nullptr ? flag->load() : !courier_.has_letter(rank, Tag::complete)) {
-      if (courier_.find_lost(rank) == no_rank) { // else its letter may still be on the way
-        claim.leave_open();
-        return false;
-      }
-    }
-    await_all(Notice::complete, {&rank, 1}, "test");
+    return (flag != nullptr ? !flag->load() : courier_.has_letter(rank, Tag::complete)) ||
+           courier_.find_lost(rank) != no_rank;
+  };
+  if (!std::ranges::all_of(origins_.ranks, is_settled)) {
+    claim.leave_open();
+    return false;
   }
+  await_all(Notice::complete, origins_.ranks, "test");
   return true;
 }
 
@@ -162,9 +162,11 @@ bool Epochs::await_posts(std::span<const int> targets, Clock::time_point deadlin
 void Epochs::complete() {
   const Claim claim{courier_, targets_, Claim::open, "complete", "start"};
   const std::vector<int>& targets = targets_.ranks;
-  // A rank that is a target too must get to its own wait before the others can post again.
+  // A rank that is a target too must get to its own wait before the others can post again. And a
+  // later flush asks for the acknowledgement after all, which takes a target that always answers.
   const bool may_pipeline =
-      !targets.empty() && origins_.state.load(std::memory_order_relaxed) == Claim::closed &&
+      !targets.empty() && segments_.card.served &&
+      origins_.state.load(std::memory_order_relaxed) == Claim::closed &&
       std::ranges::all_of(targets, [this](int rank) { return needs_acknowledgement(rank); });
   const auto began = may_pipeline ? Clock::now() : Clock::time_point{};
   const bool expects_posts = may_pipeline && pipeline_.patience() != Clock::duration{};

@@ -55,7 +55,7 @@ private:
   const team::Courier& courier_;
   detail::Ports& ports_;
   const detail::Segments& segments_;
-  Group origins_;      ///< those that have yet to complete
+  Group origins_;
   std::mutex testing_; ///< several threads may test at once
   Group targets_;
   Pipeline pipeline_; ///< under the claim on `targets_`

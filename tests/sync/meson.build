@@ -10,7 +10,11 @@ runs += [['visibility-shm', paths['shm'], 'ranks',
 if get_option('b_sanitize') == 'none'
   pipeline_test = executable('pipeline_test', 'pipeline_test.cpp', kwargs: rank_program)
   foreach name : ['ofi-batched', 'ucx-batched']
-    runs += name in paths ? [['pipeline-' + name, paths[name], 'ranks',
-      ['-n', '2', 'TEST_NODES=2', pipeline_test]]] : []
+    two = ['-n', '2', 'TEST_NODES=2']
+    runs += name not in paths ? [] : [
+      ['pipeline-' + name, paths[name], 'ranks', two + [pipeline_test, '--gtest_filter=Pipelines.*']],
+      ['pipeline-unserved-' + name, paths[name], 'ranks',
+        two + ['FARSIDE_PROGRESS_THREAD=0', pipeline_test, '--gtest_filter=Unserved*']],
+    ]
   endforeach
 endif

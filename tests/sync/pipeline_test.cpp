@@ -35,6 +35,13 @@ TEST(Pipelines, TakeOneMessageEachWayForAnEpoch) {
   window.fence();
 }
 
+// Needs FARSIDE_PROGRESS_THREAD=0.
+TEST(UnservedPipelines, HaveEveryEpochAcknowledged) {
+  const Exposed<> window{Memory::allocated, 1};
+  EXPECT_GE(static_cast<Word>(run_pipeline(window)), 2 * epochs);
+  window.fence();
+}
+
 TEST(Pipelines, CompleteTheirLastEpochThoughNoPostFollows) {
   const Exposed<> window{Memory::allocated, 1};
   for (int round = 0; round < 5; ++round) {

@@ -50,6 +50,27 @@ void* stalling_page = nullptr;
 /// In memory that ranks 0 and 1 share: how far each is.
 std::atomic<Word>* stage = nullptr;
 
+TEST(Neighbours, RefuseTheNextBatchedPutAfterARevocation) {
+  const Team node = world().split_by_node();
+  ASSERT_GE(node.size(), 2);
+  const CapturedStderr quiet;
+  Words memory(1);
+  auto window = Window<Word>::create(node, memory);
+  if (node.rank() == 0) {
+    window.put(1, {1, 0}); // whose plan the next would take
+    window.flush(1);
+  }
+  node.barrier();
+  if (node.rank() == 1) {
+    window.revoke();
+  }
+  node.barrier();
+  if (node.rank() == 0) {
+    EXPECT_TRUE(throws(ErrorCode::revoked, [&] { window.put(2, {1, 0}); }));
+  }
+  (void)error_of([&] { window.free(); });
+}
+
 TEST(Neighbours, WriteNothingOnceTheFreeOfARevokedWindowHasReturned) {
   const Team node = world().split_by_node();
   ASSERT_GE(node.size(), 2);

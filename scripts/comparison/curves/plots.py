@@ -36,7 +36,7 @@ def draw(panels: list[Panel], path: Path) -> None:
         script += _plot(f"{panel.title} (µs)",
                         [("best MPI", "black", panel.best_peer),
                          *((name, colour, panel.ours.get(name, {})) for name, colour in ours)])
-        script += "set yrange [0.0625:4]; set ytics (0.125, 0.25, 0.5, 1, 2)\n"
+        script += "set yrange [*<0.5:2]; set ytics (0.01, 0.03, 0.1, 0.25, 0.5, 1, 2)\n"
         script += _plot("over the best MPI", [(name, colour, panel.ratios(name)) for name, colour in ours],
                         f", {TOLERANCE} lc 'black' dt 2")
     path.write_bytes(subprocess.run(["gnuplot"], input=script.encode(), stdout=subprocess.PIPE,

@@ -242,8 +242,8 @@ bool Port::begin_again(Target& to, transport::WordKind kind, const transport::Wo
   Stream& stream = *to.stream;
   if (kind != to.planned_kind || kind.bytes == 0 || to.planned_in != parts_.fast_paths.epoch() ||
       word.offset >= to.size || kind.bytes > to.size - word.offset || has_card() ||
-      parts_.hook.active() != nullptr || stream.is_full() || stream.failure() != nullptr ||
-      stream.peer().is_lost()) {
+      parts_.hook.active() != nullptr || parts_.health.is_revoked() || stream.is_full() ||
+      stream.failure() != nullptr || stream.peer().is_lost()) {
     return false;
   }
   const Transfer transfer{{.action = kind.action,

@@ -63,6 +63,15 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan,
   if (plan == Plan::lone && !is_lone(line, transfer)) {
     return false;
   }
+  // An emulated read gains too little to make the first contact, at which only batches outlast an
+  // outage.
+  if (const Settings& settings = engine().settings();
+      plan == Plan::native && settings.transfer == TransferMode::automatic &&
+      settings.native_threshold == 0 &&
+      to.stream->lane().traits().native_threshold == transport::Traits::never &&
+      !to.stream->has_reached({.batches = 1}, Completion::remote)) {
+    return false;
+  }
   if (to.after_parked) {
     targets_.await_parked(line.guard, to, "order");
   }
