@@ -10,23 +10,23 @@ namespace {
 
 class RoundTrips : public testing::Test {
 protected:
-  /// On rank 0, while the others make no calls. A completion that is read in passing can only
-  /// lengthen a chain, and so this takes the best of several.
+  /// On rank 0, while the others make no calls. A completion that is read in passing lengthens a
+  /// chain, and a rank that loses its core may leave a step to its thread, so this tries again.
   static void expect(const char* pattern, std::uint64_t round_trips, std::uint64_t messages,
                      const Work& work) {
-    CardCounts best{.round_trips = UINT64_MAX};
+    CardCounts counts{.round_trips = UINT64_MAX};
     for (int attempt = 0;
-         attempt < 50 && (best.round_trips > round_trips || best.messages > messages); ++attempt) {
+         attempt < 50 && (counts.round_trips != round_trips || counts.messages != messages);
+         ++attempt) {
       work();
       for (int round = 0; round < 3; ++round) { // until its last release has arrived
         std::this_thread::sleep_for(1ms);
         runtime().progress();
       }
-      const CardCounts counts = card_counts_of(work);
-      best = counts.round_trips <= best.round_trips ? counts : best;
+      counts = card_counts_of(work);
     }
-    EXPECT_EQ(best.round_trips, round_trips) << pattern << ": " << best;
-    EXPECT_EQ(best.messages, messages) << pattern << ": " << best;
+    EXPECT_EQ(counts.round_trips, round_trips) << pattern << ": " << counts;
+    EXPECT_EQ(counts.messages, messages) << pattern << ": " << counts;
   }
 
   static Work flushed(const RawWindow& window, const Work& work) {
