@@ -12,11 +12,18 @@
 #include <csignal>
 #include <thread>
 
+// The ends of the initialised variables, of which a sanitizer adds megabytes.
+extern "C" char data_start, edata;
+
 namespace farside::test {
 namespace {
 
 std::array<char, 64 * mebibyte> mostly_untouched;
 volatile std::uint64_t counter = 5;
+
+std::intptr_t initialised_bytes() {
+  return reinterpret_cast<std::intptr_t>(&edata) - reinterpret_cast<std::intptr_t>(&data_start);
+}
 
 TEST(GlobalsDeathTest, KeepTheirValuesAndTakeNoMemoryForUntouchedPages) {
   EXPECT_EXIT(
@@ -26,7 +33,8 @@ TEST(GlobalsDeathTest, KeepTheirValuesAndTakeNoMemoryForUntouchedPages) {
         struct stat status {};
         fstat(file.handle.fd, &status);
         _exit(counter == 5 && mostly_untouched[40 * mebibyte] == 7 &&
-                      file.bytes > mostly_untouched.size() && status.st_blocks * 512 < 16 << 20
+                      file.bytes > mostly_untouched.size() &&
+                      status.st_blocks * 512 < initialised_bytes() + (8 << 20)
                   ? 0
                   : 1);
       },

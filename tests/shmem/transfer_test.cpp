@@ -167,10 +167,13 @@ TEST(Order, ASignalFollowsItsData) {
   }
 }
 
+/// A load that races with a put on purpose, as programs that poll their memory do.
+__attribute__((no_sanitize("thread"))) Word peek(const volatile Word& word) { return word; }
+
 TEST(Order, APutArrivesThoughItsOriginOnlyLoads) {
   const Block<Word> words{2};
   shmem_p(words.at(0), 1, next_rank());
-  spin_until_equal(words[0], 1);
+  spin_until([&] { return peek(words[0]) == 1; });
   shmem_signal_set(words.at(1), 5, previous_rank());
   spin_until_equal(words[1], 5);
 }
