@@ -4,6 +4,8 @@
 #include "core/os/thread.hpp"
 #include "shmem/job/host_mpi.hpp"
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -21,7 +23,7 @@ constexpr std::size_t flushed_slot = 1; ///< counts the PEs that have answered t
 
 constexpr auto look_period = 100ms;
 /// A PE that is stopped or dead never answers.
-constexpr auto answer_patience = 1s;
+constexpr auto answer_patience = 1000ms;
 /// For the program's exit handlers and for the launcher. After it a PE ends by itself.
 constexpr auto end_patience = 10s;
 
@@ -48,9 +50,24 @@ Notice notice_in(const RawWindow& window) {
   return std::bit_cast<Notice>(window.signal_value(notice_slot));
 }
 
+/// MPICH's launcher drops what it has not read from a PE's pipe when it hears of an abort.
+void await_reader(int descriptor) noexcept {
+  struct stat status {};
+  if (::fstat(descriptor, &status) != 0 || !S_ISFIFO(status.st_mode)) {
+    return;
+  }
+  const auto deadline = std::chrono::steady_clock::now() + answer_patience / 4;
+  for (int unread = 0; ::ioctl(descriptor, FIONREAD, &unread) == 0 && unread != 0 &&
+                       std::chrono::steady_clock::now() < deadline;) {
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
 void flush_output() noexcept {
   (void)std::fflush(stdout); // first, since a thread that reads may hold up the rest
   (void)std::fflush(nullptr);
+  await_reader(STDOUT_FILENO);
+  await_reader(STDERR_FILENO);
 }
 
 template <class Work> void in_background(Work work) noexcept {
