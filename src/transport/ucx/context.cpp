@@ -24,8 +24,8 @@ bool version_before(unsigned minor) {
 /// Of UCX's own part of a request, which lies before the user's.
 std::atomic<std::size_t> request_bytes = 0;
 
-/// UCX 1.13 answers a read from a request that it has not wholly initialised. If the reader has
-/// gone and that answer is dropped, it follows the pointers that it finds there.
+/// UCX answers a read from a request that it has not wholly initialised. If the reader has gone and
+/// that answer is dropped, it follows the pointers that it finds there. Seen in 1.13 to 1.22.
 void clear_new_request(void* users_part) {
   std::memset(static_cast<std::byte*>(users_part) - request_bytes, 0, request_bytes);
 }
@@ -89,10 +89,8 @@ public:
       params.field_mask |= UCP_PARAM_FIELD_ESTIMATED_NUM_EPS;
       params.estimated_num_eps = ranks;
     }
-    if (version_before(15)) {
-      params.field_mask |= UCP_PARAM_FIELD_REQUEST_INIT;
-      params.request_init = clear_new_request;
-    }
+    params.field_mask |= UCP_PARAM_FIELD_REQUEST_INIT;
+    params.request_init = clear_new_request;
     ucp_context_h context = nullptr;
     check(ucp_init(&params, config_.get(), &context),
           "start with the transports and devices that UCX_TLS and UCX_NET_DEVICES allow");
