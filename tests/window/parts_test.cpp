@@ -110,6 +110,10 @@ protected:
     only.atomics = {control, {}};
     return made;
   }
+  static transport::Peer* on_this_host(transport::Peer& peer) {
+    peer.neighbor.emplace(announcement_file());
+    return &peer;
+  }
   [[nodiscard]] bool is_direct() const { return detail::find_direct(port, 0, 0, 8) != nullptr; }
 
   std::array<std::byte, 8> memory{};
@@ -118,7 +122,7 @@ protected:
   detail::FastPaths fast_paths{segments, false};
   detail::DirectPort port;
   transport::Peer peer;
-  team::Roster roster{{&peer}, 0, std::array<std::uint64_t, 1>{}};
+  team::Roster roster{{on_this_host(peer)}, 0, std::array<std::uint64_t, 1>{}};
   std::atomic<std::int32_t> revoked_by = 0;
   int cancellations = 0;
   detail::Health health{"window 'w'", roster, revoked_by, fast_paths, [this] { ++cancellations; }};
