@@ -6,6 +6,7 @@
 
 #include <farside/error.hpp>
 
+#include <array>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -48,10 +49,24 @@ inline std::string errno_text(int number) {
   return persist([number] { return std::generic_category().message(number); });
 }
 
-/// One write, so that the lines of several ranks do not mix.
-inline void warn(std::string_view message) noexcept {
-  (void)std::fprintf(stderr, "farside warning: %.*s\n", static_cast<int>(message.size()),
-                     message.data());
+/// To standard error, by one write, so that the lines of several ranks do not mix: `fprintf` makes
+/// one for each 128 bytes. Allocates nothing.
+inline void print_line(std::initializer_list<std::string_view> parts) noexcept {
+  std::array<char, 4096> line; // the most that a pipe takes in one piece
+  std::size_t used = 0;
+  for (const std::string_view part : parts) {
+    for (const char each : part) {
+      if (used + 1 == line.size()) {
+        (void)std::fwrite(line.data(), 1, used, stderr);
+        used = 0;
+      }
+      line[used++] = each;
+    }
+  }
+  line[used++] = '\n';
+  (void)std::fwrite(line.data(), 1, used, stderr);
 }
+
+inline void warn(std::string_view message) noexcept { print_line({"farside warning: ", message}); }
 
 } // namespace farside

@@ -2,12 +2,14 @@
 
 #include "core/first_error.hpp"
 #include "core/os/thread.hpp"
+#include "core/text.hpp"
 #include "shmem/job/host_mpi.hpp"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <iostream>
@@ -170,8 +172,11 @@ void end_job(int status) noexcept {
 void report(const char* call) noexcept {
   const auto print = [call](const char* cause) {
     const int pe = own_pe;
-    (void)(pe == no_rank ? std::fprintf(stderr, "farside: %s: %s\n", call, cause)
-                         : std::fprintf(stderr, "farside: %s on PE %d: %s\n", call, pe, cause));
+    std::array<char, 24> place{};
+    if (pe != no_rank) {
+      (void)std::snprintf(place.data(), place.size(), " on PE %d", pe);
+    }
+    print_line({"farside: ", call, place.data(), ": ", cause});
   };
   try {
     throw;

@@ -1,5 +1,6 @@
 // farside-info: what farside finds on this machine, and how a job's ranks reach each other.
 
+#include "core/text.hpp"
 #include "tools/info/info.hpp"
 
 #include <farside/system.hpp>
@@ -61,7 +62,7 @@ int main(int argc, char** argv) {
   try {
     return run(argc, argv);
   } catch (const std::exception& error) {
-    (void)std::fprintf(stderr, "farside-info: %s\n", error.what());
+    farside::print_line({"farside-info: ", error.what()});
     return EXIT_FAILURE;
   }
 }

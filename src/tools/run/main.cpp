@@ -173,7 +173,7 @@ int main(int /*argc*/, char** argv) {
   try {
     return farside::run::run(argv + 1);
   } catch (const std::exception& error) {
-    (void)std::fprintf(stderr, "farside-run: %s\n", error.what());
+    farside::print_line({"farside-run: ", error.what()});
     return 2;
   }
 }
