@@ -39,6 +39,7 @@ subdir('memory')
 subdir('agreement')
 subdir('ordering')
 subdir('offload')
+subdir('simulation')
 subdir('shmem')
 subdir('release')
 foreach run : runs

@@ -15,10 +15,10 @@ struct Place {
 };
 
 /// How the processes that are to become a team find each other, before farside can carry messages.
-/// The two exchanges are collective, and must work while the heap is full.
+/// The exchanges are collective, and must work while the heap is full.
 class Bootstrap {
 public:
-  using Numbers = std::array<std::int64_t, 3>;
+  using Numbers = std::array<std::int64_t, 6>;
 
   Bootstrap() = default;
   Bootstrap(const Bootstrap&) = delete;
@@ -34,6 +34,13 @@ public:
   virtual Numbers largest(Numbers mine) = 0;
   /// `slots` has an equal part for each rank. The caller has filled its own, and gets the others.
   virtual void gather(std::span<std::byte> slots) = 0;
+  virtual void broadcast(std::span<std::byte> data, int root) = 0;
+  /// Sends `mine` to the partners, each of whom lists the caller, and fills `theirs` with as much
+  /// from each. All ranks send the same amount.
+  virtual void trade(std::span<const int> partners, std::span<const std::byte> mine,
+                     std::span<std::byte> theirs) = 0;
+  /// Local. Takes the memory that trades need.
+  virtual void prepare_trades() {}
 };
 
 } // namespace farside::bootstrap

@@ -2,8 +2,10 @@
 
 #include "core/text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <utility>
 
 namespace farside::bootstrap {
 namespace {
@@ -114,6 +116,35 @@ void MpiBootstrap::gather(std::span<std::byte> slots) {
                         static_cast<int>(slots.size()) / place_.size, MPI_BYTE, communicator_,
                         &request),
         "MPI_Iallgather");
+  await(request, idle_);
+}
+
+void MpiBootstrap::broadcast(std::span<std::byte> data, int root) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Ibcast(data.data(), static_cast<int>(data.size()), MPI_BYTE, root, communicator_,
+                    &request),
+        "MPI_Ibcast");
+  await(request, idle_);
+}
+
+void MpiBootstrap::prepare_trades() { tables_.resize(3 * static_cast<std::size_t>(place_.size)); }
+
+// Messages of our own could meet the program's on its communicator. This sends none where the
+// count is 0.
+void MpiBootstrap::trade(std::span<const int> partners, std::span<const std::byte> mine,
+                         std::span<std::byte> theirs) {
+  std::ranges::fill(tables_, 0);
+  int* const counts = tables_.data();
+  int* const zeros = counts + place_.size;
+  int* const places = zeros + place_.size;
+  for (int place = 0; const int partner : partners) {
+    counts[partner] = static_cast<int>(mine.size());
+    places[partner] = std::exchange(place, place + counts[partner]);
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Ialltoallv(mine.data(), counts, zeros, MPI_BYTE, theirs.data(), counts, places,
+                        MPI_BYTE, communicator_, &request),
+        "MPI_Ialltoallv");
   await(request, idle_);
 }
 

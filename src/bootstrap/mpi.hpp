@@ -7,6 +7,7 @@
 #include <mpi.h>
 
 #include <functional>
+#include <vector>
 
 namespace farside::bootstrap {
 
@@ -29,11 +30,16 @@ public:
   [[nodiscard]] Place place_in_job() const override;
   Numbers largest(Numbers mine) override;
   void gather(std::span<std::byte> slots) override;
+  void broadcast(std::span<std::byte> data, int root) override;
+  void trade(std::span<const int> partners, std::span<const std::byte> mine,
+             std::span<std::byte> theirs) override;
+  void prepare_trades() override;
 
 private:
   MPI_Comm communicator_;
   Place place_;
   std::function<void()> idle_;
+  std::vector<int> tables_; ///< a trade's three, of a number for each rank
 };
 
 } // namespace farside::bootstrap

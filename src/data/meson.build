@@ -1,5 +1,6 @@
 library_sources += files(
   'atomicity.cpp',
+  'column.cpp',
   'cursor.cpp',
   'element.cpp',
   'kernels.cpp',

@@ -114,11 +114,15 @@ void show_order_with_own_announcers() noexcept {
   }
 }
 
-Neighbor::Neighbor(const FileHandle& table)
-    : table_{open_handle(table, O_RDWR), 0, sizeof(Table)}, process_{table.owner} {}
+Neighbor::Neighbor(const FileHandle& table) : process_{table.owner} {
+  if (process_ != own_process()) {
+    table_ = Mapping{open_handle(table, O_RDWR), 0, sizeof(Table)};
+  }
+}
 
 void Neighbor::wait_until_quiet() const noexcept {
-  const Table& table = *reinterpret_cast<const Table*>(table_.data());
+  const Mapping& mapping = table_.size() != 0 ? table_ : own_table().mapping;
+  const Table& table = *reinterpret_cast<const Table*>(mapping.data());
   for (const Slot& slot : std::span{table.slots}.first(table.used)) {
     for (Backoff backoff; slot.inside.load(std::memory_order_acquire) != 0;) {
       if (backoff.pause() && has_ended(process_)) {

@@ -36,7 +36,7 @@ public:
   void wait_until_quiet() const noexcept;
 
 private:
-  Mapping table_;
+  Mapping table_; ///< empty for this process's own
   ProcessId process_;
 };
 

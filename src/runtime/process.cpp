@@ -27,8 +27,10 @@ std::uint64_t register_function(std::string_view name, Runner runner, const void
   return 2; // no function has an even number, so its calls fail
 }
 
-Process::Process(const Settings& settings, std::optional<Error> bad_settings)
-    : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {}
+Process::Process(const Settings& settings, std::optional<Error> bad_settings,
+                 transport::Platform& platform)
+    : engine_{settings, platform}, introductions_{engine_, std::move(bad_settings),
+                                                  [this] { tick(); }} {}
 
 std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Bootstrap& bootstrap) {
   team::Rendezvous rendezvous{bootstrap};
@@ -43,9 +45,7 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
         warn(warning);
       }
     }
-    team = process->introductions_.make_team(
-        bootstrap, [&rendezvous](ByteSpan mine) { return rendezvous.allgather(mine); },
-        process->shared_from_this());
+    team = process->introductions_.make_team(rendezvous, process->shared_from_this());
   });
   team::or_resign(team->engine(), [&] { team->connect(); });
   return team;

@@ -19,7 +19,8 @@ namespace farside::detail {
 class Process : public std::enable_shared_from_this<Process> {
 public:
   /// The first team reports `bad_settings`, since throwing here would leave the others waiting.
-  explicit Process(const Settings& settings, std::optional<Error> bad_settings = std::nullopt);
+  explicit Process(const Settings& settings, std::optional<Error> bad_settings = std::nullopt,
+                   transport::Platform& platform = transport::this_machine());
 
   [[nodiscard]] transport::Engine& engine() noexcept { return engine_; }
   [[nodiscard]] Stats stats();

@@ -11,16 +11,7 @@ namespace {
                                             const char* call, FirstError& errors) {
   const detail::Port::Parts& parts = ports.first().parts();
   team::Relay relay{parts.courier};
-  if (!errors.run([&] {
-        try {
-          barrier.pass(call);
-        } catch (const Error& error) {
-          if (error.code() == ErrorCode::peer_failed) { // others may have passed, and wait for us
-            relay.report_loss(error.rank());
-          }
-          throw;
-        }
-      })) {
+  if (!errors.run([&] { barrier.pass(call); })) {
     return false;
   }
   // Each rank looks at a moment when all its functions' calls have run. If none has made a call

@@ -1,5 +1,6 @@
 #include "team/barrier.hpp"
 
+#include "team/collectives/roll_call.hpp"
 #include "team/standstill.hpp"
 
 #include <algorithm>
@@ -18,6 +19,11 @@ void Barrier::pass(const char* call, Deed::Kind kind) {
   } else {
     meet(call, nullptr);
   }
+}
+
+void Barrier::break_for(int lost) noexcept {
+  Deed unbroken{};
+  words_.broken_by.compare_exchange_strong(unbroken, {Deed::Kind::is_lost, lost});
 }
 
 void Barrier::part(const char* call, Deed::Kind kind) {
@@ -74,39 +80,35 @@ Deed Barrier::await(const std::atomic<std::uint64_t>& word, std::uint64_t value,
                     Parting* parting) {
   const Roster& roster = courier_.roster();
   const auto reached = [&] { return word.load(std::memory_order_acquire) >= value; };
+  RollCall roll{courier_, call};
   for (transport::Wait wait = courier_.wait(); !reached();) {
     if (wait.is_slow()) {
+      roll.attend(wait);
       // A mismatch is told without waiting for all, since some may never come.
       Deed breach = words_.broken_by;
       if (!breach && parting == nullptr) {
         breach = parting_in_this_pass();
       }
       const auto gone = std::find_if(roster.node_ranks.begin(), roster.node_ranks.end(),
-                                     [&](int rank) { return roster.peer(rank).is_lost(); });
+                                     [&](int rank) { return roster.is_lost(rank); });
       if (!breach && gone != roster.node_ranks.end()) {
         breach = {Deed::Kind::is_lost, *gone};
+      }
+      if (const int reported = courier_.reported_loss(); !breach && reported != no_rank) {
+        breach = {Deed::Kind::is_lost, reported};
       }
       if (courier_.gives_up(wait, static_cast<bool>(breach), parting) && !reached()) {
         return breach;
       }
     }
-    persist([&] {
-      wait.step([&] {
-        const std::uint64_t all = passes_ * roster.node_ranks.size();
-        const std::uint64_t missing = all - std::min(all, words_.arrivals.load());
-        return missing == 0 ? text(courier_.describe(call), " waits for other nodes")
-                            : text(courier_.describe(call), " waits for ", missing,
-                                   " of its node's ranks ", list_ranks(roster.node_ranks));
-      });
-    });
+    persist([&] { wait.step([&] { return roll.explain(no_rank); }); });
   }
   return {};
 }
 
 Deed Barrier::between_nodes(Deed breach, const char* call, Parting* parting) {
   const Roster& roster = courier_.roster();
-  const std::size_t count = roster.leaders.size();
-  const auto own = static_cast<std::size_t>(roster.nodes[static_cast<std::size_t>(roster.rank)]);
+  const int count = roster.node_count();
   Tally tally{{}, parting != nullptr ? words_.first_parting.load() : Deed{}, parting == nullptr};
   if (breach.kind == Deed::Kind::is_lost) {
     tally.loss = breach;
@@ -115,14 +117,14 @@ Deed Barrier::between_nodes(Deed breach, const char* call, Parting* parting) {
   }
   // A leader that knows of a breach still plays every round, to pass the news on. The usual
   // tally goes as an empty letter.
-  for (std::size_t distance = 1; distance < count; distance *= 2) {
-    courier_.send(roster.leaders[(own + distance) % count], Tag::barrier,
+  for (int distance = 1; distance < count; distance *= 2) {
+    courier_.send(roster.leader_of((roster.node + distance) % count), Tag::barrier,
                   tally.loss || tally.parting ? std::as_bytes(std::span{&tally, 1}) : ByteSpan{});
-    const int from = roster.leaders[(own + count - distance) % count];
-    const std::optional<Bytes> letter = courier_.receive(from, Tag::barrier, call, {}, parting);
-    const Tally heard = !letter           ? Tally{{Deed::Kind::is_lost, from}, {}, 0}
-                        : letter->empty() ? Tally{{}, {}, 1}
-                                          : ByteReader{*letter}.value<Tally>();
+    const int from = roster.leader_of((roster.node + count - distance) % count);
+    const auto [letter, lost] = courier_.meet(from, Tag::barrier, call, parting);
+    const Tally heard = lost != no_rank  ? Tally{{Deed::Kind::is_lost, lost}, {}, 0}
+                        : letter.empty() ? Tally{{}, {}, 1}
+                                         : ByteReader{letter}.value<Tally>();
     tally.loss = tally.loss ? tally.loss : heard.loss;
     if (heard.parting && (!tally.parting || heard.parting.rank < tally.parting.rank)) {
       tally.parting = heard.parting;
@@ -137,6 +139,7 @@ void Barrier::fail_for(Deed breach, const char* call) {
   words_.broken_by.compare_exchange_strong(unbroken, breach);
   const std::string what = text(courier_.describe(call), " failed");
   if (breach.kind == Deed::Kind::is_lost) {
+    courier_.report_loss(breach.rank);
     throw courier_.roster().loss_of(breach.rank, what);
   }
   mismatch_ = breach;

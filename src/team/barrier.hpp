@@ -50,6 +50,9 @@ public:
                                     : Deed::Kind::none);
   }
 
+  /// Has the next pass fail on all ranks, as it would if that one were lost to all.
+  void break_for(int lost) noexcept;
+
 private:
   /// What the ranks heard from so far are doing.
   struct Tally {

@@ -1,5 +1,6 @@
 #include "team/courier.hpp"
 
+#include "team/collectives/roll_call.hpp"
 #include "team/standstill.hpp"
 
 #include <sched.h>
@@ -22,12 +23,6 @@ void see_off(transport::Engine& engine, transport::Worker& worker, Stream& strea
       wait.step([] { return text("a message waits for a rank that makes no progress"); });
     });
   }
-}
-
-transport::Peer* find_peer(transport::Engine& engine, std::uint64_t id) {
-  bool known = false;
-  transport::Peer& peer = engine.meet(id, [&](transport::Peer& found) { known = found.id != 0; });
-  return known ? &peer : nullptr;
 }
 
 Stream& post_letter(transport::Engine& engine, transport::Peer& peer, std::uint64_t group,
@@ -56,25 +51,23 @@ void Courier::send(int rank, Tag tag, ByteSpan letter) const {
 
 bool Courier::has_letter(int rank, Tag tag) const {
   return engine_.server().mailbox().has(
-      {group_, static_cast<std::uint64_t>(tag), roster_.peer(rank).id});
+      {group_, static_cast<std::uint64_t>(tag), roster_.id_of(rank)});
 }
 
 std::optional<Bytes> Courier::try_receive(int rank, Tag tag) const {
   return engine_.server().mailbox().take(
-      {group_, static_cast<std::uint64_t>(tag), roster_.peer(rank).id});
+      {group_, static_cast<std::uint64_t>(tag), roster_.id_of(rank)});
 }
 
 std::optional<Bytes> Courier::receive(int rank, Tag tag, const char* call,
-                                      const std::function<std::string()>& awaited,
-                                      Parting* parting) const {
+                                      const std::function<std::string()>& awaited) const {
   transport::Peer& peer = roster_.peer(rank);
   const auto explain = [&] {
     return text(describe(call), " waits for ", awaited ? awaited() : text("rank ", rank));
   };
   return or_resign(engine_, [&] {
     for (Wait waiting = wait();; persist([&] { waiting.step(explain); })) {
-      if (auto letter = try_receive(rank, tag);
-          letter || gives_up(waiting, peer.is_lost(), parting)) {
+      if (auto letter = try_receive(rank, tag); letter || gives_up(waiting, peer.is_lost())) {
         return letter;
       }
       waiting.depend_on(peer);
@@ -96,11 +89,78 @@ bool Courier::await(int rank, const char* call, const std::function<bool()>& is_
   });
 }
 
-int Courier::find_lost(int rank) const noexcept {
+Courier::Arrival Courier::meet(int rank, Tag tag, const char* call, Parting* parting) const {
+  return or_resign(engine_, [&]() -> Arrival {
+    transport::Peer& peer = roster_.peer(rank);
+    RollCall roll{*this, call};
+    const auto explain = [&] { return roll.explain(rank); };
+    for (Wait waiting = wait();; persist([&] { waiting.step(explain); })) {
+      if (auto letter = try_receive(rank, tag)) {
+        return {std::move(*letter)};
+      }
+      if (waiting.is_slow()) {
+        waiting.depend_on(peer);
+        roll.attend(waiting);
+        // A report comes first: the rank that we wait for may have left because of it.
+        const int reported = reported_loss();
+        const int lost = reported == no_rank && peer.is_lost() ? rank : reported;
+        if (gives_up(waiting, lost != no_rank, parting)) {
+          return {{}, lost};
+        }
+      }
+    }
+  });
+}
+
+void Courier::report_loss(int lost) const {
+  constexpr int few_ranks = 16;
+  if (int nobody = no_rank; !roster_.broken_by.compare_exchange_strong(nobody, lost)) {
+    return;
+  }
+  const bool spreads = roster_.overlay && roster_.overlay->is_open;
+  if (spreads) {
+    engine_.spread(*roster_.overlay, {transport::News::Kind::broken, lost});
+  }
+  // One that has only heard of it tells others too, since the first may have died on the way.
+  const bool is_echo =
+      !roster_.is_large() && roster_.size() > few_ranks && reported_loss() != no_rank;
+  const std::vector<int> hearers = persist([&] {
+    return spreads   ? roster_.node_ranks
+           : is_echo ? transport::links_of(roster_.rank, roster_.size())
+                     : roster_.acquaintances();
+  });
+  const Courier reporter{engine_, roster_, roster_.group, subject_};
+  for (const int rank : hearers) {
+    if (rank != roster_.rank) {
+      reporter.send(rank, Tag::loss, std::as_bytes(std::span{&lost, 1}));
+    }
+  }
+}
+
+int Courier::reported_loss() const {
+  if (roster_.reported == no_rank) {
+    const auto letter =
+        engine_.server().mailbox().take_any(roster_.group, static_cast<std::uint64_t>(Tag::loss));
+    if (const int lost = letter            ? ByteReader{*letter}.value<int>()
+                         : roster_.overlay ? roster_.overlay->broken_by.load()
+                                           : no_rank;
+        lost != no_rank) {
+      roster_.reported = lost;
+    }
+  }
+  return roster_.reported;
+}
+
+int Courier::find_lost(int rank) const {
   const bool any = rank == any_rank;
+  if (any && roster_.overlay) {
+    engine_.directory().keep_vigil(*roster_.overlay);
+    return engine_.has_resigned() ? (roster_.rank + 1) % roster_.size()
+                                  : roster_.overlay->lost.load();
+  }
   for (int each = any ? 0 : rank; each < (any ? roster_.size() : rank + 1); ++each) {
     engine_.watch(roster_.peer(each));
-    if (roster_.peer(each).is_lost()) {
+    if (roster_.is_lost(each)) {
       return each;
     }
   }
@@ -132,52 +192,6 @@ bool Courier::gives_up(Wait& wait, bool trouble, Parting* parting) const {
     throw Error{*interruption};
   }
   return true;
-}
-
-std::vector<Bytes> Courier::allgather(Tag tag, std::span<const int> ranks, ByteSpan mine,
-                                      const char* call) const {
-  return or_resign(engine_, [&] { return gather_in_rounds(tag, ranks, mine, call); });
-}
-
-std::vector<Bytes> Courier::gather_in_rounds(Tag tag, std::span<const int> ranks, ByteSpan mine,
-                                             const char* call) const {
-  const std::size_t count = ranks.empty() ? roster_.peers.size() : ranks.size();
-  const auto own = static_cast<std::size_t>(
-      ranks.empty() ? roster_.rank
-                    : std::find(ranks.begin(), ranks.end(), roster_.rank) - ranks.begin());
-  const auto rank_at = [&](std::size_t distance) {
-    const std::size_t index = (own + distance) % count;
-    return ranks.empty() ? static_cast<int>(index) : ranks[index];
-  };
-
-  // Bruck's algorithm: `records[i]` is of the member i places after the caller, and each round
-  // doubles them. News of a lost rank travels in their place.
-  std::vector<Bytes> records;
-  persist([&] { records.reserve(count); });
-  records.push_back(copy_bytes(mine));
-  std::int32_t lost = no_rank;
-  for (std::size_t distance = 1; distance < count; distance *= 2) {
-    const std::size_t share = std::min(distance, count - distance);
-    ByteWriter out;
-    out.value(lost);
-    for (std::size_t i = 0; lost == no_rank && i < share; ++i) {
-      out.bytes(records[i]);
-    }
-    send(rank_at(count - distance), tag, out.take());
-
-    const std::optional<Bytes> letter = receive(rank_at(distance), tag, call);
-    ByteReader in{letter ? ByteSpan{*letter} : ByteSpan{}};
-    const std::int32_t reported = letter ? in.value<std::int32_t>() : rank_at(distance);
-    lost = lost == no_rank ? reported : lost;
-    for (std::size_t i = 0; lost == no_rank && i < share; ++i) {
-      records.push_back(in.copy());
-    }
-  }
-  if (lost != no_rank) {
-    throw roster_.loss_of(lost, text(call, " failed"));
-  }
-  std::rotate(records.begin(), records.end() - static_cast<std::ptrdiff_t>(own), records.end());
-  return records;
 }
 
 std::string list_ranks(std::span<const int> ranks) {

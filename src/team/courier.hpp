@@ -18,7 +18,7 @@ namespace farside::team {
 enum class Tag : std::uint64_t {
   gather,
   node_gather,
-  split,
+  trade,
   barrier,
   post,
   complete,
@@ -78,15 +78,28 @@ public:
   [[nodiscard]] std::optional<Bytes> try_receive(int rank, Tag tag) const;
   /// Nothing if the rank is lost. Throws the subject's interruption.
   /// For a stall report, `awaited` can say more than the rank.
-  [[nodiscard]] std::optional<Bytes> receive(int rank, Tag tag, const char* call,
-                                             const std::function<std::string()>& awaited = {},
-                                             Parting* parting = nullptr) const;
+  [[nodiscard]] std::optional<Bytes>
+  receive(int rank, Tag tag, const char* call,
+          const std::function<std::string()>& awaited = {}) const;
+
+  /// What a collective call gets from a partner: its letter, or a rank that is lost.
+  struct Arrival {
+    Bytes letter;
+    int lost = no_rank;
+  };
+  /// As `receive`, but it also ends if the call has failed at another rank.
+  [[nodiscard]] Arrival meet(int rank, Tag tag, const char* call, Parting* parting = nullptr) const;
+  /// A collective call has failed here. The first time, this tells the team's other ranks, some of
+  /// which may wait for this one in that call or in the next.
+  void report_loss(int lost) const;
+  /// What another rank has so reported, or `no_rank`.
+  [[nodiscard]] int reported_loss() const;
 
   /// Waits for what `rank` does in shared memory. False if it is lost.
   [[nodiscard]] bool await(int rank, const char* call, const std::function<bool()>& is_done) const;
 
   /// Has `rank` watched, or with `any_rank` all, and returns one that is lost.
-  [[nodiscard]] int find_lost(int rank) const noexcept;
+  [[nodiscard]] int find_lost(int rank) const;
   /// One round of progress, for a call that programs spin on.
   void poll() const;
   [[nodiscard]] std::string describe(const char* call) const {
@@ -99,23 +112,12 @@ public:
   /// can find that nobody is at work any more. See standstill.hpp.
   void attend(const transport::Wait& wait) const;
 
-  /// The records of `ranks`, which include the caller, or of the whole team if there are none,
-  /// in log steps. Throws `peer_failed` after it has played its part, so that nobody hangs.
-  [[nodiscard]] std::vector<Bytes> allgather(Tag tag, std::span<const int> ranks, ByteSpan mine,
-                                             const char* call) const;
-
 private:
-  std::vector<Bytes> gather_in_rounds(Tag tag, std::span<const int> ranks, ByteSpan mine,
-                                      const char* call) const;
-
   transport::Engine& engine_;
   const Roster& roster_;
   std::uint64_t group_;
   const Subject& subject_;
 };
-
-/// Null unless this process has been in a team with that one.
-transport::Peer* find_peer(transport::Engine& engine, std::uint64_t id);
 
 /// Under the first worker's lock, from code that will poll again.
 transport::Stream& post_letter(transport::Engine& engine, transport::Peer& peer,

@@ -2,6 +2,7 @@ library_sources += files(
   'agreement.cpp',
   'barrier.cpp',
   'courier.cpp',
+  'exchanges.cpp',
   'roster.cpp',
   'standstill.cpp',
   'team.cpp',

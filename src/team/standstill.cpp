@@ -17,40 +17,79 @@ constexpr auto pause_between_laps = 200ms;
 /// lock, the grant has arrived by the third, and ended its wait by the fourth.
 constexpr int laps_for_proof = 4;
 
+template <class T> void read_list(ByteReader& in, std::vector<T>& list) {
+  for (ByteReader each{in.bytes()}; !each.empty();) {
+    list.push_back(each.value<T>());
+  }
+}
+
+/// Each rank that it visits adds those that its own wait may depend on.
 struct Probe {
+  /// A large team is too long to list. The probe goes round it from rank to rank instead, and back
+  /// to the one that has added it.
+  struct Tour {
+    std::uint64_t overlay;
+    std::int64_t start;
+  };
+
   /// Of the ranks visited. 0 if one of them has another thread at work.
   Duration shortest_wait = Duration::max();
   std::size_t holder = 0;
-  /// Processes, the sender first. Each adds those that its own wait may depend on.
-  std::vector<std::uint64_t> route;
+  std::vector<std::uint64_t> route = {}; ///< processes, the sender first
+  std::vector<Tour> tours = {};          ///< under way, the innermost last
+  std::vector<std::uint64_t> toured = {};
 
   static Probe read(ByteSpan letter) {
     ByteReader in{letter};
-    Probe probe{in.value<Duration>(), in.value<std::size_t>(), {}};
-    while (!in.empty()) {
-      probe.route.push_back(in.value<std::uint64_t>());
-    }
+    Probe probe{in.value<Duration>(), in.value<std::size_t>()};
+    read_list(in, probe.route);
+    read_list(in, probe.tours);
+    read_list(in, probe.toured);
     return probe;
   }
 
   [[nodiscard]] Bytes write() const {
     ByteWriter out;
-    out.value(shortest_wait).value(holder);
-    for (const std::uint64_t id : route) {
-      out.value(id);
-    }
-    return out.take();
+    out.value(shortest_wait).value(holder).bytes(std::as_bytes(std::span{route}));
+    return out.bytes(std::as_bytes(std::span{tours}))
+        .bytes(std::as_bytes(std::span{toured}))
+        .take();
   }
 
-  void add(const Roster& roster) {
+  /// True if that starts a tour.
+  bool add(const Roster& roster) {
+    if (roster.overlay) {
+      const bool is_new = std::ranges::count(toured, roster.overlay->id) == 0;
+      if (is_new) {
+        toured.push_back(roster.overlay->id);
+        tours.push_back({roster.overlay->id, roster.rank});
+      }
+      return is_new;
+    }
     std::vector<std::uint64_t> known = route;
     std::sort(known.begin(), known.end());
     for (int step = 0; step < roster.size(); ++step) {
-      const std::uint64_t id = roster.peer((roster.rank + step) % roster.size()).id;
+      const std::uint64_t id = roster.id_of((roster.rank + step) % roster.size());
       if (!std::binary_search(known.begin(), known.end(), id)) {
         route.push_back(id);
       }
     }
+    return false;
+  }
+
+  /// The process to visit next, or 0 if the way is not known.
+  std::uint64_t advance(transport::Directory& directory, bool starts_tour) {
+    for (; !tours.empty(); tours.pop_back()) {
+      const auto overlay = directory.find(tours.back().overlay);
+      if (!overlay) {
+        return 0;
+      }
+      if (starts_tour || overlay->rank != tours.back().start) {
+        return (*overlay->members)[static_cast<std::size_t>((overlay->rank + 1) % overlay->size())];
+      }
+    }
+    holder = (holder + 1) % route.size();
+    return route[holder];
   }
 };
 
@@ -74,14 +113,14 @@ void forward(const Courier& courier, const transport::Wait& wait, std::uint64_t 
              Probe probe) {
   probe.shortest_wait =
       other_threads_are_idle() ? std::min(probe.shortest_wait, wait.elapsed()) : Duration::zero();
-  probe.add(courier.roster());
-  probe.holder = (probe.holder + 1) % probe.route.size();
-
   transport::Engine& engine = courier.engine();
+  const std::uint64_t id = probe.advance(engine.directory(), probe.add(courier.roster()));
+  transport::Peer* const next =
+      engine.directory().lists(id) ? &engine.peers().of(id) : engine.peers().find(id);
   // A process that shares no team with this one cannot be asked, so nothing is ever concluded.
-  if (transport::Peer* const next = find_peer(engine, probe.route[probe.holder])) {
+  if (next != nullptr && (next->same_node || next->is_located() || engine.directory().lists(id))) {
     const std::scoped_lock lock{engine.first_worker().lock};
-    if (probe.holder == 0) {
+    if (probe.holder == 0 && probe.tours.empty()) {
       post_letter(engine, *next, group, static_cast<std::uint64_t>(Tag::probe), probe.write());
     } else {
       post_letter(engine, *next, Mailbox::anybody, group, probe.write());
@@ -104,7 +143,8 @@ void pass_probe_on(const Courier& courier, const transport::Wait& wait, bool par
   if (const auto letter = mailbox.take(*label)) {
     persist([&] {
       Probe probe = Probe::read(*letter);
-      if (!parts || label->tag != courier.group() || probe.route.front() < engine.identity().id) {
+      // Ids mostly rise with the ranks, so all probes but one end at the next rank that parts.
+      if (!parts || label->tag != courier.group() || probe.route.front() >= engine.identity().id) {
         forward(courier, wait, label->tag, std::move(probe));
       }
     });
@@ -128,7 +168,7 @@ void Parting::check(const transport::Wait& wait) {
     if (still_laps_ == 0) {
       still_since_ = Clock::now();
     }
-    persist([&] { forward(courier_, wait, courier_.group(), {}); });
+    persist([&] { forward(courier_, wait, courier_.group(), {.route = {engine.identity().id}}); });
     probe_is_out_ = true;
   }
 }

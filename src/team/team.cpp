@@ -15,11 +15,14 @@ void allgather_on(const detail::TeamState& team, ByteSpan mine, std::span<std::b
   const team::Roster& roster = team.roster();
   team::Agreement agreement{"allgather", roster.rank};
   agreement.attempt("checking the arguments", [&] {
-    if (all.size() != mine.size() * roster.peers.size()) {
+    if (all.size() != mine.size() * roster.count()) {
       fail(ErrorCode::invalid_argument, "the result has ", all.size(), " bytes, not ",
            roster.size(), " times ", mine.size());
     }
   });
+  if (roster.is_large()) { // a rank without room for the result calls `agree` instead
+    team.conclude(agreement, "allgather");
+  }
   const std::vector<Bytes> records = agreement.conclude(team.among_all("allgather"), mine);
   const auto odd = std::find_if(records.begin(), records.end(), [&](const Bytes& record) {
     return record.size() != records.front().size();
@@ -52,11 +55,11 @@ void reduce_on(detail::TeamState& team, CollectiveKind kind, Op op, ElementType 
 
 int Team::rank() const noexcept { return state_->roster().rank; }
 int Team::size() const noexcept { return state_->roster().size(); }
-int Team::node_count() const noexcept { return static_cast<int>(state_->roster().leaders.size()); }
+int Team::node_count() const noexcept { return state_->roster().node_count(); }
 
 int Team::node_of(int rank) const {
   state_->roster().check(rank);
-  return state_->roster().nodes[static_cast<std::size_t>(rank)];
+  return state_->roster().node_of(rank);
 }
 
 int Team::find_lost() const { return state_->relay().courier().find_lost(any_rank); }
@@ -166,7 +169,7 @@ void PendingBarrier::wait() {
 void Team::agree(std::string_view step, const std::function<void()>& work) const {
   team::Agreement agreement{"a collective step", rank()};
   agreement.attempt(step, work);
-  team::or_resign(state_->engine(), [&] { agreement.conclude(state_->among_all("agree")); });
+  team::or_resign(state_->engine(), [&] { state_->conclude(agreement, "agree"); });
 }
 
 void Team::veto(const Error& reason) const {

@@ -18,14 +18,16 @@ public:
   /// Keeps the engine alive. The team does not look into it.
   using KeepAlive = std::shared_ptr<void>;
 
-  /// Local. The team is of no use until it is set up.
-  TeamState(KeepAlive keep_alive, transport::Engine& engine, team::Roster roster);
+  /// Local. The team is of no use until it is set up. `contact` is this process's, if other members
+  /// may lack it.
+  TeamState(KeepAlive keep_alive, transport::Engine& engine, team::Roster::Members members,
+            Bytes contact);
   TeamState(const TeamState&) = delete;
   TeamState& operator=(const TeamState&) = delete;
-  ~TeamState() = default;
+  ~TeamState();
 
-  /// Collective through `allgather`, which spans exactly the roster.
-  void set_up(const team::Allgather& allgather);
+  /// Collective through these two, of which the first spans the roster's acquaintances.
+  void set_up(const team::Allgather& with_acquaintances, const team::Auction& auction);
   /// Collective, once all ranks are known to be set up. Opens the connections of all later
   /// collectives, which therefore need no descriptor.
   void connect();
@@ -39,6 +41,12 @@ public:
   /// The team's own collectives. They throw once the runtime has shut down.
   [[nodiscard]] team::Allgather among_all(const char* call) const;
   [[nodiscard]] team::Allgather within_node(const char* call) const;
+  [[nodiscard]] team::Allreduce allreduce(const char* call) const;
+  /// Every rank's record, all of one size, side by side.
+  [[nodiscard]] Bytes gather(ByteSpan mine, const char* call) const;
+  /// Concludes an agreement that has no records. In a team that is not large, that pairs with one
+  /// which concludes by `among_all`.
+  void conclude(team::Agreement& agreement, const char* call) const;
   void barrier(const char* call);
   [[nodiscard]] team::Relay& relay();
   [[nodiscard]] team::SplitBarrier& split_barrier();
@@ -54,14 +62,24 @@ public:
 private:
   void check_running() const;
   /// Local. Of the ranks here that are listed, in that order.
-  [[nodiscard]] std::shared_ptr<TeamState> part(std::span<const int> ranks, bool as_one_node) const;
+  [[nodiscard]] std::shared_ptr<TeamState> part(std::span<const int> ranks, bool as_one_node,
+                                                std::uint64_t group) const;
+  /// By letters of its own. `subject` may interrupt that.
+  void set_up_part(const team::Subject& subject, const char* call);
+  void meet_acquaintances(const std::vector<Bytes>& offers);
+  /// Tells the other members of a part, which may have it, that this rank does not.
+  void give_up() const;
+  /// In step on all ranks.
+  [[nodiscard]] std::uint64_t next_group(int color) noexcept;
 
   KeepAlive keep_alive_;
   transport::Engine& engine_;
   team::Roster roster_;
+  Bytes contact_;
   team::Subject subject_;
   std::uint64_t id_ = 0;
   std::uint64_t serial_ = 0;
+  std::uint64_t parts_ = 0;
   Mapping words_;
   team::Spare spare_;
   std::optional<team::Courier> courier_;

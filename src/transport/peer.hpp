@@ -16,12 +16,15 @@ namespace farside::transport {
 enum class Via : std::uint8_t { shm, network };
 
 /// A process that shares a team with this one, or this one itself. It lasts as long as the
-/// runtime. Each field is set before the first team that needs it exists, and then stays.
+/// runtime. For a process of this host, the plain fields are set before the first team that needs
+/// it exists. What the network needs is set when it is located. Then they stay.
 class Peer {
 public:
-  std::uint64_t id = 0;
+  explicit Peer(std::uint64_t its_id = 0) noexcept : id{its_id} {}
+
+  const std::uint64_t id;
   std::uint64_t token = 0;
-  std::uint64_t node = 0; ///< equal for processes that share memory
+  bool is_enrolled = false; ///< as a process of this machine
   bool same_host = false;
   /// Also false on one host under FARSIDE_SHM=0, and between pretend nodes.
   bool same_node = false;
@@ -34,6 +37,16 @@ public:
   std::atomic<Presence> presence = Presence::unknown;
   std::atomic<bool> is_awaited = false; ///< since its last tick
   bool is_mourned = false;              ///< all workers know that it is lost
+
+  // The directory keeps these.
+  std::atomic<bool> is_sought = false;
+  std::atomic<bool> is_subscribed_to = false;
+  std::atomic<unsigned> vouched_in = 0;
+
+  [[nodiscard]] bool is_located() const noexcept {
+    return located_.load(std::memory_order_acquire);
+  }
+  void set_located() noexcept { located_.store(true, std::memory_order_release); }
 
   [[nodiscard]] Via via() const noexcept { return same_node ? Via::shm : Via::network; }
 
@@ -54,6 +67,7 @@ public:
 
 private:
   std::atomic<bool> lost_ = false;
+  std::atomic<bool> located_ = false;
   std::atomic<bool> watched_ = false;
   std::once_flag losing_;
   std::string cause_;

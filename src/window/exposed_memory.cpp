@@ -54,6 +54,10 @@ void ExposedMemory::expose(transport::Respondent& locks, EndLease give_back) {
 
 Bytes ExposedMemory::key(Via via) const {
   const auto back_ends = lock_back_ends();
+  return packed_key(via);
+}
+
+Bytes ExposedMemory::packed_key(Via via) const {
   const auto& registration = registrations_[static_cast<std::size_t>(via)];
   return via == Via::network && directory_ ? directory_->key()
          : registration                    ? registration->key()
@@ -63,6 +67,11 @@ Bytes ExposedMemory::key(Via via) const {
 Bytes ExposedMemory::control_key() const {
   const auto back_ends = lock_back_ends();
   return control_ ? control_->key() : Bytes{};
+}
+
+std::vector<int> ExposedMemory::key_holders() const {
+  const std::scoped_lock lock{server().lock};
+  return {key_holders_.begin(), key_holders_.end()};
 }
 
 void ExposedMemory::withdraw() noexcept {
@@ -138,16 +147,35 @@ std::optional<Bytes> ExposedMemory::answer(const wire::Call& call, Via via) {
     return Bytes{};
   }
   switch (static_cast<Question>(call.question)) {
+  case Question::keys: return keys(call, via);
   case Question::pin: return pin(call, via);
   case Question::unpin: unpin(call); return Bytes{};
   case Question::lease: return lease(call);
   case Question::recall: return Bytes(give_back_(call.rank, call.first) ? 0 : 1);
   case Question::revoke:
-    health_.mark_revoked(call.first < roster.peers.size() ? static_cast<int>(call.first)
-                                                          : call.rank);
+    health_.mark_revoked(call.first < roster.count() ? static_cast<int>(call.first) : call.rank);
     return Bytes(health_.natives_in_flight == 0 ? 0 : 1);
   default: return locks_->answer(call, via);
   }
+}
+
+void ExposedMemory::note_holder(int rank) {
+  if (courier_.roster().is_large()) {
+    key_holders_.insert(rank);
+  }
+}
+
+// A revoked window gives none, since it may have made sure of their holders already.
+Bytes ExposedMemory::keys(const wire::Call& call, Via via) {
+  if (health_.is_revoked()) {
+    return ByteWriter{}.value(health_.revoker()).take();
+  }
+  note_holder(call.rank);
+  ByteWriter out;
+  return out.value(no_rank)
+      .bytes(packed_key(via))
+      .bytes(control_ ? control_->key() : Bytes{})
+      .take();
 }
 
 Bytes ExposedMemory::pin(const wire::Call& call, Via via) {
@@ -161,6 +189,7 @@ Bytes ExposedMemory::pin(const wire::Call& call, Via via) {
   if (answer.empty() || answer.size() > wire::max_answer) {
     return {};
   }
+  note_holder(call.rank);
   region->pins.push_back(call.rank);
   return answer;
 }
@@ -180,6 +209,7 @@ Bytes ExposedMemory::lease(const wire::Call& call) {
   if (answer.empty() || answer.size() > wire::max_answer) {
     return {};
   }
+  note_holder(call.rank);
   region->lessees.insert(call.rank);
   return answer;
 }

@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <mutex>
+#include <set>
 
 namespace farside::detail {
 
@@ -27,6 +28,8 @@ public:
   /// Empty where there is no native access. A dynamic window's is that of its directory.
   [[nodiscard]] Bytes key(transport::Via via) const;
   [[nodiscard]] Bytes control_key() const;
+  /// In a window whose ranks ask for keys: those that have been given one.
+  [[nodiscard]] std::vector<int> key_holders() const;
   void withdraw() noexcept;
 
   std::uint64_t attach(std::span<std::byte> region, std::size_t unit);
@@ -45,6 +48,7 @@ public:
   }
 
   std::optional<Bytes> answer(const transport::wire::Call& call, transport::Via via) override;
+  void revoke(int by) noexcept override { health_.mark_revoked(by); }
   bool resume() override { return locks_->resume(); }
 
 private:
@@ -58,6 +62,9 @@ private:
     return std::unique_lock{courier_.engine().first_worker().lock};
   }
   [[nodiscard]] Registrations register_memory(std::span<std::byte> bytes) const;
+  [[nodiscard]] Bytes packed_key(transport::Via via) const;
+  Bytes keys(const transport::wire::Call& call, transport::Via via);
+  void note_holder(int rank);
   Bytes pin(const transport::wire::Call& call, transport::Via via);
   Bytes lease(const transport::wire::Call& call);
   void unpin(const transport::wire::Call& call) noexcept;
@@ -71,6 +78,7 @@ private:
   std::unique_ptr<transport::Registration> control_;
   std::optional<Directory> directory_;
   Regions regions_;
+  std::set<int> key_holders_;
 };
 
 } // namespace farside::detail

@@ -3,12 +3,13 @@
 namespace farside::detail {
 
 FastPaths::FastPaths(const Segments& segments, bool counting)
-    : first_{segments.first}, open_(segments.nearby.size()), restricted_(segments.nearby.size()) {
-  for (std::size_t index = 0; index < open_.size(); ++index) {
-    if (const Segment& segment = segments.nearby[index]; segment.mapped) {
-      open_[index].base = restricted_[index].base = segment.memory.data();
-      open_[index].locked = restricted_[index].locked = &segment.atomics.mode();
-      open_[index].limit = counting ? 0 : segment.memory.size();
+    : segments_{segments}, first_{segments.first}, open_{index_of(segments.nearby.back().rank) + 1},
+      restricted_{open_.size()} {
+  for (const Segment& segment : segments.nearby) {
+    if (DirectSegment& entry = open_[index_of(segment.rank)]; segment.mapped) {
+      entry.base = segment.memory.data();
+      entry.locked = &segment.atomics.mode();
+      entry.limit = counting ? 0 : segment.memory.size();
     }
   }
 }
@@ -34,8 +35,8 @@ void FastPaths::update_ports() noexcept {
 
 void FastPaths::bar_atomics() noexcept {
   static const std::atomic<std::uint32_t> always{AtomicControl::switched};
-  for (std::size_t index = 0; index < open_.size(); ++index) {
-    open_[index].locked = restricted_[index].locked = &always;
+  for (const Segment& segment : segments_.nearby) {
+    open_[index_of(segment.rank)].locked = &always;
   }
 }
 
@@ -46,15 +47,20 @@ void FastPaths::restrict(bool on) noexcept {
 }
 
 void FastPaths::admit(int rank) noexcept {
-  if (const std::size_t index = index_of(rank); index < open_.size()) {
+  if (const std::size_t index = index_of(rank); index < open_.size() && open_[index].limit != 0) {
     const std::scoped_lock lock{mutex_};
-    restricted_[index].limit.store(open_[index].limit, std::memory_order_release);
+    DirectSegment& entry = restricted_[index];
+    if (entry.base == nullptr) { // nobody reads these before it has seen a limit
+      entry.base = open_[index].base;
+      entry.locked = open_[index].locked;
+    }
+    entry.limit.store(open_[index].limit, std::memory_order_release);
   }
 }
 
 void FastPaths::dismiss(int rank) noexcept {
-  if (const std::size_t index = index_of(rank); index < open_.size()) {
-    restricted_[index].limit.store(0, std::memory_order_relaxed);
+  if (is_admitted(rank)) { // a needless store might take a page
+    restricted_[index_of(rank)].limit.store(0, std::memory_order_relaxed);
   }
 }
 
@@ -62,14 +68,15 @@ bool FastPaths::is_admitted(int rank) const noexcept {
   return index_of(rank) < open_.size() && restricted_[index_of(rank)].limit != 0;
 }
 
-void FastPaths::shut(int rank) noexcept { shut_range(index_of(rank), index_of(rank) + 1); }
-void FastPaths::shut_all() noexcept { shut_range(0, open_.size()); }
-void FastPaths::make_wary() noexcept { shut_range(0, 0); }
+void FastPaths::shut(int rank) noexcept { shut_some({segments_.find(rank), 1}); }
+void FastPaths::shut_all() noexcept { shut_some(segments_.nearby); }
+void FastPaths::make_wary() noexcept { shut_some({}); }
 
-void FastPaths::shut_range(std::size_t begin, std::size_t end) noexcept {
+void FastPaths::shut_some(std::span<const Segment> some) noexcept {
   const std::scoped_lock lock{mutex_};
-  for (std::size_t index = begin; index < end; ++index) {
-    open_[index].limit = restricted_[index].limit = 0;
+  for (const Segment& segment : some) {
+    open_[index_of(segment.rank)].limit = 0;
+    dismiss(segment.rank);
   }
   is_wary_ = true;
   update_ports();

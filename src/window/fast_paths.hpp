@@ -1,5 +1,6 @@
 #pragma once
 
+#include "window/direct_table.hpp"
 #include "window/segments.hpp"
 
 #include <farside/detail/direct.hpp>
@@ -41,7 +42,7 @@ public:
   void dismiss(int rank) noexcept;
   [[nodiscard]] bool is_admitted(int rank) const noexcept;
 
-  /// For good: a rank that is lost, or all of a window that is revoked or freed.
+  /// For good: a rank of this node that is lost, or all of a window that is revoked or freed.
   void shut(int rank) noexcept;
   void shut_all() noexcept;
   /// For good: every flush comes to the library.
@@ -51,13 +52,14 @@ private:
   [[nodiscard]] std::size_t index_of(int rank) const noexcept {
     return static_cast<std::size_t>(rank - first_);
   }
-  void shut_range(std::size_t begin, std::size_t end) noexcept;
+  void shut_some(std::span<const Segment> some) noexcept;
   /// Under the mutex.
   void update_ports() noexcept;
 
+  const Segments& segments_;
   int first_;
-  std::vector<DirectSegment> open_;
-  std::vector<DirectSegment> restricted_;
+  DirectTable open_;
+  DirectTable restricted_;
   std::atomic<std::uint64_t> epoch_ = 1;
 
   std::mutex mutex_; ///< of the rest, and of changes to the tables

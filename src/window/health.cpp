@@ -33,8 +33,8 @@ Error Health::error_from(const transport::Failure& failure, int rank, const char
   if (const auto revoked = interruption(); revoked && failure.code != ErrorCode::out_of_range) {
     return *revoked;
   }
-  return blame(rank, failure.code, describe(call, roster_.rank), " failed: rank ", rank, " ",
-               failure.predicate);
+  return blame(roster_.has(failure.lost) ? failure.lost : rank, failure.code,
+               describe(call, roster_.rank), " failed: rank ", rank, " ", failure.predicate);
 }
 
 void Health::keep(const Error& error) noexcept {

@@ -31,7 +31,7 @@ public:
     }
   }
   void check_alive(int rank, const char* call) const {
-    if (roster_.peer(rank).is_lost()) [[unlikely]] {
+    if (roster_.is_lost(rank)) [[unlikely]] {
       throw roster_.loss_of(rank, text(describe(call, roster_.rank), " failed"));
     }
   }

@@ -8,9 +8,10 @@ namespace farside::detail {
 
 /// What a `wire::Call` can ask of a window at another rank, with its `first` and `second`.
 enum class Question : std::uint32_t {
-  pin,    ///< offset and bytes. Answers the region's offset and key, or nothing
-  unpin,  ///< the region's offset
-  lease,  ///< an offset. Answers its region's offset, size and key, or nothing
+  keys,  ///< answers that of the segment, for the back end that asks, and that of the control words
+  pin,   ///< offset and bytes. Answers the region's offset and key, or nothing
+  unpin, ///< the region's offset
+  lease, ///< an offset. Answers its region's offset, size and key, or nothing
   recall, ///< a leased region's offset. The answer is empty once the lessee touches it no more
   revoke, ///< who did. The answer is empty once the target touches others' memory no more
 

@@ -2,6 +2,7 @@
 
 #include "team/standstill.hpp"
 
+#include <iterator>
 #include <list>
 
 namespace farside::detail {
@@ -19,12 +20,37 @@ struct Quiescence::Inquiry {
 void Quiescence::revoke() {
   const team::Roster& roster = courier_.roster();
   health_.mark_revoked(roster.rank);
-  for (int rank = 0; rank < roster.size(); ++rank) {
-    if (segments_.find(rank) == nullptr) {
-      ports_.first().tell(rank, {Question::revoke, static_cast<std::uint64_t>(roster.rank)});
+  if (!spread_revocation()) {
+    for (int rank = 0; rank < roster.size(); ++rank) {
+      if (segments_.find(rank) == nullptr) {
+        ports_.first().tell(rank, {Question::revoke, static_cast<std::uint64_t>(roster.rank)});
+      }
     }
   }
   ports_.cancel();
+}
+
+bool Quiescence::spread_revocation() {
+  transport::Overlay* const overlay = courier_.roster().overlay.get();
+  if (overlay != nullptr) {
+    courier_.engine().spread(*overlay,
+                             {transport::News::Kind::revoked, health_.revoker(), courier_.group()});
+  }
+  return overlay != nullptr;
+}
+
+std::vector<int> Quiescence::possible_writers() const {
+  const team::Roster& roster = courier_.roster();
+  // The server refuses batches by now, so without a key no rank of another node can write. In a
+  // small team all have one, and asking them is also how they hear.
+  std::vector<int> ranks =
+      roster.is_large() ? ports_.first().parts().exposed.key_holders() : roster.acquaintances();
+  std::erase_if(ranks, [this](int rank) { return segments_.find(rank) != nullptr; });
+  // Ranks of this node have mappings of their own, which keep farside's memory alive for them.
+  if (segments_.is_users_memory()) {
+    std::ranges::remove_copy(roster.node_ranks, std::back_inserter(ranks), roster.rank);
+  }
+  return ranks;
 }
 
 void Quiescence::fall_quiet() noexcept {
@@ -62,11 +88,9 @@ bool Quiescence::is_quiet(Inquiry& inquiry) {
 bool Quiescence::await_quiet(Patience patience) {
   const team::Roster& roster = courier_.roster();
   std::list<Inquiry, PersistentAllocator<Inquiry>> open;
-  for (int rank = 0; rank < roster.size(); ++rank) {
-    // Ranks of this node have mappings of their own, which keep farside's memory alive for them.
-    if (rank != roster.rank && (segments_.find(rank) == nullptr || segments_.is_users_memory())) {
-      open.push_back({rank});
-    }
+  spread_revocation();
+  for (const int rank : persist([this] { return possible_writers(); })) {
+    open.push_back({rank});
   }
   BiasedLock& streams = courier_.engine().first_worker().lock;
   const transport::ChoreBlock block;
@@ -101,6 +125,9 @@ bool Quiescence::await_quiet(Patience patience) {
 bool Quiescence::await_survivors(std::chrono::milliseconds patience, const char* call) {
   // A barrier cannot wait for the living alone, so each of them tells every other.
   const team::Roster& roster = courier_.roster();
+  if (roster.is_large()) {
+    return false;
+  }
   std::vector<int, PersistentAllocator<int>> missing;
   for (int rank = 0; rank < roster.size(); ++rank) {
     if (rank != roster.rank) {

@@ -26,12 +26,17 @@ public:
   /// In a revoked window: true once every other rank has fallen quiet or is lost. It needs no
   /// rank's program, as long as their progress threads run.
   bool await_quiet(Patience patience);
-  /// After a free that has failed: true once every other rank has freed too, or is lost.
+  /// After a free that has failed: true once every other rank has freed too, or is lost. A large
+  /// team cannot ask them all, and so never knows.
   bool await_survivors(std::chrono::milliseconds patience, const char* call);
 
 private:
   struct Inquiry;
   bool is_quiet(Inquiry& inquiry);
+  /// False if the team has no overlay to do it.
+  bool spread_revocation();
+  /// Those whose word is needed.
+  [[nodiscard]] std::vector<int> possible_writers() const;
 
   const Segments& segments_;
   const team::Courier& courier_;

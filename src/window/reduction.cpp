@@ -22,10 +22,10 @@ bool contains(std::span<std::byte> segment, const SegmentReduction& call) noexce
 std::vector<std::byte*> find_mapped(const team::Roster& among, const Segments& segments,
                                     const team::Roster& roster, const SegmentReduction& call) {
   std::vector<std::byte*> bases;
-  bases.reserve(among.peers.size());
-  for (const transport::Peer* const peer : among.peers) {
-    const auto rank =
-        std::ranges::find(roster.node_ranks, peer, [&](int each) { return &roster.peer(each); });
+  bases.reserve(among.count());
+  for (int member = 0; member < among.size(); ++member) {
+    const auto rank = std::ranges::find(roster.node_ranks, among.id_of(member),
+                                        [&](int each) { return roster.id_of(each); });
     if (rank == roster.node_ranks.end() || !contains(segments.find(*rank)->memory, call)) {
       return {};
     }

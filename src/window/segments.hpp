@@ -39,9 +39,10 @@ private:
 /// A segment of the caller's node.
 struct Segment {
   std::span<std::byte> memory; ///< empty unless it is mapped here
+  int rank = 0;
   bool mapped = false;
   bool is_mapped_by_all = false; ///< of the node's ranks
-  Control* control = nullptr;    ///< null for a rank of another node
+  Control* control = nullptr;
   std::span<std::atomic<std::uint64_t>> signals;
   std::span<LockClaim> claims; ///< by place in the node
   /// By place in the node: set by the owner's post, and cleared by that origin's complete.
@@ -107,12 +108,13 @@ struct Segments {
   std::optional<Backing> backing;        ///< kept if the segment is reserved on demand
   std::vector<GlobalPages> globals;
   NodeHeader* header = nullptr;
-  /// For the ranks from the node's lowest to its highest.
-  int first = 0;
-  std::vector<Segment> nearby;
+  std::vector<Segment> nearby; ///< of the node's ranks, in their order
+  int first = 0;               ///< the lowest of those
 
   PerRank<std::uint64_t> sizes;
   PerRank<std::uint64_t> units;
+  /// If not, as in a large team, each target is asked for its own on first use.
+  bool has_keys = true;
   PerRank<Bytes> network_keys; ///< empty where there is no native access
   PerRank<Bytes> control_keys; ///< of each rank's Control and signals, if the card synchronises
   /// Until creation has agreed on it, what this rank's card could do.
@@ -124,7 +126,14 @@ struct Segments {
   [[nodiscard]] const Segment* find(int rank) const noexcept {
     const auto index =
         static_cast<std::size_t>(static_cast<unsigned>(rank) - static_cast<unsigned>(first));
-    return index < nearby.size() && nearby[index].control != nullptr ? &nearby[index] : nullptr;
+    if (index < nearby.size() && nearby[index].rank == rank) {
+      return &nearby[index];
+    }
+    if (index > static_cast<std::size_t>(nearby.back().rank - first)) {
+      return nullptr;
+    }
+    const auto found = std::ranges::lower_bound(nearby, rank, {}, &Segment::rank);
+    return found->rank == rank ? &*found : nullptr;
   }
   [[nodiscard]] Path path(int rank) const noexcept {
     const Segment* segment = find(rank);

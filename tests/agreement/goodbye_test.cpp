@@ -17,14 +17,11 @@ using transport::Engine;
 
 /// Runs `program` when all have talked over the network, and their last letters are unacknowledged.
 template <class Program> void after_the_last_barrier(Program program) {
-  on_every_rank([&](const ThreadBootstrap& bootstrap, team::Rendezvous& rendezvous) {
+  on_every_rank([&](const ThreadBootstrap& /*bootstrap*/, team::Rendezvous& rendezvous) {
     Engine engine{with_environment({.shm = false, .progress_thread = false})};
     team::Introductions introductions{engine, std::nullopt, [] {}};
     std::shared_ptr<detail::TeamState> team;
-    rendezvous.run([&] {
-      team = introductions.make_team(
-          bootstrap, [&](ByteSpan mine) { return rendezvous.allgather(mine); }, nullptr);
-    });
+    rendezvous.run([&] { team = introductions.make_team(rendezvous, nullptr); });
     team->connect();
     team->barrier("shutdown");
     EXPECT_GT(engine.stats().network_messages, 0U);

@@ -46,6 +46,19 @@ public:
     table_.all.arrive_and_wait();
   }
 
+  void broadcast(std::span<std::byte> data, int root) override {
+    trade(std::array{root}, copy_bytes(data), data);
+  }
+
+  void trade(std::span<const int> partners, ByteSpan mine, std::span<std::byte> theirs) override {
+    table_.laid_out.at(static_cast<std::size_t>(rank_)) = copy_bytes(mine);
+    table_.all.arrive_and_wait();
+    for (auto out = theirs.begin(); const int partner : partners) {
+      out = std::ranges::copy(table_.laid_out.at(static_cast<std::size_t>(partner)), out).out;
+    }
+    table_.all.arrive_and_wait();
+  }
+
 private:
   Table& table_;
   int rank_;

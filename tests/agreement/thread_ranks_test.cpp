@@ -23,10 +23,7 @@ TEST(ThreadRanks, MakeATeamAndSplitIt) {
     transport::Engine engine{Settings{}};
     team::Introductions introductions{engine, std::nullopt, [] {}};
     std::shared_ptr<detail::TeamState> team;
-    rendezvous.run([&] {
-      team = introductions.make_team(
-          bootstrap, [&](ByteSpan mine) { return rendezvous.allgather(mine); }, nullptr);
-    });
+    rendezvous.run([&] { team = introductions.make_team(rendezvous, nullptr); });
     const int rank = team->roster().rank;
     EXPECT_EQ(rank, bootstrap.place().rank);
     EXPECT_EQ(gather_numbers(*team, 10 * rank), (std::vector{0, 10, 20, 30}));

@@ -98,9 +98,10 @@ std::byte* RigWindow::locate_attached(std::uint64_t offset, std::uint64_t bytes)
 
 Rig::Rig()
     : backend_{std::make_unique<RecorderBackend>(sent_)}, lane_{*backend_, Via::network, identity,
-                                                                &server_} {
+                                                                manners_, &server_} {
   static std::atomic<std::uint32_t> slot; // without one, no atomic would be lock-free
   detail::announcement = &slot;
+  peer_.set_located();
   server_.expose(open_window, open);
   server_.expose(revoked_window, revoked);
   deliver(

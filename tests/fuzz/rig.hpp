@@ -107,6 +107,7 @@ private:
   std::vector<Bytes> sent_;
   std::unique_ptr<transport::Backend> backend_;
   transport::Peer peer_;
+  transport::Manners manners_;
   transport::Server server_;
   transport::Lane lane_;
 };

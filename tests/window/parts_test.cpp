@@ -110,9 +110,9 @@ protected:
     only.atomics = {control, {}};
     return made;
   }
-  static transport::Peer* on_this_host(transport::Peer& peer) {
-    peer.neighbor.emplace(announcement_file());
-    return &peer;
+  static team::Roster::Members one_of(transport::Peers& peers) {
+    peers.of(1).neighbor.emplace(announcement_file());
+    return {.ids = {1}, .nodes = {0}};
   }
   [[nodiscard]] bool is_direct() const { return detail::find_direct(port, 0, 0, 8) != nullptr; }
 
@@ -121,8 +121,8 @@ protected:
   detail::Segments segments = segments_of(memory, control);
   detail::FastPaths fast_paths{segments, false};
   detail::DirectPort port;
-  transport::Peer peer;
-  team::Roster roster{{on_this_host(peer)}, 0, std::array<std::uint64_t, 1>{}};
+  transport::Peers peers;
+  team::Roster roster{peers, one_of(peers)};
   std::atomic<std::int32_t> revoked_by = 0;
   int cancellations = 0;
   detail::Health health{"window 'w'", roster, revoked_by, fast_paths, [this] { ++cancellations; }};

@@ -20,6 +20,7 @@ constexpr std::string_view prefix = "FARSIDE_";
 /// The settings that take less than their type can hold.
 template <class T, T Settings::*field> struct KindOf : Kind<T> {};
 template <> struct KindOf<std::size_t, &Settings::contexts> : Count {};
+template <> struct KindOf<std::size_t, &Settings::small_team> : Count {};
 template <> struct KindOf<std::string, &Settings::ofi_provider> : NameList {};
 template <> struct KindOf<std::string, &Settings::pretend_nodes> : NodeMap {};
 

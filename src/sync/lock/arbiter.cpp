@@ -1,14 +1,9 @@
 #include "sync/lock/arbiter.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace farside::sync {
-
-Arbiter::Arbiter(int permits) {
-  for (int node = 0; node < permits; ++node) {
-    permits_.insert(permits_.end(), node);
-  }
-}
 
 Ruling Arbiter::claim_all(int rank) {
   if (withdrawer_ != no_rank) {
@@ -23,17 +18,24 @@ Ruling Arbiter::permits_taken(int rank, std::size_t count) noexcept {
   if (rank != withdrawer_) {
     return {};
   }
-  count = std::min(count, permits_.size());
-  permits_.erase(permits_.begin(), std::next(permits_.begin(), static_cast<std::ptrdiff_t>(count)));
+  for (count = std::min(count, permit_count()); count != 0; --count) {
+    if (permits_.empty()) {
+      ++unasked_;
+    } else {
+      permits_.erase(permits_.begin());
+    }
+  }
   return go_on_withdrawing(rank);
 }
 
 Ruling Arbiter::go_on_withdrawing(int rank) noexcept {
-  withdrawer_ = permits_.empty() ? no_rank : rank;
-  const std::size_t count = std::min(permits_.size(), Ruling::most_nodes);
+  withdrawer_ = permit_count() == 0 ? no_rank : rank;
+  const std::size_t count = std::min(permit_count(), Ruling::most_nodes);
   Ruling ruling{
       .generation = generation_, .granted = 1, .node_count = static_cast<std::uint16_t>(count)};
-  std::copy_n(permits_.begin(), count, ruling.nodes.begin());
+  auto* const rest =
+      std::copy_n(permits_.begin(), std::min(count, permits_.size()), ruling.nodes.begin());
+  std::iota(rest, ruling.nodes.begin() + count, unasked_);
   return ruling;
 }
 
@@ -46,7 +48,9 @@ Ruling Arbiter::ask_permit(int node) {
   if (!holders_.empty()) {
     return {.obstacle = *holders_.begin()};
   }
-  permits_.insert(node);
+  if (node < unasked_ || node >= initial_) {
+    permits_.insert(node);
+  }
   return {.generation = generation_, .granted = 1};
 }
 

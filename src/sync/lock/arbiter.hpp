@@ -37,7 +37,7 @@ enum class Standing : std::uint8_t { clear, holds_all, reaches_arbiter };
 class Arbiter {
 public:
   /// The first `permits` nodes have one to begin with.
-  explicit Arbiter(int permits);
+  explicit Arbiter(int permits) noexcept : initial_{permits} {}
 
   Ruling claim_all(int rank);
   /// The first `count` nodes of `rank`'s last ruling have no permit any more.
@@ -46,12 +46,18 @@ public:
   Ruling ask_permit(int node);
 
 private:
+  [[nodiscard]] std::size_t permit_count() const noexcept {
+    return permits_.size() + static_cast<std::size_t>(initial_ - unasked_);
+  }
   Ruling go_on_withdrawing(int rank) noexcept;
 
   Generation generation_ = 0;
   std::set<int> holders_;
   int withdrawer_ = no_rank; ///< one of the holders, which does not hold everything yet
-  std::set<int> permits_;
+  // The nodes from the first of these up to the second still have the permits that they began with.
+  int unasked_ = 0;
+  int initial_;
+  std::set<int> permits_; ///< the others
 };
 
 } // namespace farside::sync

@@ -63,7 +63,7 @@ template <class Ask> Ruling Arbitration::insist(const char* call, Ask ask) const
 }
 
 Generation Arbitration::await_permit(int rank) const {
-  const int node = courier_.roster().nodes[static_cast<std::size_t>(rank)];
+  const int node = courier_.roster().node_of(rank);
   return insist("lock", [&](Clock::duration /*waited*/) { return ask_permit(node); }).generation;
 }
 
@@ -142,13 +142,12 @@ void Arbitration::release_all() const {
 
 int Arbitration::withdraw_permit(int node, Generation generation) const {
   const team::Roster& roster = courier_.roster();
-  const auto node_of = [&](int rank) { return roster.nodes[static_cast<std::size_t>(rank)]; };
-  if (node == node_of(roster.rank)) {
+  if (node == roster.node) {
     return node_locks_.withdraw_permit(generation);
   }
-  const int leader = roster.leaders.at(static_cast<std::size_t>(node));
+  const int leader = roster.leader_of(node);
   for (int rank = leader; rank < roster.size(); ++rank) { // any rank of the node can do it
-    if (node_of(rank) != node) {
+    if (roster.node_of(rank) != node) {
       continue;
     }
     if (const auto answer =

@@ -62,16 +62,11 @@ public:
 
   /// Throws if a lost rank has such a claim at `home`. `whose` is as for `fail_poisoned`.
   void look_into(int home, Claim claim, const std::string& whose) {
-    // This needs a connection to every rank, and their CPUs if one is lost.
+    // Once a rank is lost, this needs a connection to every other, and their CPUs.
     if (pacer.elapsed() < next_look_) {
       return;
     }
-    const team::Roster& roster = locks_.courier_.roster();
-    int lost = no_rank;
-    for (int rank = roster.size() - 1; rank >= 0; --rank) {
-      locks_.courier_.engine().watch(roster.peer(rank));
-      lost = roster.peer(rank).is_lost() ? rank : lost;
-    }
+    const int lost = locks_.courier_.find_lost(any_rank);
     has_seen_loss = lost != no_rank;
     if (has_seen_loss && pacer.has_lost(lost) && exceeds_ledgers(home, claim)) {
       fail_poisoned(locks_.courier_, whose, lost);
@@ -147,22 +142,19 @@ void CardLocks::end_claim(int rank, Claim claim) {
 }
 
 int CardLocks::guard_count() const noexcept {
-  return std::min(static_cast<int>(courier_.roster().leaders.size()), most_guards);
+  return std::min(courier_.roster().node_count(), most_guards);
 }
 
 int CardLocks::guard_rank(int number) const noexcept {
-  const std::vector<int>& leaders = courier_.roster().leaders;
-  return leaders[static_cast<std::size_t>(number) * leaders.size() /
-                 static_cast<std::size_t>(guard_count())];
+  const team::Roster& roster = courier_.roster();
+  return roster.leader_of(number * roster.node_count() / guard_count());
 }
 
 int CardLocks::own_guard() const {
   const team::Roster& roster = courier_.roster();
-  const int nearest = roster.nodes[static_cast<std::size_t>(roster.rank)] * guard_count() /
-                      static_cast<int>(roster.leaders.size());
+  const int nearest = roster.node * guard_count() / roster.node_count();
   for (int step = 0; step < guard_count(); ++step) {
-    if (const int rank = guard_rank((nearest + step) % guard_count());
-        !roster.peer(rank).is_lost()) {
+    if (const int rank = guard_rank((nearest + step) % guard_count()); !roster.is_lost(rank)) {
       return rank;
     }
   }

@@ -14,7 +14,7 @@ LockServer::LockServer(const detail::Segments& segments, const team::Courier& co
     : own_{*segments.find(courier.roster().rank)}, header_{*segments.header}, courier_{courier},
       health_{health}, node_locks_{node_locks}, ledger_{ledger},
       arbiter_{permits && courier.roster().rank == 0 && courier.roster().spans_nodes()
-                   ? static_cast<int>(courier.roster().leaders.size())
+                   ? courier.roster().node_count()
                    : 0} {
   if (permits && courier.roster().leads()) { // the leader has zeroed the header, and before this
     node_locks.permit().grant(0);
@@ -56,7 +56,7 @@ std::optional<Bytes> LockServer::answer(const wire::Call& call, transport::Via /
 
 Standing LockServer::standing() noexcept {
   arbiter_in_doubt_ = true;
-  if (!courier_.roster().peer(0).is_lost()) {
+  if (!courier_.roster().is_lost(0)) {
     return Standing::reaches_arbiter;
   }
   return own_.control->holds_all ? Standing::holds_all : Standing::clear;
@@ -69,7 +69,7 @@ Ruling LockServer::arbitrate(const wire::Call& call) {
                                                            : arbiter_.claim_all(call.rank);
   case Question::permits_taken: return arbiter_.permits_taken(call.rank, call.first);
   case Question::ask_permit:
-    return call.first < courier_.roster().leaders.size()
+    return std::cmp_less(call.first, courier_.roster().node_count())
                ? arbiter_.ask_permit(static_cast<int>(call.first))
                : Ruling{};
   default: return {};
@@ -80,42 +80,48 @@ bool LockServer::request(int rank, LockRequest request, team::Tag tag) {
   if (request.permit) {
     node_locks_.permit().grant(*request.permit);
   }
-  if (waiters_.size() == waiters_.capacity()) { // nothing may fail once it has a ticket
-    waiters_.reserve(2 * waiters_.size() + 1);
-  }
   Contender contender{own_.control->lock, node_locks_.permit(), claims_[rank], request.kind, rank};
+  if (spare_.empty()) { // nothing may fail once it has a ticket
+    spare_.push_back({contender, rank, tag, Attempt::waits});
+  }
   const Attempt outcome = contender.attempt();
   if (outcome == Attempt::entered) {
     return true;
   }
-  waiters_.push_back({contender, rank, tag, outcome});
+  spare_.front() = {contender, rank, tag, outcome};
+  // One that is refused has only to be told, whoever waits before it.
+  Queue& queue = queues_[request.kind == LockKind::part_of_all ? 1 : 0];
+  queue.splice(outcome == Attempt::waits ? queue.end() : queue.begin(), spare_);
   own_.control->lock.suspected = true;
   return false;
 }
 
+bool LockServer::try_to_serve(Waiter& waiter) {
+  const int poisoner = poisoner_of(own_.control->lock);
+  if (waiter.outcome == Attempt::waits && !courier_.roster().is_lost(waiter.rank)) {
+    waiter.outcome = waiter.contender.attempt();
+  } else if (waiter.outcome == Attempt::waits) {
+    return waiter.contender.try_give_up() || poisoner != no_rank;
+  }
+  if (waiter.outcome == Attempt::waits) {
+    return false;
+  }
+  const LockOutcome letter{static_cast<std::int32_t>(waiter.outcome),
+                           poisoner_of(own_.control->lock)};
+  courier_.send_locked(waiter.rank, waiter.tag, std::as_bytes(std::span{&letter, 1}));
+  return true;
+}
+
 bool LockServer::resume() {
-  if (health_.is_revoked()) { // the waiters hear of that from whoever revoked it
-    waiters_.clear();
-  }
-  for (Waiter& waiter : waiters_) {
-    if (waiter.outcome != Attempt::waits) {
-      continue;
+  for (Queue& queue : queues_) {
+    if (health_.is_revoked()) { // the waiters hear of that from whoever revoked it
+      queue.clear();
     }
-    if (!courier_.roster().peer(waiter.rank).is_lost()) {
-      waiter.outcome = waiter.contender.attempt();
-    } else if (waiter.contender.try_give_up() || poisoner_of(own_.control->lock) != no_rank) {
-      waiter.outcome = Attempt::poisoned; // it will not read the letter
+    while (!queue.empty() && try_to_serve(queue.front())) {
+      queue.pop_front();
     }
   }
-  std::erase_if(waiters_, [this](const Waiter& waiter) {
-    if (waiter.outcome != Attempt::waits) {
-      const LockOutcome letter{static_cast<std::int32_t>(waiter.outcome),
-                               poisoner_of(own_.control->lock)};
-      courier_.send_locked(waiter.rank, waiter.tag, std::as_bytes(std::span{&letter, 1}));
-    }
-    return waiter.outcome != Attempt::waits;
-  });
-  return !waiters_.empty();
+  return has_waiters();
 }
 
 void LockServer::unlock(int rank, LockMode mode) noexcept {
@@ -141,6 +147,7 @@ std::vector<int> LockServer::readers() const {
 }
 
 void LockServer::check_holders() {
+  constexpr std::size_t most_watched = 16;
   LockWords& lock = own_.control->lock;
   if (arbiter_in_doubt_.exchange(false)) {
     courier_.engine().watch(courier_.roster().peer(0));
@@ -151,15 +158,20 @@ void LockServer::check_holders() {
   std::vector<int> involved;
   {
     const std::scoped_lock serving{courier_.engine().server().lock};
-    lock.suspected = !waiters_.empty();
+    lock.suspected = has_waiters();
     involved = readers();
     for (const int rank : involved) {
-      if (courier_.roster().peer(rank).is_lost()) {
+      if (courier_.roster().is_lost(rank)) {
         poison(lock, rank);
       }
     }
-    for (const Waiter& waiter : waiters_) {
-      involved.push_back(waiter.rank);
+    // A death further back holds nobody up yet.
+    involved.resize(std::min(involved.size(), most_watched));
+    for (const Queue& queue : queues_) {
+      auto waiter = queue.begin();
+      for (std::size_t left = std::min(queue.size(), most_watched); left != 0; --left) {
+        involved.push_back(waiter++->rank);
+      }
     }
   }
   for (const int rank : involved) {

@@ -5,8 +5,10 @@
 #include "sync/lock/node_locks.hpp"
 #include "transport/server/exposure.hpp"
 
+#include <array>
+#include <list>
+#include <map>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 namespace farside::sync {
@@ -54,6 +56,13 @@ private:
     Attempt outcome;
   };
 
+  using Queue = std::list<Waiter>;
+
+  [[nodiscard]] bool has_waiters() const noexcept {
+    return !queues_[0].empty() || !queues_[1].empty();
+  }
+  /// True if it has its outcome, and has been told.
+  bool try_to_serve(Waiter& waiter);
   bool request(int rank, LockRequest request, team::Tag tag);
   void unlock(int rank, LockMode mode) noexcept;
   [[nodiscard]] std::vector<int> readers() const;
@@ -66,8 +75,11 @@ private:
   const detail::Health& health_;
   const NodeLocks& node_locks_;
   Ledger& ledger_;
-  std::vector<Waiter> waiters_;
-  std::unordered_map<int, LockClaim> claims_; ///< of the ranks that have ever asked
+  /// Those with tickets, in their order, and those that need none. Only the first of each can
+  /// enter, so a poll costs the same however many wait.
+  std::array<Queue, 2> queues_;
+  Queue spare_;
+  std::map<int, LockClaim> claims_; ///< of the ranks that have ever asked
   Arbiter arbiter_;
   std::atomic<bool> arbiter_in_doubt_ = false; ///< another rank has lost it
 };

@@ -4,14 +4,13 @@ namespace farside::sync {
 namespace {
 
 /// With so few nodes a lock-all has at most one other to ask, so writers need not pay instead.
-constexpr std::size_t few_nodes = 2;
+constexpr int few_nodes = 2;
 
 } // namespace
 
 Locks::Locks(detail::Ports& ports, Deferrals& deferrals, bool favors_lock_all)
     : Locks{ports, ports.first().parts(), deferrals,
-            !favors_lock_all ||
-                ports.first().parts().courier.roster().leaders.size() <= few_nodes} {}
+            !favors_lock_all || ports.first().parts().courier.roster().node_count() <= few_nodes} {}
 
 Locks::Locks(detail::Ports& ports, const detail::Port::Parts& parts, Deferrals& deferrals,
              bool permits)
@@ -26,6 +25,9 @@ Locks::Locks(detail::Ports& ports, const detail::Port::Parts& parts, Deferrals& 
       deferred_{rank_locks_, port_, deferrals}, all_{rank_locks_, arbitration_, deferred_, ports} {
   mapped_locks_.reserve(parts.segments.nearby.size());
   for (const detail::Segment& segment : parts.segments.nearby) {
+    if (segment.rank - first_rank_ != std::ssize(mapped_locks_)) {
+      break;
+    }
     mapped_locks_.push_back(segment.mapped ? &segment.control->lock : nullptr);
   }
   parts.hook.install(*this);

@@ -12,7 +12,7 @@ class Gathering {
 public:
   Gathering(Relay& relay, std::span<std::byte> result) noexcept
       : relay_{relay}, rank_{static_cast<std::size_t>(relay.roster().rank)},
-        ranks_{relay.roster().peers.size()}, result_{result} {}
+        ranks_{relay.roster().count()}, result_{result} {}
 
   void check(ByteSpan mine, Counts counts, std::size_t element) {
     if (counts.size() != ranks_) {
@@ -85,7 +85,7 @@ private:
 void allgatherv(Relay& relay, ByteSpan mine, std::span<std::byte> result, Counts counts,
                 std::size_t element) {
   const Roster& roster = relay.roster();
-  const bool rides = result.size() + roster.peers.size() * sizeof(int) <= longest_rider;
+  const bool rides = result.size() + roster.count() * sizeof(int) <= longest_rider;
   Consensus consensus{relay, {.kind = Signature::Kind::allgatherv, .bytes = result.size()}};
   Gathering gathering{relay, result};
   Bytes rider;

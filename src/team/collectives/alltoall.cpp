@@ -55,7 +55,7 @@ private:
 class AllToAll {
 public:
   AllToAll(Relay& relay, const Signature& call)
-      : consensus{relay, call}, ranks{relay.roster().peers.size()}, relay_{relay},
+      : consensus{relay, call}, ranks{relay.roster().count()}, relay_{relay},
         own_{static_cast<std::size_t>(relay.roster().rank)}, is_even_{call.kind !=
                                                                       Kind::alltoallv} {}
 

@@ -9,21 +9,29 @@ namespace farside::team {
 Hypercube::Hypercube(Relay& relay, int root, std::size_t bytes, std::size_t element)
     : relay_{relay}, element_{element} {
   const Roster& roster = relay.roster();
-  std::vector<int> order(roster.peers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int rank) {
-    return std::pair{roster.nodes[static_cast<std::size_t>(rank)], rank};
-  });
-  const auto member = [&](int rank) {
-    return static_cast<std::size_t>(std::ranges::find(order, rank) - order.begin());
-  };
-  const Fold fold{order.size()};
-  if (root != no_rank && fold.is_paired(member(root))) { // the root is always a corner
-    std::swap(order[member(root)], order[member(root) & ~std::size_t{1}]);
+  std::vector<int> order; // empty if it is that of the ranks
+  if (!roster.is_in_blocks()) {
+    order.resize(roster.count());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int rank) { return std::pair{roster.node_of(rank), rank}; });
   }
+  const auto place_of = [&](int rank) {
+    return static_cast<std::size_t>(order.empty() ? rank
+                                                  : std::ranges::find(order, rank) - order.begin());
+  };
+  const Fold fold{roster.count()};
+  // The root is always a corner, so it may have to change places with its mate.
+  const std::size_t roots = root != no_rank ? place_of(root) : 0;
+  const auto swapped = [&](std::size_t place) {
+    return fold.is_paired(roots) && roots % 2 == 1 && place / 2 == roots / 2 ? place ^ 1 : place;
+  };
+  const auto member = [&](int rank) { return swapped(place_of(rank)); };
+  const auto rank_of = [&](std::size_t some) {
+    return order.empty() ? static_cast<int>(swapped(some)) : order[swapped(some)];
+  };
   const std::size_t own = member(roster.rank);
   if (fold.is_paired(own)) {
-    mate_ = order[own ^ 1];
+    mate_ = rank_of(own ^ 1);
     is_corner_ = own % 2 == 0;
   }
   const std::size_t corner = fold.corner_of(own);
@@ -31,7 +39,7 @@ Hypercube::Hypercube(Relay& relay, int root, std::size_t bytes, std::size_t elem
   Part part{0, bytes};
   for (std::size_t bit = 1; is_corner_ && bit < fold.corners; bit *= 2) {
     const std::size_t middle = part.begin + (part.end - part.begin) / element / 2 * element;
-    Edge edge{order[fold.member_at(corner ^ bit)], {part.begin, middle}, {middle, part.end}};
+    Edge edge{rank_of(fold.member_at(corner ^ bit)), {part.begin, middle}, {middle, part.end}};
     if ((corner & bit) != 0) {
       std::swap(edge.kept, edge.given);
     }

@@ -5,6 +5,7 @@ library_sources += files(
   'hypercube.cpp',
   'reductions.cpp',
   'relay.cpp',
+  'roll_call.cpp',
   'schedule.cpp',
   'split_barrier.cpp',
 )

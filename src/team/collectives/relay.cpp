@@ -15,44 +15,38 @@ std::span<const Hop> Relay::schedule() {
 
 void Relay::begin(const char* call) {
   call_ = call;
-  if (lost_ != no_rank || courier_.engine().has_resigned()) [[unlikely]] {
-    throw roster().loss_of(lost_ != no_rank ? lost_ : roster().rank,
-                           text(courier_.describe(call_), " failed"));
-  }
-}
-
-void Relay::report_loss(int lost) const {
-  for (int rank = 0; rank < roster().size(); ++rank) {
-    if (rank != roster().rank && rank != lost) {
-      courier_.send(rank, Tag::loss, std::as_bytes(std::span{&lost, 1}));
-    }
+  roll_.reset();
+  if (const int lost = roster().broken_by.load(std::memory_order_relaxed);
+      lost != no_rank || courier_.engine().has_resigned()) [[unlikely]] {
+    fail_for(lost != no_rank ? lost : roster().rank);
   }
 }
 
 void Relay::fail_for(int lost) {
-  lost_ = lost;
-  if (reported_ == no_rank) {
-    report_loss(lost);
-  }
+  courier_.report_loss(lost);
   throw roster().loss_of(lost, text(courier_.describe(call_), " failed"));
 }
 
-void Relay::idle(Wait& wait, int rank, bool only_tests) {
+void Relay::idle(Wait& wait, int rank, Waiting how) {
   if (wait.is_slow()) {
     transport::Peer& peer = roster().peer(rank);
     wait.depend_on(peer);
-    if (const auto letter = courier_.engine().server().mailbox().take_any(
-            courier_.group(), static_cast<std::uint64_t>(Tag::loss))) {
-      reported_ = ByteReader{*letter}.value<int>();
+    if (how == Waiting::in_call) {
+      (roll_ ? *roll_ : roll_.emplace(courier_, call_)).attend(wait);
     }
     // A report comes first: the rank that we wait for may have left because of it.
-    const int lost = reported_ != no_rank ? reported_ : peer.is_lost() ? rank : no_rank;
-    if (only_tests ? wait.gives_up(lost != no_rank) : courier_.gives_up(wait, lost != no_rank)) {
+    const int reported = courier_.reported_loss();
+    const int lost = reported == no_rank && peer.is_lost() ? rank : reported;
+    if (how == Waiting::by_tests ? wait.gives_up(lost != no_rank)
+                                 : courier_.gives_up(wait, lost != no_rank)) {
       fail_for(lost);
     }
   }
-  persist(
-      [&] { wait.step([&] { return text(courier_.describe(call_), " waits for rank ", rank); }); });
+  persist([&] {
+    wait.step([&] {
+      return roll_ ? roll_->explain(rank) : RollCall{courier_, call_}.explain(rank);
+    });
+  });
 }
 
 Bytes Relay::receive(int rank) {

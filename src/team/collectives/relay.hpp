@@ -1,6 +1,7 @@
 #pragma once
 
 #include "team/collectives/board.hpp"
+#include "team/collectives/roll_call.hpp"
 #include "team/collectives/schedule.hpp"
 #include "team/courier.hpp"
 
@@ -39,9 +40,13 @@ public:
   }
   void exchange(int to, ByteSpan out, int from, std::span<std::byte> in);
 
-  void report_loss(int lost) const;
-  /// One round of a wait for `rank`. One that only tests does not count as waiting.
-  void idle(transport::Wait& wait, int rank, bool only_tests = false);
+  enum class Waiting : std::uint8_t {
+    in_call,   ///< in which every other rank has to be too
+    for_start, ///< of the other ranks' barriers, after which they may do anything
+    by_tests,  ///< for that, which does not count as waiting
+  };
+  /// One round of a wait for `rank`.
+  void idle(transport::Wait& wait, int rank, Waiting how = Waiting::in_call);
 
 private:
   void exchange_parts(int to, ByteSpan out, int from, std::size_t incoming, const Take& take);
@@ -53,8 +58,7 @@ private:
   std::optional<Board> board_;
   std::optional<std::vector<Hop>> schedule_;
   const char* call_ = "a collective call";
-  int reported_ = no_rank; ///< as lost, by another rank
-  int lost_ = no_rank;
+  std::optional<RollCall> roll_;
 };
 
 } // namespace farside::team

@@ -44,9 +44,9 @@ std::vector<Hop> schedule_for(const Roster& roster) {
   }
   const std::size_t children = hops.size();
   if (roster.leads()) {
-    add_doubling(hops, roster.leaders.size(),
-                 static_cast<std::size_t>(roster.nodes[static_cast<std::size_t>(roster.rank)]),
-                 [&](std::size_t node) { return roster.leaders[node]; });
+    add_doubling(hops, static_cast<std::size_t>(roster.node_count()),
+                 static_cast<std::size_t>(roster.node),
+                 [&](std::size_t node) { return roster.leader_of(static_cast<int>(node)); });
   } else {
     hops.push_back({near[own - bit], near[own - bit], News::of_all});
   }

@@ -47,7 +47,8 @@ bool SplitBarrier::advance(std::uint64_t number, transport::Wait& wait, bool onl
   if (finished_ < number) {
     try {
       relay_.begin("a started barrier");
-      relay_.idle(wait, awaited_, only_tests);
+      relay_.idle(wait, awaited_,
+                  only_tests ? Relay::Waiting::by_tests : Relay::Waiting::for_start);
     } catch (const Error&) {
       stop();
       throw;

@@ -23,16 +23,19 @@ public:
       : engine_{engine}, bad_settings_{std::move(bad_settings)}, tick_{std::move(tick)},
         sharing_{engine}, network_{engine} {}
 
-  /// Collective through `allgather`, which `bootstrap` carries.
-  std::shared_ptr<detail::TeamState> make_team(const bootstrap::Bootstrap& bootstrap,
-                                               const Allgather& allgather,
+  /// Collective, from within `Rendezvous::run`. A rank exchanges 24 bytes with every other, and
+  /// more only with those of its machine and with its acquaintances.
+  std::shared_ptr<detail::TeamState> make_team(Rendezvous& rendezvous,
                                                detail::TeamState::KeepAlive keep_alive);
 
 private:
-  Roster meet(const bootstrap::Bootstrap& bootstrap, const Allgather& allgather);
-  [[nodiscard]] Card own_card(const bootstrap::Bootstrap& bootstrap);
-  void compare_settings(const std::vector<Card>& cards, int rank, const Allgather& allgather) const;
-  transport::Peer& enrol(const Card& card, const Card& own);
+  /// Returns the id that rank 0 takes if it has none yet. The others count up from it.
+  std::uint64_t agree_on_settings(Rendezvous& rendezvous, Agreement& agreement) const;
+  /// The cards of the caller's machine, whose processes are peers from then on.
+  std::vector<Card> meet_machine(Rendezvous& rendezvous, Agreement& agreement,
+                                 std::uint64_t first_id);
+  [[nodiscard]] Card own_card(const bootstrap::Bootstrap& bootstrap, std::uint64_t first_id);
+  void enrol(const Card& card, const Card& own);
 
   transport::Engine& engine_;
   std::optional<Error> bad_settings_;

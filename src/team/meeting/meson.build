@@ -1,4 +1,5 @@
 library_sources += files(
+  'host_ring.cpp',
   'introductions.cpp',
   'network_start.cpp',
   'rendezvous.cpp',

@@ -7,9 +7,7 @@
 #include "transport/progress/wait.hpp"
 
 #include <algorithm>
-#include <map>
 #include <optional>
-#include <set>
 
 namespace farside::team {
 
@@ -26,197 +24,37 @@ using transport::watchdog::Reach;
 /// UCX aborts the process if it runs out of them while it starts.
 constexpr std::size_t descriptors_to_start_a_network = 32;
 
-/// What a rank says once it has opened its back end.
-struct Offer {
-  explicit Offer(ByteSpan record) {
-    ByteReader in{record};
-    name = in.bytes();
-    offload = in.value<Offload>();
-    medium = in.value<Medium>();
-    may_choose_card = in.value<bool>();
-    interface = in.bytes();
-    beacon = in.bytes();
-    contact = in.bytes();
-  }
-
-  ByteSpan name;
-  Offload offload;
-  Medium medium;
-  bool may_choose_card; ///< its host has one, and no team has its back end yet
-  ByteSpan interface;
-  ByteSpan beacon;  ///< empty unless the back end is new, and uses IP between hosts
-  ByteSpan contact; ///< the back end's address and the watchdog's card, if there is no beacon
-};
-
-std::string as_text(ByteSpan bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 transport::Lane& network_of(transport::Engine& engine) {
   return *engine.first_worker().lane(Via::network);
 }
 
-Bytes own_contact(transport::Engine& engine, bool spans_hosts) {
-  const transport::Lane& lane = network_of(engine);
-  const std::string& interface =
-      lane.traits().interface.empty() ? engine.settings().interface : lane.traits().interface;
-  return ByteWriter{}
-      .bytes(lane.address())
-      .bytes(spans_hosts ? engine.watchdog().remote_card(interface) : Bytes{})
-      .take();
-}
-
-void add_contact(Card& card, ByteSpan contact) {
-  ByteReader in{contact};
-  card.network_address = in.copy();
-  card.remote_watch = in.copy();
-}
-
-void compare_names(const std::vector<Bytes>& offers) {
-  const ByteSpan first = Offer{offers.front()}.name;
-  for (std::size_t each = 0; each < offers.size(); ++each) {
-    const ByteSpan name = Offer{offers[each]}.name;
-    if (!std::equal(name.begin(), name.end(), first.begin(), first.end())) {
-      throw blame(static_cast<int>(each), ErrorCode::transport, making_a_team, " failed on rank ",
-                  each, " (", detail::name_of(Step::load_backend), "): it has ", as_text(name),
-                  " but rank 0 has ", as_text(first),
-                  ". Choose one with FARSIDE_TRANSPORT and FARSIDE_OFI_PROVIDER");
-    }
+/// `first` has the name and the offload of rank 0's.
+void compare_networks(ByteSpan first, const transport::Traits& own) {
+  ByteReader in{first};
+  if (const std::string name = in.string(); name != own.name) {
+    fail(ErrorCode::transport, "it has ", own.name, " but rank 0 has ", name,
+         ". Choose one with FARSIDE_TRANSPORT and FARSIDE_OFI_PROVIDER");
+  }
+  // Ranks that disagreed would mix the card's atomics with the CPU's.
+  if (const auto offload = in.value<Offload>(); offload != own.offload) {
+    fail(ErrorCode::transport, "its card serves ", transport::name_of(own.offload),
+         " but rank 0's serves ", transport::name_of(offload),
+         ". Set FARSIDE_OFFLOAD to the lesser");
   }
 }
 
-/// Ranks that disagreed would mix the card's atomics with the CPU's.
-void compare_offloads(const std::vector<Bytes>& offers) {
-  const Offload first = Offer{offers.front()}.offload;
-  for (std::size_t each = 0; each < offers.size(); ++each) {
-    if (const Offload other = Offer{offers[each]}.offload; other != first) {
-      throw blame(static_cast<int>(each), ErrorCode::transport, making_a_team, " failed on rank ",
-                  each, " (", detail::name_of(Step::load_backend), "): its card serves ",
-                  transport::name_of(other), " but rank 0's serves ", transport::name_of(first),
-                  ". Set FARSIDE_OFFLOAD to the lesser");
-    }
-  }
-}
-
-/// The worst that a rank has, if that is less than a card although all could have one.
-std::optional<Medium> shortfall_of(const std::vector<Bytes>& offers) {
-  Medium worst = Medium::card;
-  for (const Bytes& record : offers) {
-    const Offer offer{record};
-    if (!offer.may_choose_card) {
-      return std::nullopt;
-    }
-    worst = std::min(worst, offer.medium);
-  }
-  return worst != Medium::card ? std::optional{worst} : std::nullopt;
-}
-
-transport::Job job_of(std::span<const Card> cards, std::size_t rank, int job_size) {
-  const bootstrap::Host& own = cards[rank].fixed.host;
-  const int node = bootstrap::numa_node_of(own.cores);
-  const auto is_beside = [&](const Card& card) {
-    return card.fixed.host.machine == own.machine &&
-           bootstrap::numa_node_of(card.fixed.host.cores) == node;
+transport::Job job_of(const bootstrap::Bootstrap& bootstrap, std::span<const Card> cards) {
+  const auto [rank, size] = bootstrap.place();
+  const int node = bootstrap::numa_node_of(own_card_in(cards, rank).fixed.host.cores);
+  const auto is_before = [&, own = rank](const Card& card) {
+    return card.fixed.rank < own && bootstrap::numa_node_of(card.fixed.host.cores) == node;
   };
-  return {.ranks = std::max(cards.size(), static_cast<std::size_t>(job_size)),
-          .turn = static_cast<std::size_t>(std::ranges::count_if(cards.first(rank), is_beside))};
+  return {.ranks = static_cast<std::size_t>(std::max(size, bootstrap.place_in_job().size)),
+          .turn = static_cast<std::size_t>(std::ranges::count_if(cards, is_before))};
 }
-
-/// The hosts stand in a ring, and the first rank of each tries the next. That is one connection
-/// for each host and interface, and none stays open.
-class Ring {
-public:
-  Ring(const std::vector<Bytes>& offers, std::size_t rank) : offers_{offers}, rank_{rank} {
-    std::map<std::string, std::size_t> places;
-    std::vector<std::vector<std::size_t>> hosts;
-    std::optional<std::size_t> own;
-    for (std::size_t each = 0; each < offers.size(); ++each) {
-      if (!Offer{offers[each]}.beacon.empty()) {
-        const auto place = places.try_emplace(beacon_of(each).network_stack, hosts.size()).first;
-        hosts.resize(places.size());
-        hosts[place->second].push_back(each);
-        own = each == rank ? place->second : own;
-      }
-    }
-    if (own && hosts.size() > 1) {
-      first_here_ = hosts[*own].front();
-      caller_ = hosts[(*own + hosts.size() - 1) % hosts.size()].front();
-      if (first_here_ == rank) {
-        next_ = hosts[(*own + 1) % hosts.size()];
-      }
-    }
-  }
-
-  /// What this rank finds of the next host: a Reach for each interface.
-  [[nodiscard]] Bytes try_next() const {
-    std::set<std::string> wanted;
-    for (const std::size_t each : next_) {
-      wanted.insert(as_text(Offer{offers_[each]}.interface));
-    }
-    ByteWriter out;
-    if (!next_.empty()) {
-      for (const Reach reach : try_to_reach(beacon_of(next_.front()), wanted)) {
-        out.value(reach);
-      }
-    }
-    return out.take();
-  }
-
-  /// From all ranks' findings: how well `interface` of this host is reached.
-  [[nodiscard]] Reach reach_of(const std::string& interface,
-                               const std::vector<Bytes>& findings) const {
-    if (!caller_) {
-      return Reach::certain;
-    }
-    ByteReader in{findings[*caller_]};
-    for (const Beacon::Interface& each : beacon_of(first_here_).interfaces) {
-      if (const auto reach = in.value<Reach>(); each.name == interface) {
-        return reach;
-      }
-    }
-    return Reach::doubtful;
-  }
-
-  /// The interfaces that are reached better than `interface`, the best first.
-  [[nodiscard]] std::vector<std::string> better_than(const std::string& interface,
-                                                     const std::vector<Bytes>& findings) const {
-    std::vector<std::string> better;
-    for (const Reach level : {Reach::certain, Reach::doubtful}) {
-      if (reach_of(interface, findings) < level) {
-        for (const Beacon::Interface& each : beacon_of(first_here_).interfaces) {
-          if (reach_of(each.name, findings) == level) {
-            better.push_back(each.name);
-          }
-        }
-      }
-    }
-    return better;
-  }
-
-  /// The next host's ranks, if this one has to try them.
-  [[nodiscard]] const std::vector<std::size_t>& next() const noexcept { return next_; }
-
-  [[noreturn]] void fail_to_reach(std::size_t other, const std::string& interface) const {
-    fail(ErrorCode::transport, "rank ", other, " does not answer on its interface ", interface,
-         ". Its host offers ", beacon_of(other).describe(), ", and this one ",
-         beacon_of(rank_).describe(),
-         ". Set FARSIDE_INTERFACE to an interface that joins the hosts");
-  }
-
-private:
-  [[nodiscard]] Beacon beacon_of(std::size_t rank) const {
-    return Beacon::unpack(Offer{offers_[rank]}.beacon);
-  }
-
-  const std::vector<Bytes>& offers_;
-  std::size_t rank_;
-  std::size_t first_here_ = 0;
-  std::optional<std::size_t> caller_; ///< the rank that tries this host
-  std::vector<std::size_t> next_;
-};
 
 /// A firewall may let the back end alone through, so that has the last word.
-bool answers(transport::Engine& engine, const Card& card) {
+bool answers(transport::Engine& engine, const transport::Contact& contact) {
   transport::Worker& worker = engine.first_worker();
   transport::Lane& lane = network_of(engine);
   const auto timeout = engine.settings().peer_timeout;
@@ -224,7 +62,7 @@ bool answers(transport::Engine& engine, const Card& card) {
       transport::patience_for(timeout.count() != 0 ? timeout : Settings{}.peer_timeout);
   std::unique_lock lock{worker.lock};
   const std::uint64_t before = lane.hails_answered();
-  lane.hail(card.network_address, card.fixed.identity.token);
+  lane.hail(contact.address, contact.token);
   for (transport::Wait wait{engine, worker}; lane.hails_answered() == before; lock.lock()) {
     if (wait.elapsed() > limit) {
       return false;
@@ -237,11 +75,10 @@ bool answers(transport::Engine& engine, const Card& card) {
 
 } // namespace
 
-void NetworkStart::start(std::vector<Card>& cards, int rank, int job_size,
-                         const Allgather& allgather) {
+Bytes NetworkStart::start(Rendezvous& rendezvous, std::span<const Card> cards, bool spans_hosts) {
   const Settings& settings = engine_.settings();
   transport::Job job;
-  Agreement agreement{making_a_team, rank};
+  Agreement agreement{making_a_team, rendezvous.place().rank};
   agreement.attempt(detail::name_of(Step::load_backend), [&] {
     const std::scoped_lock lock{engine_.first_worker().lock};
     if (engine_.backend(Via::network) == nullptr) {
@@ -249,22 +86,28 @@ void NetworkStart::start(std::vector<Card>& cards, int rank, int job_size,
     }
   });
   agreement.attempt(detail::name_of(Step::load_backend),
-                    [&] { job = job_of(cards, static_cast<std::size_t>(rank), job_size); });
-  agreement.conclude(allgather);
+                    [&] { job = job_of(rendezvous.bootstrap(), cards); });
+  agreement.conclude(rendezvous.as_auction());
 
   // Naming a provider asks for OFI as plainly as naming the transport does.
   if (settings.transport != Transport::automatic || !settings.ofi_provider.empty()) {
-    try_network({settings.transport == Transport::ucx ? Transport::ucx : Transport::ofi, job},
-                cards, rank, allgather);
-    return;
+    try_network(
+        {settings.transport == Transport::ucx ? Transport::ucx : Transport::ofi, job, spans_hosts},
+        rendezvous);
+  } else {
+    choose_network({Transport::ofi, job, spans_hosts, true}, rendezvous);
   }
+  return engine_.contact(spans_hosts); // which has worked once, and so needs only memory
+}
 
+void NetworkStart::choose_network(Attempt attempt, Rendezvous& rendezvous) {
   std::optional<Medium> best;
   Transport best_has = Transport::ofi;
   std::string ofi_failure;
   for (const Transport which : {Transport::ofi, Transport::ucx}) {
     try {
-      const std::optional<Medium> only = try_network({which, job, true}, cards, rank, allgather);
+      attempt.which = which;
+      const std::optional<Medium> only = try_network(attempt, rendezvous);
       if (!only) {
         return;
       }
@@ -283,8 +126,8 @@ void NetworkStart::start(std::vector<Card>& cards, int rank, int job_size,
       ofi_failure = error.what();
     }
   }
-  try_network({best_has, job}, cards, rank, allgather);
-  if (best == Medium::sockets && rank == 0) {
+  try_network({best_has, attempt.job, attempt.spans_hosts}, rendezvous);
+  if (best == Medium::sockets && rendezvous.place().rank == 0) {
     warn("every host has an RDMA card, but neither libfabric nor UCX can use it, so traffic goes "
          "over TCP. farside-info tells what they offer; FARSIDE_TRANSPORT silences this");
   }
@@ -296,16 +139,14 @@ void NetworkStart::let_go() noexcept {
   }
 }
 
-std::optional<Medium> NetworkStart::try_network(Attempt attempt, std::vector<Card>& cards, int rank,
-                                                const Allgather& allgather) {
-  const bool spans_hosts = std::any_of(cards.begin(), cards.end(), [&](const Card& card) {
-    return card.fixed.host.host != cards.front().fixed.host.host;
-  });
+std::optional<Medium> NetworkStart::try_network(Attempt attempt, Rendezvous& rendezvous) {
+  const int rank = rendezvous.place().rank;
   Agreement agreement{making_a_team, rank};
-  const auto own = static_cast<std::size_t>(rank);
-  std::optional<ListeningSocket> listening;
-  Bytes record;
+  std::optional<ListeningSocket> listening; // if the back end is new, and uses IP between hosts
+  std::optional<Beacon> beacon;
+  ByteWriter out;
   bool uses = false;
+  bool may_choose_card = false; // its host has one, and no team has its back end yet
   agreement.attempt(Step::load_backend, [&] {
     const std::scoped_lock lock{mutex_};
     const bool is_new = engine_.backend(Via::network) == nullptr;
@@ -315,72 +156,39 @@ std::optional<Medium> NetworkStart::try_network(Attempt attempt, std::vector<Car
     ++users_;
     uses = true;
     const transport::Traits& traits = network_of(engine_).traits();
-    if (is_new && spans_hosts && !traits.interface.empty()) {
+    if (is_new && attempt.spans_hosts && !traits.interface.empty()) {
       listening.emplace(
           ListeningSocket::open(engine_.settings().interface.empty() ? "" : traits.interface));
+      beacon = Beacon::at(*listening);
     }
-    record = ByteWriter{}
-                 .string(traits.name)
-                 .value(traits.offload)
-                 .value(traits.medium)
-                 .value(attempt.demands_card && is_new &&
-                        (traits.medium == Medium::card ||
-                         bootstrap::has_rdma_card(engine_.settings().interface)))
-                 .string(traits.interface)
-                 .bytes(listening ? Beacon::at(*listening).pack() : Bytes{})
-                 .bytes(listening ? Bytes{} : own_contact(engine_, spans_hosts))
-                 .take();
+    may_choose_card =
+        attempt.demands_card && is_new &&
+        (traits.medium == Medium::card || bootstrap::has_rdma_card(engine_.settings().interface));
+    if (rank == 0) {
+      out.string(traits.name).value(traits.offload);
+    }
   });
   try {
-    const std::vector<Bytes> offers = agreement.conclude(allgather, record);
-    if (const std::optional<Medium> only = shortfall_of(offers)) {
+    const Bytes first = agreement.conclude(rendezvous.as_auction(), out.take());
+    const transport::Traits& traits = network_of(engine_).traits();
+    const auto [some_may_not, minus_worst, some_have_beacons] = rendezvous.largest(
+        {may_choose_card ? 0 : 1, -static_cast<std::int64_t>(traits.medium), beacon ? 1 : 0});
+    if (const auto worst = static_cast<Medium>(-minus_worst);
+        some_may_not == 0 && worst != Medium::card) {
       let_go();
-      return only;
+      return worst;
     }
-    compare_names(offers);
-    compare_offloads(offers);
-    if (std::all_of(offers.begin(), offers.end(),
-                    [](const Bytes& offer) { return Offer{offer}.beacon.empty(); })) {
-      for (std::size_t each = 0; each < cards.size(); ++each) {
-        add_contact(cards[each], Offer{offers[each]}.contact);
-      }
-      return std::nullopt;
+    agreement.attempt(detail::name_of(Step::load_backend),
+                      [&] { compare_networks(first, traits); });
+    if (some_have_beacons != 0) {
+      HostRing ring{rendezvous, agreement, std::move(beacon), traits.interface};
+      listening.reset();
+      choose_interface(attempt, ring, agreement);
+    } else {
+      agreement.attempt(detail::name_of(Step::load_backend),
+                        [&] { (void)engine_.contact(attempt.spans_hosts); });
     }
-
-    constexpr std::string_view step = "choosing an interface";
-    std::optional<Ring> ring;
-    agreement.attempt(step, [&] { record = ring.emplace(offers, own).try_next(); });
-    const std::vector<Bytes> findings = agreement.conclude(allgather, record);
-    listening.reset();
-    agreement.attempt(step, [&] {
-      const auto interface = [&] { return network_of(engine_).traits().interface; };
-      for (const std::string& better : ring->better_than(interface(), findings)) {
-        if (move_to(attempt, better)) {
-          break;
-        }
-      }
-      // The name is for an error, should the next step fail.
-      const bool is_certain = ring->reach_of(interface(), findings) == Reach::certain;
-      record = ByteWriter{}
-                   .bytes(own_contact(engine_, spans_hosts))
-                   .string(is_certain ? "" : interface())
-                   .take();
-    });
-    const std::vector<Bytes> choices = agreement.conclude(allgather, record);
-    agreement.attempt(step, [&] {
-      for (std::size_t each = 0; each < cards.size(); ++each) {
-        add_contact(cards[each], ByteReader{choices[each]}.bytes());
-      }
-      for (const std::size_t other : ring->next()) {
-        ByteReader in{choices[other]};
-        in.bytes();
-        if (const std::string doubtful = in.string();
-            !doubtful.empty() && !answers(engine_, cards[other])) {
-          ring->fail_to_reach(other, doubtful);
-        }
-      }
-    });
-    agreement.conclude(allgather);
+    agreement.conclude(rendezvous.as_auction());
     return std::nullopt;
   } catch (...) {
     if (uses) {
@@ -388,6 +196,32 @@ std::optional<Medium> NetworkStart::try_network(Attempt attempt, std::vector<Car
     }
     throw;
   }
+}
+
+void NetworkStart::choose_interface(Attempt attempt, HostRing& ring, Agreement& agreement) {
+  ByteWriter out;
+  agreement.attempt(choosing_an_interface, [&] {
+    const auto interface = [&] { return network_of(engine_).traits().interface; };
+    for (const std::string& better : ring.better_than(interface())) {
+      if (move_to(attempt, better)) {
+        break;
+      }
+    }
+    // The name is for an error, should the next step fail.
+    const bool is_certain = ring.reach_of(interface()) == Reach::certain;
+    out.bytes(engine_.contact(attempt.spans_hosts)).string(is_certain ? "" : interface());
+  });
+  const std::vector<Bytes> choices = ring.hear_next(out.take());
+  agreement.attempt(choosing_an_interface, [&] {
+    for (std::size_t index = 0; index != choices.size(); ++index) {
+      ByteReader in{choices[index]};
+      const auto contact = transport::Contact::unpack(in.bytes());
+      if (const std::string doubtful = in.string();
+          !doubtful.empty() && !answers(engine_, contact)) {
+        ring.fail_to_reach(index, doubtful);
+      }
+    }
+  });
 }
 
 bool NetworkStart::move_to(Attempt attempt, const std::string& interface) {

@@ -1,18 +1,17 @@
 #include "team/meeting/sharing.hpp"
 
-#include "team/courier.hpp"
-
 #include <fcntl.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <optional>
 #include <set>
 
 namespace farside::team {
 namespace {
 
-/// Pairs of ranks, the lower first.
+/// Pairs of places among the cards, the lower first.
 using Pairs = std::set<std::pair<std::size_t, std::size_t>>;
 
 /// A shortage passes, so it must not send two ranks over the network for good.
@@ -60,46 +59,55 @@ void divide_hosts(std::vector<Card>& cards, const Pairs& apart) {
 
 } // namespace
 
-Bytes Sharing::list_refusals(const std::vector<Card>& cards, int rank) const {
-  const Card& own = cards[static_cast<std::size_t>(rank)];
+Bytes Sharing::list_refusals(const std::vector<Card>& cards, const Card& own,
+                             std::string& complaint) const {
   ByteWriter out;
-  bool explained = false;
   for (std::size_t other = 0; other < cards.size(); ++other) {
     const Card& card = cards[other];
     if (&card == &own || card.fixed.host.host != own.fixed.host.host) {
       continue;
     }
     // What an earlier team has found holds for good.
-    const transport::Peer* const known = find_peer(engine_, card.fixed.identity.id);
-    const std::string cause = known == nullptr ? refusal_by(card) : "";
-    if (known == nullptr ? !cause.empty() : !known->same_host) {
-      const bool is_news = card.fixed.node == own.fixed.node && !cause.empty();
-      out.value(other).string(is_news && !std::exchange(explained, true) ? cause : "");
+    std::optional<bool> shares;
+    engine_.peers().enrol(card.fixed.identity.id, [&](const transport::Peer& known) {
+      shares = known.is_enrolled ? std::optional{known.same_host} : std::nullopt;
+    });
+    const std::string cause = shares ? "" : refusal_by(card);
+    if (!shares.value_or(cause.empty())) {
+      out.value(other);
+    }
+    if (!cause.empty() && complaint.empty() && card.fixed.node == own.fixed.node) {
+      complaint = text("ranks of one host cannot share memory, and use the network instead. Rank ",
+                       own.fixed.rank, " tried that of rank ", card.fixed.rank, ": ", cause);
     }
   }
   return out.take();
 }
 
-void Sharing::check(std::vector<Card>& cards, int rank, const Allgather& allgather) {
-  Agreement agreement{making_a_team, rank};
+Bytes Sharing::check(std::vector<Card>& cards, int rank, Agreement& agreement,
+                     const Allgather& allgather) {
   Bytes mine;
-  agreement.attempt(name_of(detail::Step::share), [&] { mine = list_refusals(cards, rank); });
-  const std::vector<Bytes> records = agreement.conclude(allgather, mine);
+  std::string complaint;
+  agreement.attempt(name_of(detail::Step::share),
+                    [&] { mine = list_refusals(cards, own_card_in(cards, rank), complaint); });
+  const std::vector<Bytes> records = agreement.exchange(allgather, mine);
 
   Pairs apart;
   for (std::size_t one = 0; one < records.size(); ++one) {
     for (ByteReader in{records[one]}; !in.empty();) {
       const auto other = in.value<std::size_t>();
       apart.insert(std::minmax(one, other));
-      if (const std::string cause = in.string();
-          !cause.empty() && !warned_.test_and_set() && one == static_cast<std::size_t>(rank)) {
-        warn(text("ranks of one host cannot share memory, and use the network instead. Rank ", one,
-                  " tried that of rank ", other, ": ", cause));
-      }
     }
   }
   if (!apart.empty()) {
     divide_hosts(cards, apart);
+  }
+  return copy_bytes(std::as_bytes(std::span{complaint}));
+}
+
+void Sharing::warn_of(ByteSpan first, ByteSpan own) {
+  if (!first.empty() && !warned_.test_and_set() && std::ranges::equal(first, own)) {
+    warn({reinterpret_cast<const char*>(own.data()), own.size()});
   }
 }
 

@@ -7,6 +7,8 @@ namespace {
 
 /// A ping can be lost as any message can.
 constexpr Ticks ping_period{5};
+/// A target that everybody wants is not helped by their pings.
+constexpr Ticks rest_when_held{10};
 
 } // namespace
 
@@ -18,7 +20,10 @@ Checkup::Result Checkup::tick(const Standing& now, Presence presence, Ticks pati
   const bool outstanding = now.applied < now.asked || now.natives_retired < now.natives_posted ||
                            std::max(now.applied, confirmed_) < now.sent;
 
-  if (moved || !outstanding) {
+  if (std::exchange(is_held_, false)) {
+    stalled_ = -rest_when_held;
+    in_vain_ = {};
+  } else if (moved || !outstanding) {
     stalled_ = in_vain_ = {};
   } else {
     ++stalled_;

@@ -34,11 +34,13 @@ public:
     bool wants_ping = false;
   };
 
-  /// `applied` is the low bits of how many batches the target has applied, of `sent`.
-  void note_pong(std::uint64_t sent, std::uint16_t applied) noexcept {
+  /// `applied` is the low bits of how many batches the target has applied, of `sent`. `is_held`
+  /// if it has the next, but must serve others first.
+  void note_pong(std::uint64_t sent, std::uint16_t applied, bool is_held) noexcept {
     const auto behind = static_cast<std::uint16_t>(sent - applied);
     confirmed_ = std::max(confirmed_, sent - std::min<std::uint64_t>(behind, sent));
     has_pong_ = true;
+    is_held_ = is_held;
   }
   /// Has the next tick ping the target, though nothing is outstanding.
   void demand_ping() noexcept { is_demanded_ = true; }
@@ -56,6 +58,7 @@ private:
   bool is_pinging_ = false;
   bool is_demanded_ = false;
   bool has_pong_ = false;
+  bool is_held_ = false;
 };
 
 } // namespace farside::transport

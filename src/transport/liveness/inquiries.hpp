@@ -51,6 +51,13 @@ private:
     std::optional<std::string> suspicion;
   };
 
+  /// Not by address, so that a simulated run repeats.
+  struct ById {
+    bool operator()(const Peer* one, const Peer* other) const noexcept {
+      return one->id < other->id;
+    }
+  };
+
   /// False once the inquiry is over.
   bool pursue(Peer& peer, Inquiry& inquiry);
   void call_roll();
@@ -58,7 +65,7 @@ private:
   Actions actions_;
   Ticks patience_;
   bool has_timeout_;
-  std::map<Peer*, Inquiry> open_;
+  std::map<Peer*, Inquiry, ById> open_;
   Ticks until_roll_call_{0};
   bool wants_roll_call_ = false;
   int watches_left_ = 0; ///< of those that the last roll call may start

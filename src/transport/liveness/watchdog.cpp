@@ -21,7 +21,15 @@
 
 namespace farside::transport {
 
-using namespace watchdog;
+using watchdog::adopt;
+using watchdog::Card;
+using watchdog::HostWatcher;
+using watchdog::Intercom;
+using watchdog::Lifeline;
+using watchdog::LifelineWatcher;
+using watchdog::Listener;
+using watchdog::ListeningSocket;
+using watchdog::Poller;
 
 /// Other threads only leave errands. Everything below them belongs to the watchdog's thread.
 class Watchdog::State {

@@ -1,8 +1,6 @@
 #include "transport/progress/engine.hpp"
 
 #include "memory/announcements.hpp"
-#include "transport/loader.hpp"
-#include "transport/shm/backend.hpp"
 
 #include <algorithm>
 
@@ -16,18 +14,23 @@ void add(Traffic& total, const Traffic& more) noexcept {
 
 } // namespace
 
-Engine::Engine(Settings settings)
-    : settings_{std::move(settings)}, identity_{random_id(), random_id()},
-      crowded_{settings_.yield == Switch::on}, inquiries_{settings_.peer_timeout,
-                                                          inquiry_actions()} {}
+Engine::Engine(Settings settings, Platform& platform)
+    : settings_{std::move(settings)}, platform_{platform}, identity_{0, random_id()},
+      crowded_{settings_.yield == Switch::on},
+      directory_{peers_, manners_.greeting, directory_actions()}, inquiries_{settings_.peer_timeout,
+                                                                             inquiry_actions()} {
+  server_.directory = &directory_;
+}
 
-void Engine::start(const std::function<void()>& tick) {
+void Engine::start(std::uint64_t id, const std::function<void()>& tick) {
   const std::scoped_lock lock{first_.lock};
   if (!first_.lane(Via::shm)) {
     announcement_file();
     enable_announcements();
-    backends_[0] = open_shm(settings_);
-    first_.lane(Via::shm) = std::make_unique<Lane>(*backends_[0], Via::shm, identity_, &server_);
+    identity_.id = id;
+    backends_[0] = platform_.open_shm(settings_);
+    first_.lane(Via::shm) =
+        std::make_unique<Lane>(*backends_[0], Via::shm, identity_, manners_, &server_);
   }
   if (!watchdog_) {
     start_watchdog(tick);
@@ -35,8 +38,8 @@ void Engine::start(const std::function<void()>& tick) {
 }
 
 void Engine::open_network(Transport which, const Settings& settings, Job job) {
-  auto network = transport::open_network(which, settings, job);
-  auto lane = std::make_unique<Lane>(*network, Via::network, identity_, &server_);
+  auto network = platform_.open_network(which, settings, job);
+  auto lane = std::make_unique<Lane>(*network, Via::network, identity_, manners_, &server_);
   const std::scoped_lock lock{first_.lock};
   backends_[1] = std::move(network);
   first_.lane(Via::network) = std::move(lane);
@@ -91,10 +94,7 @@ void Engine::stop() noexcept {
   }
   server_.clear();
   backends_ = {};
-  const std::scoped_lock lock{mutex_};
-  for (auto& [id, peer] : peers_) {
-    peer.neighbor.reset();
-  }
+  peers_.for_each([](Peer& peer) { peer.neighbor.reset(); });
 }
 
 Stats Engine::stats() {
@@ -110,13 +110,6 @@ Stats Engine::stats() {
     });
   });
   return total;
-}
-
-Peer& Engine::meet(std::uint64_t id, const std::function<void(Peer&)>& fill) {
-  const std::scoped_lock lock{mutex_};
-  Peer& peer = peers_[id];
-  fill(peer);
-  return peer;
 }
 
 Worker* Engine::worker(std::size_t number) noexcept {
@@ -155,9 +148,13 @@ Stream& Engine::stream(Worker& worker, Peer& peer, Via via) {
       fail(ErrorCode::invalid_argument, "the runtime has shut down");
     }
     const std::scoped_lock lock{first_.lock}; // whose own lanes exist before any team needs them
-    lane = std::make_unique<Lane>(*backend(via), via, identity_, nullptr);
+    lane = std::make_unique<Lane>(*backend(via), via, identity_, manners_, nullptr);
   }
-  return lane->stream(peer);
+  Stream& stream = lane->stream(peer);
+  if (!stream.is_addressed()) [[unlikely]] {
+    seek(worker, peer);
+  }
+  return stream;
 }
 
 bool Engine::poll(Worker& worker, Poller poller,

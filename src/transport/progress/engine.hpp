@@ -1,9 +1,10 @@
 #pragma once
 
 #include "core/sanitizer.hpp"
+#include "transport/directory/directory.hpp"
 #include "transport/liveness/inquiries.hpp"
-#include "transport/liveness/watchdog.hpp"
-#include "transport/peer.hpp"
+#include "transport/peers.hpp"
+#include "transport/platform.hpp"
 #include "transport/progress/progress_thread.hpp"
 #include "transport/progress/worker.hpp"
 #include "transport/server/server.hpp"
@@ -18,7 +19,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
 
 namespace farside::transport {
 
@@ -26,14 +26,14 @@ namespace farside::transport {
 /// Thread-safe. After `stop` it is an empty shell that makes no progress.
 class Engine {
 public:
-  explicit Engine(Settings settings);
+  explicit Engine(Settings settings, Platform& platform = this_machine());
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine() { stop(); }
 
   /// Opens shared memory and starts the watchdog, which calls `tick` now and then, and at once
-  /// when it has lost a peer. Does nothing the second time.
-  void start(const std::function<void()>& tick);
+  /// when it has lost a peer. The process takes that `id`. Does nothing the second time.
+  void start(std::uint64_t id, const std::function<void()>& tick);
   /// Loads a network back end. There is at most one.
   void open_network(Transport which, const Settings& settings, Job job);
   /// Undoes that, before any peer has learnt the address.
@@ -51,7 +51,7 @@ public:
   [[nodiscard]] const Identity& identity() const noexcept { return identity_; }
   [[nodiscard]] bool is_stopped() const noexcept { return stopped_; }
   [[nodiscard]] bool has_progress_thread() const noexcept { return thread_.load() != nullptr; }
-  [[nodiscard]] Watchdog& watchdog() const noexcept { return *watchdog_; }
+  [[nodiscard]] Watcher& watchdog() const noexcept { return *watchdog_; }
   /// Null if it is not open. Its calls need the first worker's lock, as do the server's.
   [[nodiscard]] Backend* backend(Via via) const noexcept {
     return backends_[static_cast<std::size_t>(via)].get();
@@ -65,10 +65,20 @@ public:
   }
   void note_crowding() noexcept { crowded_ = settings_.yield != Switch::off; }
 
-  /// Finds or adds a peer, and lets `fill` set the fields that it lacks.
-  Peer& meet(std::uint64_t id, const std::function<void(Peer&)>& fill);
-  /// From now on its death is noticed. A slow wait calls this again and again.
+  [[nodiscard]] Peers& peers() noexcept { return peers_; }
+  [[nodiscard]] Directory& directory() noexcept { return directory_; }
+  /// Before the team's first message.
+  void note_team(int size) noexcept;
+  /// How others reach this process over the network, which is open.
+  [[nodiscard]] Bytes contact(bool from_other_hosts);
+  /// Tells all ranks of the overlay, though the program may not call again. The caller holds no
+  /// lock.
+  void spread(Overlay& overlay, const News& news);
+
+  /// For a slow wait, which calls this again and again: the peer's death will be noticed.
   void watch(Peer& peer) noexcept;
+  /// The same without the help of a vigil, and for good. The peer is of this host, or located.
+  void watch_directly(Peer& peer) noexcept;
   /// This process leaves the job, though it lives on: to all others it has ended, and they are lost
   /// to it. Allocates nothing. The caller holds no lock.
   void resign() noexcept;
@@ -159,15 +169,21 @@ private:
     if (server_.has_parked()) [[unlikely]] {
       server_.resume_parked();
     }
+    if (directory_.has_work()) [[unlikely]] {
+      run_directory([this] { directory_.work(); });
+    }
     if (ProgressThread* thread = thread_.load(std::memory_order_acquire); thread && by_program) {
       thread->note_poll(poller == Poller::busy_program || worker.has_chores());
     }
   }
+  /// Under the first worker's lock. Runs `work`, and sends what the directory has posted.
+  void run_directory(const std::function<void()>& work);
+  Directory::Actions directory_actions();
+  void seek(Worker& worker, Peer& peer);
   void await_acknowledgements();
   void exchange_goodbyes(std::chrono::steady_clock::duration limit);
   Inquiries::Actions inquiry_actions();
   void start_watchdog(const std::function<void()>& tick);
-  Peer* find(std::uint64_t id) noexcept;
 
   // On the watchdog's thread
   void tell(const Peer& peer, Note::Kind kind);
@@ -189,7 +205,9 @@ private:
   }
 
   Settings settings_;
+  Platform& platform_;
   Identity identity_;
+  Manners manners_;
   std::atomic<bool> crowded_;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> has_network_ = false;
@@ -197,8 +215,11 @@ private:
   std::atomic<bool> has_entrusted_ = false; ///< some further worker may be
   std::atomic<unsigned> losses_ = 0;
 
-  std::mutex mutex_; ///< of the next three; no other lock is taken under it
-  std::unordered_map<std::uint64_t, Peer> peers_;
+  Peers peers_;
+  Directory directory_;
+  std::vector<Stream*> posted_to_; ///< by the directory, under the first worker's lock
+
+  std::mutex mutex_; ///< of the next two; no other lock is taken under it
   std::deque<Extra> extras_;
   IdleHook idle_hook_;
 
@@ -211,7 +232,7 @@ private:
   std::array<std::unique_ptr<Backend>, 2> backends_;
   Server server_;
   Worker first_;
-  std::unique_ptr<Watchdog> watchdog_;
+  std::unique_ptr<Watcher> watchdog_;
   std::unique_ptr<ProgressThread> owned_thread_;
   std::atomic<ProgressThread*> thread_ = nullptr;
 };

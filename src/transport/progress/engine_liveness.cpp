@@ -36,30 +36,36 @@ Inquiries::Actions Engine::inquiry_actions() {
     }
   };
   const auto remote_peers = [this] {
-    const std::scoped_lock lock{mutex_};
     std::vector<Peer*> remote;
-    for (auto& [id, peer] : peers_) {
-      if (peer.id != 0 && !peer.same_host && id != identity_.id) {
+    peers_.for_each([&](Peer& peer) {
+      if (peer.is_located() && !peer.same_host) {
         remote.push_back(&peer);
       }
-    }
+    });
     return remote;
   };
   return {.ask = [this](Peer& peer) { tell(peer, Note::Kind::question); },
           .ping = ping,
-          .watch = [this](Peer& peer) { watch(peer); },
+          .watch = [this](Peer& peer) { watch_directly(peer); },
           .lose = [this](Peer& peer, const std::string& cause) { lose(peer, cause); },
           .remote_peers = remote_peers};
 }
 
 void Engine::start_watchdog(const std::function<void()>& tick) {
   const auto lost = [this, tick](std::uint64_t id, const std::string& cause) {
-    lose(*find(id), cause);
+    lose(peers_.of(id), cause);
     tick();
   };
   const auto each_tick = [this, tick] {
     if (has_network_) { // it takes the workers' locks, which a busy thread would feel
       check_streams();
+    }
+    if (directory_.is_in_use()) {
+      const std::scoped_lock lock{first_.lock};
+      run_directory([this] {
+        directory_.work();
+        directory_.tick();
+      });
     }
     if (server_.is_starved()) {
       resign();
@@ -68,14 +74,27 @@ void Engine::start_watchdog(const std::function<void()>& tick) {
     tick();
   };
   const auto unreachable = [this](std::uint64_t id, const std::string& cause, bool refused) {
-    inquiries_.suspect(*find(id), cause, refused);
+    inquiries_.suspect(peers_.of(id), cause, refused);
   };
-  watchdog_ = std::make_unique<Watchdog>(
-      settings_.peer_timeout, Watchdog::Callbacks{lost, each_tick, unreachable,
-                                                  [this](const Note& note) { return hear(note); }});
+  watchdog_ = platform_.start_watcher(
+      settings_.peer_timeout,
+      {lost, each_tick, unreachable, [this](const Note& note) { return hear(note); }});
 }
 
 void Engine::watch(Peer& peer) noexcept {
+  if (!peer.same_node && !peer.is_lost()) {
+    if (directory_.vouches_for(peer)) {
+      return;
+    }
+    if (!peer.is_located()) {
+      return directory_.seek(peer);
+    }
+    directory_.subscribe_to(peer);
+  }
+  watch_directly(peer);
+}
+
+void Engine::watch_directly(Peer& peer) noexcept {
   if (peer.id == identity_.id || peer.is_lost()) {
     return;
   }
@@ -92,18 +111,15 @@ void Engine::watch(Peer& peer) noexcept {
   }
 }
 
-Peer* Engine::find(std::uint64_t id) noexcept {
-  const std::scoped_lock lock{mutex_};
-  const auto found = peers_.find(id);
-  return found != peers_.end() ? &found->second : nullptr;
-}
-
 void Engine::tell(const Peer& peer, Note::Kind kind) {
-  watchdog_->send(peer.watch_card, {identity_.id, peer.id, kind});
+  if (peer.is_located()) {
+    watchdog_->send(peer.watch_card, {identity_.id, peer.id, kind});
+  }
 }
 
 std::optional<Note> Engine::hear(const Note& note) {
-  Peer* const peer = find(note.from);
+  // In a large team, this may be the first that we hear of the sender.
+  Peer* const peer = directory_.is_in_use() ? &peers_.of(note.from) : peers_.find(note.from);
   if (peer == nullptr || note.to != identity_.id) {
     return std::nullopt;
   }
@@ -195,6 +211,7 @@ void Engine::lose(Peer& peer, const std::string& cause) {
   {
     const std::scoped_lock lock{first_.lock};
     server_.abandon(peer.id);
+    persist([&] { run_directory([&] { directory_.note_loss(peer); }); });
   }
   if (!peer.same_host) {
     tell(peer, Note::Kind::farewell); // should this be lost, it hears so when it asks
@@ -209,14 +226,7 @@ void Engine::resign() noexcept {
   if (const std::scoped_lock lock{first_.lock}; watchdog_) {
     watchdog_->resign();
   }
-  {
-    const std::scoped_lock lock{mutex_};
-    for (auto& [id, peer] : peers_) {
-      if (id != identity_.id) {
-        peer.lose("is cut off"); // short enough to need no memory
-      }
-    }
-  }
+  peers_.cut_off(identity_.id);
   raise_alarms();
 }
 

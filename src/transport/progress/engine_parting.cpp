@@ -22,7 +22,7 @@ bool may_need_more(const Peer& peer, Wait::Clock::duration elapsed) noexcept {
 }
 
 bool has_parted(const Route& route, const Peer& peer) noexcept {
-  return route.parted_from == peer.token;
+  return !route.is_nameless && route.parted_from == peer.token;
 }
 
 /// A peer that has said goodbye needs nothing more.
@@ -35,6 +35,7 @@ bool awaits_acknowledgement(const Stream& stream) noexcept {
 
 void Engine::drain() noexcept try {
   const auto start = Wait::Clock::now();
+  directory_.retire();
   await_acknowledgements();
   exchange_goodbyes(std::max<Wait::Clock::duration>(idle_peer_limit - (Wait::Clock::now() - start),
                                                     least_for_goodbyes));
@@ -56,7 +57,9 @@ void Engine::await_acknowledgements() {
         if (lane.via() == Via::network && awaits_acknowledgement(stream) &&
             may_need_more(stream.peer(), wait.elapsed())) {
           stream.ask_for_reply();
-          watch(stream.peer());
+          if (wait.is_slow() || !directory_.is_in_use()) { // a large team would open too many
+            watch(stream.peer());
+          }
           drained = false;
         }
       });
@@ -84,8 +87,8 @@ void Engine::exchange_goodbyes(std::chrono::steady_clock::duration limit) {
     const auto part_from = [&](Stream& stream) {
       Peer& peer = stream.peer();
       Route& route = stream.route();
-      if (peer.is_lost() || !route.failure.empty() || awaits_acknowledgement(stream) ||
-          !may_need_more(peer, wait.elapsed())) {
+      if (peer.is_lost() || route.is_nameless || !route.failure.empty() ||
+          awaits_acknowledgement(stream) || !may_need_more(peer, wait.elapsed())) {
         return;
       }
       const bool has_answered = lane->has_heard_goodbye(peer.token);
@@ -104,8 +107,8 @@ void Engine::exchange_goodbyes(std::chrono::steady_clock::duration limit) {
     });
     server_.for_each_origin(*lane, [&](const Route& route, const Identity& origin) {
       // A further context has an address of its own, and is quiet once its windows are freed.
-      if (Peer* const peer = find(origin.id);
-          peer != nullptr && peer->network_address == route.address) {
+      if (Peer* const peer = peers_.find(origin.id);
+          peer != nullptr && peer->is_located() && peer->network_address == route.address) {
         part_from(lane->stream(*peer));
       }
     });

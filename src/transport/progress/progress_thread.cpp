@@ -156,7 +156,7 @@ void ProgressThread::sleep() {
   }
   const TimePoint due = std::min(
       worker.send_overdue(engine_.settings().batch_delay).value_or(TimePoint::max()), next_help());
-  bool ready = worker.has_chores();
+  bool ready = worker.has_chores() || engine_.directory().has_work();
   bool has_work = engine_.server().has_parked();
   bool blind = false;
   bool naps = false;

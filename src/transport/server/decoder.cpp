@@ -327,8 +327,10 @@ private:
       return true;
     }
     const Exposure* const window = server_.find(command.offset);
-    return window == nullptr || window->recipient == nullptr ||
-           window->recipient->receive(tag, std::move(whole));
+    Recipient* const recipient = window != nullptr                         ? window->recipient
+                                 : command.offset == wire::directory_group ? server_.directory
+                                                                           : nullptr;
+    return recipient == nullptr || recipient->receive(tag, std::move(whole));
   }
 
   bool call(ByteSpan payload) {

@@ -43,6 +43,9 @@ public:
   const std::atomic<std::int32_t>* revoked = nullptr;
   Recipient* recipient = nullptr;
 
+  /// Another rank's news says so.
+  virtual void revoke(int /*by*/) noexcept {}
+
   /// The address of `bytes` consecutive bytes at `offset`, or null.
   [[nodiscard]] std::byte* locate(std::uint64_t offset, std::uint64_t bytes) const noexcept {
     return offset < memory.size() && bytes <= memory.size() - offset

@@ -25,9 +25,14 @@ public:
 
   /// The group of letters that any wait may take. Their tag is the group that they are about.
   static constexpr std::uint64_t anybody = 0;
+  /// The tag of letters that replace the last one from their sender, if that is still unread.
+  static constexpr std::uint64_t bulletin = UINT64_MAX;
 
   void deliver(const Label& label, Bytes letter) {
     const std::scoped_lock guard{lock_};
+    if (label.tag == bulletin) [[unlikely]] {
+      letters_.erase(label);
+    }
     persist([&] { return letters_.emplace(label, Bytes{}); })->second = std::move(letter);
   }
 

@@ -7,6 +7,8 @@
 #include "transport/stream/resequencer.hpp"
 
 #include <atomic>
+#include <chrono>
+#include <list>
 #include <unordered_map>
 #include <vector>
 
@@ -32,6 +34,7 @@ public:
   SpinLock lock;
   /// The decoder's, under that lock.
   std::vector<std::uint64_t> scratch;
+  Recipient* directory = nullptr;
 
   void expose(std::uint64_t window, Exposure& exposure) { windows_[window] = &exposure; }
   void withdraw(std::uint64_t window);
@@ -48,6 +51,12 @@ public:
     return found == clients_.end() ? std::uint16_t{0} : found->second.applied;
   }
 
+  /// Whether its next batch is here, and waits for room for its reply.
+  [[nodiscard]] bool holds(std::uint64_t stream) const noexcept {
+    const auto found = clients_.find(stream);
+    return found != clients_.end() && !found->second.held.empty();
+  }
+
   /// A lasting shortage of memory has cost a batch, for which its sender would wait for ever. The
   /// server takes no more, and the process has to leave the job. These two need no lock.
   void starve() noexcept { std::atomic_ref{starved_} = true; }
@@ -59,7 +68,7 @@ public:
   void park(Resumable& work);
   void unpark(Resumable& work) noexcept { std::erase(parked_, &work); }
   /// What they wait for may be a store by another process, which wakes nobody.
-  [[nodiscard]] bool has_parked() const noexcept { return !parked_.empty(); }
+  [[nodiscard]] bool has_parked() const noexcept { return !parked_.empty() || !crowd_.empty(); }
   void resume_parked();
 
   /// Calls `visit` with the route and the identity of each origin that has sent by `lane`.
@@ -79,11 +88,24 @@ private:
   struct Client : Inbound {
     Lane* lane = nullptr;
     bool ended = false; ///< by a malformed batch
+    std::list<Bytes> held;
   };
+  using Clock = std::chrono::steady_clock;
+
+  /// Up to here, one origin may have all the replies that are on their way.
+  static constexpr std::size_t few_replies = 128;
+
+  void take(Client& client, ByteSpan batch);
+  void apply(Client& client, ByteSpan batch) noexcept;
+  /// Lets those that are held have a reply each, in turn, for as long as there is room.
+  void serve_crowd() noexcept;
 
   std::unordered_map<std::uint64_t, Exposure*> windows_;
   std::unordered_map<std::uint64_t, Client> clients_;
   std::vector<Resumable*> parked_;
+  std::list<Client*> crowd_; ///< those with batches held, the next first
+  std::size_t most_replies_ = 0;
+  Clock::time_point last_served_;
   Mailbox mailbox_;
   bool starved_ = false;
 };

@@ -6,6 +6,7 @@
 #include <farside/detail/direct.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <new>
 
@@ -20,6 +21,8 @@ constexpr std::size_t max_open_batches = 128;
 constexpr std::uint16_t is_ping = 4;
 constexpr std::uint16_t is_pong = 8;
 constexpr std::uint16_t is_goodbye = 16;
+/// With a pong: the stream's next batch has arrived, and waits its turn.
+constexpr std::uint16_t is_held = 32;
 /// In the place of a stream's id.
 constexpr std::uint64_t hail_id = 0;
 /// Pings and pongs hold buffers too, and more would tell nothing new.
@@ -29,8 +32,9 @@ constexpr std::size_t crowded_route = 12;
 
 std::uint64_t random_id() { return std::max<std::uint64_t>(random_word(), 1); }
 
-Lane::Lane(Backend& backend, Via via, const Identity& identity, Server* server)
-    : traits_{backend.traits()}, via_{via}, identity_{identity}, server_{server},
+Lane::Lane(Backend& backend, Via via, const Identity& identity, const Manners& manners,
+           Server* server)
+    : traits_{backend.traits()}, via_{via}, identity_{identity}, manners_{manners}, server_{server},
       channel_{backend.open_channel()}, address_{channel_->address()}, outbox_{*channel_},
       salt_{random_id()} {
   open_.reserve(max_open_batches);
@@ -43,11 +47,37 @@ Stream& Lane::stream(Peer& peer) {
   if (const auto found = streams_.find(id); found != streams_.end()) {
     return found->second;
   }
-  Route& route = outbox_.route(via_ == Via::shm ? peer.shm_address : peer.network_address);
-  Stream& stream =
-      persist([&] { return streams_.try_emplace(id, *this, peer, id, route); }).first->second;
+  Route& route = via_ == Via::shm    ? outbox_.route(peer.shm_address)
+                 : peer.is_located() ? outbox_.route(peer.network_address)
+                                     : outbox_.nameless_route(peer.id);
+  Stream& stream = *persist([&] {
+    unaddressed_.reserve(route.is_nameless ? std::bit_ceil(unaddressed_.size() + 1) : 0);
+    return &streams_.try_emplace(id, *this, peer, id, route).first->second;
+  });
+  if (route.is_nameless) {
+    unaddressed_.push_back(&stream);
+  }
   stream.check_health();
   return stream;
+}
+
+void Lane::address_streams() {
+  for (std::size_t index = 0; index != unaddressed_.size();) {
+    Stream& stream = *unaddressed_[index];
+    const Peer& peer = stream.peer();
+    if (peer.is_located()) {
+      Route& route = outbox_.route(peer.network_address);
+      outbox_.forward(peer.id, route, peer.token);
+      stream.route_ = &route;
+      stream.token_ = peer.token;
+    } else if (!peer.is_lost()) {
+      ++index;
+      continue;
+    }
+    unaddressed_[index] = unaddressed_.back();
+    unaddressed_.pop_back();
+    stream.check_health();
+  }
 }
 
 void Lane::list_open(Stream& stream) {
@@ -91,6 +121,7 @@ void Lane::list_holding(Natives& natives) {
 }
 
 bool Lane::follow_up() {
+  address_streams();
   std::erase_if(holding_, [this](Natives* each) { return !each->release_held(*channel_); });
   bool happened = outbox_.has_backlog() && outbox_.pump();
   for (Stream* const stream : feeding_) {
@@ -114,7 +145,11 @@ Checkup::Standing Lane::standing(const Stream& stream) noexcept {
           stream.natives_.retired()};
 }
 
-void Lane::ping(Stream& stream) { send_ping(stream.route(), stream.peer().token, stream.id_); }
+void Lane::ping(Stream& stream) {
+  if (stream.is_addressed()) {
+    send_ping(stream.route(), stream.token_, stream.id_);
+  }
+}
 
 void Lane::hail(ByteSpan address, std::uint64_t token) {
   send_ping(outbox_.route(address), token, hail_id);
@@ -146,9 +181,10 @@ void Lane::enqueue_signed(Route& route, const wire::Header& header) {
 }
 
 bool Lane::receive_aside(const wire::Header& header, ByteSpan body) {
-  if (header.flags == is_pong) {
+  if ((header.flags & ~is_held) == is_pong) {
     if (const auto found = streams_.find(header.stream); found != streams_.end()) {
-      checkup(found->second).note_pong(found->second.sent_, header.applied);
+      checkup(found->second)
+          .note_pong(found->second.sent_, header.applied, (header.flags & is_held) != 0);
       return true;
     }
     hails_answered_ += header.stream == hail_id ? 1 : 0;
@@ -165,8 +201,10 @@ bool Lane::receive_aside(const wire::Header& header, ByteSpan body) {
     persist([&] { departed_.insert(sender); });
   } else if (route.unfinished < crowded_route) {
     Parcel& parcel = outbox_.take();
+    const auto flags =
+        static_cast<std::uint16_t>(is_pong | (server_->holds(header.stream) ? is_held : 0));
     new (parcel.data())
-        wire::Header{sender, header.stream, 0, is_pong, server_->applied(header.stream)};
+        wire::Header{sender, header.stream, 0, flags, server_->applied(header.stream)};
     asides_ += outbox_.enqueue(route, parcel, sizeof header) ? 1U : 0U;
   }
   return true;

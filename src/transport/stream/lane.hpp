@@ -6,6 +6,8 @@
 #include "transport/stream/record_pool.hpp"
 #include "transport/stream/stream.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <memory>
 #include <memory_resource>
 #include <unordered_map>
@@ -17,17 +19,31 @@ namespace farside::transport {
 
 class Server;
 
-/// Who this process is. Both numbers are random, and only ranks of its teams learn the token.
+/// Who this process is. Both numbers are unique, and only ranks of its teams learn the token.
 struct Identity {
   std::uint64_t id;
   std::uint64_t token;
+};
+
+/// What the size of this process's teams asks of its new streams.
+struct Manners {
+  /// The letter with which each starts, if there is one.
+  std::atomic<const Bytes*> greeting = nullptr;
+  std::atomic<int> largest_team = 1;
+
+  /// How many batches a stream may have on their way. Fewer in a large team, all of whose ranks may
+  /// turn to one target.
+  [[nodiscard]] std::uint64_t most_unapplied() const noexcept {
+    constexpr int of_all = 8192;
+    return static_cast<std::uint64_t>(std::clamp(of_all / largest_team, 2, 64));
+  }
 };
 
 /// One worker's use of one back end: a channel and the streams on it. Used under the worker's
 /// lock. Only the first worker's lanes have a server, and take batches.
 class Lane final : public Receiver {
 public:
-  Lane(Backend& backend, Via via, const Identity& identity, Server* server);
+  Lane(Backend& backend, Via via, const Identity& identity, const Manners& manners, Server* server);
   ~Lane() override;
 
   [[nodiscard]] const Traits& traits() const noexcept { return traits_; }
@@ -36,6 +52,7 @@ public:
   [[nodiscard]] Channel& channel() const noexcept { return *channel_; }
   [[nodiscard]] const Bytes& address() const noexcept { return address_; }
   [[nodiscard]] const Identity& identity() const noexcept { return identity_; }
+  [[nodiscard]] const Manners& manners() const noexcept { return manners_; }
   [[nodiscard]] Outbox& outbox() noexcept { return outbox_; }
   /// For the records of operations in flight, so that a steady state allocates nothing.
   [[nodiscard]] std::pmr::memory_resource& pool() noexcept { return pool_; }
@@ -43,6 +60,7 @@ public:
   /// Messages, apart from pings, pongs and goodbyes.
   [[nodiscard]] std::uint64_t sent() const noexcept { return outbox_.sent() - asides_; }
 
+  /// If it is not addressed, the caller has the peer sought.
   Stream& stream(Peer& peer);
   template <class Visit> void for_each_stream(Visit visit) {
     for (auto& [id, stream] : streams_) {
@@ -67,7 +85,7 @@ public:
     polled_ = true;
     const bool happened = channel_->poll(*this);
     return (alarm_ || !holding_.empty() || is_feeding() || outbox_.has_backlog() ||
-            outbox_.has_failure())
+            outbox_.has_failure() || !unaddressed_.empty())
                ? follow_up() || happened
                : happened;
   }
@@ -100,6 +118,8 @@ private:
   void list_open(Stream& stream);
   void list_feeding(Stream& stream);
   void send_listed();
+  /// Gives those whose peers have been located their routes.
+  void address_streams();
   /// What a poll has left to do. True if anything was sent.
   bool follow_up();
   void send_ping(Route& route, std::uint64_t token, std::uint64_t stream);
@@ -110,6 +130,7 @@ private:
   const Traits& traits_;
   Via via_;
   Identity identity_;
+  const Manners& manners_;
   Server* server_;
   RecordPool pool_;
   std::unique_ptr<Channel> channel_;
@@ -121,6 +142,7 @@ private:
   std::unordered_map<std::uint64_t, Checkup> checkups_; ///< by the stream's id
   std::vector<Stream*> open_;
   std::vector<Stream*> feeding_;
+  std::vector<Stream*> unaddressed_;
   std::vector<Natives*> holding_;
   std::uint64_t asides_ = 0;                   ///< pings, pongs and goodbyes
   std::unordered_set<std::uint64_t> departed_; ///< the tokens of those that have said goodbye

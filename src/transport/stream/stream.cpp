@@ -13,9 +13,6 @@ namespace {
 using wire::Command;
 using wire::Verb;
 
-constexpr std::uint64_t max_unapplied_batches = 64;
-/// Acknowledgements come often enough to keep the pipe full, and their 16 bits unambiguous.
-constexpr std::uint64_t batches_per_reply = 24;
 constexpr std::size_t max_unfinished_messages = 8;
 /// Past this many buffers in a lane, each stream gets one message at a time.
 constexpr std::size_t lane_buffer_budget = 192;
@@ -32,12 +29,13 @@ constexpr std::size_t entry_overhead = sizeof(wire::Entry) + sizeof(wire::Refusa
 } // namespace
 
 Stream::Stream(Lane& lane, Peer& peer, std::uint64_t id, Route& route)
-    : lane_{lane}, peer_{peer}, route_{route}, id_{id}, results_{lane.pool()},
+    : most_unapplied_{lane.manners().most_unapplied()}, lane_{lane}, peer_{peer}, route_{&route},
+      token_{route.is_nameless ? 0 : peer.token}, id_{id}, results_{lane.pool()},
       natives_{lane.pool(), lane.alarm_}, feeders_{&lane.pool()} {}
 
 bool Stream::is_congested() const noexcept {
-  return sent_ - applied_ >= max_unapplied_batches ||
-         route_.unfinished >=
+  return sent_ - applied_ >= most_unapplied_ ||
+         route_->unfinished >=
              (lane_.outbox().in_use() < lane_buffer_budget ? max_unfinished_messages : 1);
 }
 
@@ -72,15 +70,25 @@ void Stream::open() {
   parcel_ = &lane_.outbox().take();
   cursor_ = parcel_->data() + sizeof(wire::Header);
   reply_room_ = lane_.max_message() - sizeof(wire::Header);
-  if (sent_ == 0) {
-    const Bytes& address = lane_.address();
-    const std::size_t bytes = sizeof(std::uint64_t) + address.size();
-    std::byte* payload = put_command({.verb = Verb::introduce,
-                                      .bytes = static_cast<std::uint32_t>(bytes),
-                                      .offset = lane_.identity().token},
-                                     bytes);
-    std::memcpy(payload, &lane_.identity().id, sizeof(std::uint64_t));
-    std::copy(address.begin(), address.end(), payload + sizeof(std::uint64_t));
+  if (sent_ == 0) [[unlikely]] {
+    introduce();
+  }
+}
+
+void Stream::introduce() {
+  const Bytes& address = lane_.address();
+  const std::size_t bytes = sizeof(std::uint64_t) + address.size();
+  std::byte* payload = put_command({.verb = Verb::introduce,
+                                    .bytes = static_cast<std::uint32_t>(bytes),
+                                    .offset = lane_.identity().token},
+                                   bytes);
+  std::memcpy(payload, &lane_.identity().id, sizeof(std::uint64_t));
+  std::copy(address.begin(), address.end(), payload + sizeof(std::uint64_t));
+
+  const Bytes* const greeting = lane_.manners().greeting;
+  if (greeting != nullptr && lane_.via() == Via::network &&
+      address.size() + greeting->size() < lane_.max_message() / 2) {
+    put_letter(wire::directory_group, wire::greeting_tag, *greeting, Command::for_window);
   }
 }
 
@@ -245,15 +253,17 @@ void Stream::append_letter(std::uint64_t group, std::uint64_t tag, ByteSpan text
         make_room(sizeof tag + std::min<std::size_t>(text.size(), 1024), true, false) - sizeof tag;
     const ByteSpan part = text.first(std::min(text.size(), room));
     text = text.subspan(part.size());
-    const std::size_t bytes = sizeof tag + part.size();
-    std::byte* payload = put_command({.verb = Verb::letter,
-                                      .flags = text.empty() ? flags : Command::continued,
-                                      .bytes = static_cast<std::uint32_t>(bytes),
-                                      .offset = group},
-                                     bytes);
-    std::memcpy(payload, &tag, sizeof tag);
-    std::copy(part.begin(), part.end(), payload + sizeof tag);
+    put_letter(group, tag, part, text.empty() ? flags : Command::continued);
   } while (!text.empty());
+}
+
+void Stream::put_letter(std::uint64_t group, std::uint64_t tag, ByteSpan part,
+                        std::uint8_t flags) noexcept {
+  const auto bytes = static_cast<std::uint32_t>(sizeof tag + part.size());
+  std::byte* const payload =
+      put_command({.verb = Verb::letter, .flags = flags, .bytes = bytes, .offset = group}, bytes);
+  std::memcpy(payload, &tag, sizeof tag);
+  std::copy(part.begin(), part.end(), payload + sizeof tag);
 }
 
 void Stream::append_call(std::uint64_t window, const wire::Call& call, Answer* answer) {
@@ -267,16 +277,17 @@ void Stream::send() {
     return;
   }
   end_words();
+  // Acknowledgements come often enough to keep the pipe full, and their 16 bits unambiguous.
   const bool wants_reply =
-      std::exchange(wants_reply_, false) || sent_ - asked_ >= batches_per_reply;
+      std::exchange(wants_reply_, false) || sent_ - asked_ >= most_unapplied_ * 3 / 8;
   Parcel& parcel = *std::exchange(parcel_, nullptr);
-  new (parcel.data()) wire::Header{peer_.token, id_, static_cast<std::uint32_t>(sent_),
+  new (parcel.data()) wire::Header{token_, id_, static_cast<std::uint32_t>(sent_),
                                    wants_reply ? wire::Header::wants_reply : std::uint16_t{0}, 0};
   ++sent_;
   if (wants_reply) {
     asked_ = sent_;
   }
-  lane_.outbox().send(route_, parcel, static_cast<std::size_t>(cursor_ - parcel.data()));
+  lane_.outbox().send(*route_, parcel, static_cast<std::size_t>(cursor_ - parcel.data()));
 }
 
 void Stream::ask_for_reply() {
@@ -299,13 +310,17 @@ std::uint64_t Stream::probe() {
 }
 
 std::unique_ptr<RemoteKey> Stream::unpack_key(ByteSpan key) {
-  return lane_.channel().unpack_key(lane_.outbox().endpoint(route_), key);
+  if (!is_addressed()) { // whoever has a key has located the peer, but no poll need have come since
+    lane_.address_streams();
+  }
+  return lane_.channel().unpack_key(lane_.outbox().endpoint(*route_), key);
 }
 
 std::string Stream::describe() const {
   const Mark now = mark();
-  return text(now.batches - applied_, " batches, ", now.results - results_.received(),
-              " results and ", now.natives - natives_.retired(), " native operations outstanding");
+  return text(is_addressed() ? "" : "its address still unknown, and ", now.batches - applied_,
+              " batches, ", now.results - results_.received(), " results and ",
+              now.natives - natives_.retired(), " native operations outstanding");
 }
 
 bool Stream::receive(const wire::Header& header, ByteSpan message) noexcept try {
@@ -332,9 +347,9 @@ void Stream::check_health() {
   }
   if (garbled_) {
     peer_.lose("cannot be reached: a message between us was malformed, or found no memory");
-  } else if (!route_.failure.empty() || !natives_.failure().empty()) {
+  } else if (!route_->failure.empty() || !natives_.failure().empty()) {
     peer_.lose("cannot be reached: " +
-               (route_.failure.empty() ? natives_.failure() : route_.failure));
+               (route_->failure.empty() ? natives_.failure() : route_->failure));
   } else if (!peer_.is_lost()) {
     return;
   }
@@ -343,7 +358,7 @@ void Stream::check_health() {
     end_words();
     lane_.outbox().give_back(*std::exchange(parcel_, nullptr));
   }
-  lane_.outbox().abandon(route_, peer_.cause());
+  lane_.outbox().abandon(*route_, peer_.cause());
   drop_feeders(std::nullopt, *failure_);
   results_.cancel(std::nullopt, *failure_);
   natives_.fail(*failure_);

@@ -44,7 +44,9 @@ public:
 
   [[nodiscard]] Peer& peer() const noexcept { return peer_; }
   [[nodiscard]] Lane& lane() const noexcept { return lane_; }
-  [[nodiscard]] Route& route() const noexcept { return route_; }
+  [[nodiscard]] Route& route() const noexcept { return *route_; }
+  /// False while its peer is being sought. Its messages then queue.
+  [[nodiscard]] bool is_addressed() const noexcept { return !route_->is_nameless; }
   [[nodiscard]] Natives& natives() noexcept { return natives_; }
   [[nodiscard]] Results& results() noexcept { return results_; }
 
@@ -183,7 +185,10 @@ private:
   /// Writes the last command's length, if it is of words, so that something else may follow.
   void end_words() noexcept;
   void open();
+  void introduce();
   std::byte* put_command(const wire::Command& command, std::size_t following) noexcept;
+  void put_letter(std::uint64_t group, std::uint64_t tag, ByteSpan part,
+                  std::uint8_t flags) noexcept;
   void select(std::uint64_t window) noexcept;
 
   // The open batch
@@ -200,10 +205,12 @@ private:
   std::uint64_t sent_ = 0;
   std::uint64_t asked_ = 0; ///< batches that a reply on its way will acknowledge
   std::uint64_t applied_ = 0;
+  std::uint64_t most_unapplied_;
 
   Lane& lane_;
   Peer& peer_;
-  Route& route_;
+  Route* route_;
+  std::uint64_t token_; ///< the peer's, once it is addressed
   std::uint64_t id_;
   Resequencer replies_;
   Results results_;

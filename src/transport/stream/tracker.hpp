@@ -13,7 +13,9 @@ namespace farside::transport {
 struct Failure {
   ErrorCode code;
   std::string predicate;
-  int revoker = no_rank; ///< as the target tells it
+  // As the target tells them.
+  int revoker = no_rank;
+  int lost = no_rank; ///< a third rank, for which a remote function has failed
 };
 
 /// Sets `cause` to the parts, or to words so few that they need no memory.

@@ -24,6 +24,10 @@ struct Header {
   std::uint16_t applied; ///< in a reply: the low bits of the number of batches applied
 };
 
+/// In the place of a window: letters for it go to the process's Directory.
+inline constexpr std::uint64_t directory_group = 1;
+inline constexpr std::uint64_t greeting_tag = 0;
+
 enum class Verb : std::uint8_t {
   introduce,      ///< the first of a stream. offset: the origin's token; payload: id and address
   select,         ///< offset: the window of the commands that follow in this stream

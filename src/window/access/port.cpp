@@ -25,7 +25,7 @@ Hook* Port::hook() const noexcept {
 
 Plan Port::plan_of(const Transfer& transfer) const noexcept {
   const Segments& memory = parts_.segments;
-  const transport::Backend& backend = *engine().backend(roster().peer(transfer.rank).via());
+  const transport::Backend& backend = *engine().backend(roster().via(transfer.rank));
   return plan(transfer, {memory.path(transfer.rank), memory.flavor == Flavor::dynamic, memory.card,
                          backend.traits(), engine().settings()});
 }
@@ -40,7 +40,7 @@ Plan Port::plan_of(const Transfer& transfer) const noexcept {
       operation.target_layout != nullptr || operation.result_layout != nullptr ||
       (operation.signal && !fits(*operation.signal, parts_.exposed.signals.size(),
                                  segment->limit.load(std::memory_order_relaxed))) ||
-      roster().peer(rank).is_lost()) {
+      roster().is_lost(rank)) {
     return false;
   }
   std::byte* const target = segment->base + offset;

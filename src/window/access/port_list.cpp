@@ -10,7 +10,7 @@ namespace {
 /// A list is sorted and sent in stretches, so that it needs little memory and the targets work
 /// meanwhile. They are long enough to give each rank a message that is worth sending.
 std::size_t stretch_for(const team::Roster& roster) noexcept {
-  return std::clamp<std::size_t>(512 * roster.peers.size(), 8192, std::size_t{1} << 20);
+  return std::clamp<std::size_t>(512 * roster.count(), 8192, std::size_t{1} << 20);
 }
 
 Transfer element_of(Transfer transfer, const Scattered& elements, std::size_t i) noexcept {

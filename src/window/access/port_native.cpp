@@ -72,6 +72,8 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan,
       !to.stream->has_reached({.batches = 1}, Completion::remote)) {
     return false;
   }
+  const bool dynamic = parts_.segments.flavor == Flavor::dynamic;
+  transport::RemoteKey* const key = dynamic ? nullptr : line.segment_key(); // which may wait
   if (to.after_parked) {
     targets_.await_parked(line.guard, to, "order");
   }
@@ -84,8 +86,6 @@ bool Port::try_natively(const Line& line, const Transfer& transfer, Plan plan,
     return try_pinned(line, transfer);
   }
 
-  const bool dynamic = parts_.segments.flavor == Flavor::dynamic;
-  transport::RemoteKey* const key = dynamic ? nullptr : line.segment_key();
   Destination destination{line, key};
   if (dynamic && !find_regions(line, transfer, destination)) {
     if (parts_.segments.card.served) {

@@ -1,5 +1,7 @@
 #include "window/access/targets.hpp"
 
+#include "window/question.hpp"
+
 namespace farside::detail {
 
 using transport::Mark;
@@ -78,6 +80,48 @@ void Targets::await(Guard& guard, Target& target, Mark mark, Completion completi
   Stream& stream = *target.stream;
   set_off(stream, mark, completion);
   await(guard, target, call, [&] { return stream.has_reached(mark, completion); });
+}
+
+bool Targets::fetch_keys(Guard& guard, Target& target, const char* call) {
+  Stream& stream = *target.stream;
+  const auto unpack = [&](ByteSpan segment, ByteSpan control) {
+    if (!target.key) { // another thread may have been faster
+      target.control_key = control.empty() ? nullptr : stream.unpack_key(control);
+      target.key = segment.empty() ? nullptr : stream.unpack_key(segment);
+    }
+    return true;
+  };
+  const bool by_network = stream.lane().via() == Via::network;
+  if (segments_.has_keys) {
+    return by_network
+               ? unpack(segments_.network_keys[target.rank], segments_.control_keys[target.rank])
+               : unpack(segments_.find(target.rank)->cma_key, {});
+  }
+  if (stream.failure() != nullptr) {
+    return false;
+  }
+  transport::Answer answer;
+  stream.append_call(courier_.group(), Query{Question::keys}.from(courier_.roster().rank), &answer);
+  try {
+    stream.send();
+    if (!try_await(guard, target, call, [&, last = stream.results().expected()] {
+          return stream.results().received() >= last;
+        })) {
+      return false;
+    }
+  } catch (...) { // `answer` ends here
+    stream.results().forget(answer);
+    throw;
+  }
+  ByteReader in{answer.text};
+  const bool is_answered = answer.status == transport::wire::Status::ok;
+  if (const int revoker = is_answered ? in.value<int>() : no_rank;
+      !is_answered || revoker != no_rank) {
+    throw health_.error_from({ErrorCode::revoked, "no longer serves the window", revoker},
+                             target.rank, call);
+  }
+  const ByteSpan segment = in.bytes();
+  return unpack(segment, by_network ? in.bytes() : ByteSpan{});
 }
 
 void Targets::land_natives(Guard& guard, Target& target) {

@@ -62,7 +62,7 @@ struct Target {
   /// Among the targets that have had an operation since all were last ordered.
   bool is_unordered = false;
 
-  /// Null if there is no native access.
+  /// Once they are fetched. Null if there is no native access.
   std::optional<std::unique_ptr<transport::RemoteKey>> key = std::nullopt;
   std::unique_ptr<transport::RemoteKey> control_key = nullptr;
   std::unique_ptr<Regions> regions = nullptr;
@@ -191,6 +191,8 @@ public:
   }
   void await(Guard& guard, Target& target, transport::Mark mark, Completion completion,
              const char* call);
+  /// Gives the target its keys, for which it may have to ask. False if it is lost.
+  bool fetch_keys(Guard& guard, Target& target, const char* call);
   /// Returns once `issued` includes every operation so far.
   void await_parked(Guard& guard, Target& target, const char* call) {
     if (target.has_parked()) [[unlikely]] {

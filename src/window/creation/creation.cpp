@@ -4,11 +4,13 @@
 #include "memory/globals.hpp"
 #include "window/creation/card_use.hpp"
 #include "window/creation/node_plan.hpp"
+#include "window/creation/terms.hpp"
 #include "window/native/atomics.hpp"
 
 #include <fcntl.h>
 
 #include <bit>
+#include <cstring>
 
 namespace farside::detail {
 namespace {
@@ -21,37 +23,6 @@ constexpr std::size_t max_alignment = std::size_t{1} << 30;
 /// Of any host, so that all ranks have their global variables at the same offset.
 constexpr std::size_t largest_page = std::size_t{64} << 10;
 constexpr std::size_t max_signals = std::size_t{1} << 24;
-/// The counts in the words of the card's locks have room for twice as many.
-constexpr int most_ranks_for_card_locks = 1 << 20;
-
-/// What a rank tells the whole team once its segment is ready.
-struct Terms {
-  std::uint64_t bytes;
-  std::uint64_t unit;
-  std::uint64_t signals;
-  std::uint32_t flavor;
-  std::uint32_t favors_lock_all;
-  std::uint64_t functions; ///< their digest, or 0 if the window takes none
-  CardOffer card;
-};
-
-/// What a rank asks for that must be as on rank 0, and is not. Empty if there is nothing.
-std::string difference(const Terms& terms, const Terms& first) {
-  if (terms.flavor != first.flavor) {
-    return "another flavor of window than rank 0";
-  }
-  if (terms.signals != first.signals) {
-    return text(terms.signals, " signal slots, and rank 0 for ", first.signals);
-  }
-  if (terms.functions != first.functions) {
-    return terms.functions == 0 || first.functions == 0
-               ? "another WindowOptions::functions than rank 0"
-               : "remote functions, but has others than rank 0: all ranks must run one build, and "
-                 "have loaded and registered the same";
-  }
-  return terms.favors_lock_all != first.favors_lock_all ? "another favors_lock_all than rank 0"
-                                                        : "";
-}
 
 std::uint64_t encode(const NicAtomics& nic) noexcept {
   return (nic.types.to_ullong() << op_count | nic.ops.to_ullong()) << 1 |
@@ -59,6 +30,7 @@ std::uint64_t encode(const NicAtomics& nic) noexcept {
 }
 
 /// Makes the same three exchanges on every rank, whatever fails: two in the node, one in the team.
+/// A large team needs a fourth if its sizes differ.
 class Creation {
 public:
   Creation(const std::shared_ptr<TeamState>& team, Flavor flavor, std::span<std::byte> memory,
@@ -114,17 +86,16 @@ public:
       window_ = &build(team_, std::move(segments));
       arrange_progress();
     });
-    ByteWriter out;
+    Terms terms{};
+    Bytes keys;
     agreement_.attempt(Step::key_exchange, [&] {
-      out.value(Terms{memory_.size(), options_.unit, options_.signals,
-                      static_cast<std::uint32_t>(flavor_), options_.favors_lock_all,
-                      options_.functions ? window_->dispatcher->table().digest() : 0, offer_});
-      const ExposedMemory& exposed = window_->exposed;
-      out.bytes(exposed.key(Via::network)).bytes(exposed.control_key());
-      out.bytes(exposed.key(Via::shm));
+      terms = {{memory_.size(), options_.unit},
+               {options_.signals, options_.functions ? window_->dispatcher->table().digest() : 0,
+                static_cast<std::uint32_t>(flavor_), options_.favors_lock_all},
+               offer_};
+      keys = pack_keys();
     });
-    const std::vector<Bytes> terms = agreement_.conclude(team_->among_all(task), out.take());
-    persist([&] { learn(terms); });
+    roster_.is_large() ? agree_in_summary(terms) : agree_in_full(terms, keys);
     if (plan_->reuses_file()) {
       team_->spare().forget(spare.window);
     }
@@ -152,7 +123,7 @@ private:
     }
     if (flavor_ == Flavor::shared && roster_.spans_nodes()) {
       fail(ErrorCode::invalid_argument,
-           "a shared window needs a team on one node, and this one spans ", roster_.leaders.size(),
+           "a shared window needs a team on one node, and this one spans ", roster_.node_count(),
            ". Take one from split_by_node");
     }
     if (flavor_ != Flavor::allocated && (options_.on_demand || options_.globals)) {
@@ -282,8 +253,7 @@ private:
     const auto has = [&](AtomicForm form, ElementType type, Op op) {
       return network.atomic_limit(card_kind(form, type, op)) != 0;
     };
-    if (roster_.size() > most_ranks_for_card_locks ||
-        !has_all(has, {{ElementType::uint64}, {Op::sum, Op::replace}, true})) {
+    if (!has_all(has, {{ElementType::uint64}, {Op::sum, Op::replace}, true})) {
       offer.offload = Offload::transfers;
     }
     offer.swaps_words = has(AtomicForm::compare_swap, ElementType::uint32, Op::replace);
@@ -306,36 +276,78 @@ private:
     return true;
   }
 
-  /// Every rank has the same records, so what this throws is agreed too.
-  void learn(const std::vector<Bytes>& records) {
-    Segments& segments = window_->segments;
-    std::vector<std::uint64_t> sizes;
-    std::vector<std::uint64_t> units;
-    std::vector<Bytes> keys;
-    std::vector<Bytes> control_keys;
-    const auto first = ByteReader{records.front()}.value<Terms>();
-    CardOffer offer = first.card;
-    for (int rank = 0; rank < roster_.size(); ++rank) {
-      ByteReader in{records[static_cast<std::size_t>(rank)]};
-      const auto terms = in.value<Terms>();
-      if (const std::string wish = difference(terms, first); !wish.empty()) {
-        throw blame(rank, ErrorCode::invalid_argument, task, " failed on rank ", rank, " (",
-                    name_of(Step::arguments), "): it asks for ", wish);
-      }
-      offer = offer.with(terms.card);
-      sizes.push_back(terms.bytes);
-      units.push_back(terms.unit);
-      keys.push_back(in.copy());
-      control_keys.push_back(in.copy());
-      if (segments.path(rank) == Path::shm) {
-        segments.nearby[static_cast<std::size_t>(rank - segments.first)].cma_key = in.copy();
-      }
+  [[nodiscard]] Bytes pack_keys() const {
+    const ExposedMemory& exposed = window_->exposed;
+    ByteWriter out;
+    out.bytes(exposed.key(Via::network)).bytes(exposed.control_key()).bytes(exposed.key(Via::shm));
+    if (roster_.is_large() && out.size() > transport::wire::max_answer) {
+      fail(ErrorCode::limit_exceeded, "its keys take ", out.size(),
+           " bytes, which is more than an "
+           "answer holds. Set FARSIDE_SMALL_TEAM to the number of ranks");
     }
-    segments.sizes = PerRank{std::move(sizes)};
-    segments.units = PerRank{std::move(units)};
-    segments.network_keys = PerRank{std::move(keys)};
-    segments.control_keys = PerRank{std::move(control_keys)};
-    segments.card = choose_card_use(offer);
+    return out.take();
+  }
+
+  void agree_in_full(const Terms& terms, ByteSpan keys) {
+    const std::vector<Bytes> records =
+        agreement_.conclude(team_->among_all(task), ByteWriter{}.value(terms).append(keys).take());
+    persist([&] {
+      Segments& segments = window_->segments;
+      Summary all{terms, roster_.rank};
+      std::vector<Extent> extents;
+      std::vector<Bytes> network_keys;
+      std::vector<Bytes> control_keys;
+      for (int rank = 0; rank < roster_.size(); ++rank) {
+        ByteReader in{records[static_cast<std::size_t>(rank)]};
+        const auto theirs = in.value<Terms>();
+        all = all.with({theirs, rank});
+        extents.push_back(theirs.extent);
+        network_keys.push_back(in.copy());
+        control_keys.push_back(in.copy());
+        if (segments.path(rank) == Path::shm) {
+          segments.nearby[static_cast<std::size_t>(segments.find(rank) - segments.nearby.data())]
+              .cma_key = in.copy();
+        }
+      }
+      all.check(task);
+      segments.network_keys = PerRank{std::move(network_keys)};
+      segments.control_keys = PerRank{std::move(control_keys)};
+      learn(all, extents);
+    });
+  }
+
+  void agree_in_summary(const Terms& terms) {
+    const auto merge = [](ByteSpan one, ByteSpan other) {
+      return ByteWriter{}
+          .value(ByteReader{one}.value<Summary>().with(ByteReader{other}.value<Summary>()))
+          .take();
+    };
+    const Summary own{terms, roster_.rank};
+    const auto all = ByteReader{agreement_.conclude(team_->allreduce(task),
+                                                    std::as_bytes(std::span{&own, 1}), merge)}
+                         .value<Summary>();
+    all.check(task);
+    const ByteSpan mine = std::as_bytes(std::span{&terms.extent, 1});
+    const Bytes theirs = all.is_even() ? copy_bytes(mine) : team_->gather(mine, task);
+    persist([&] {
+      std::vector<Extent> extents(theirs.size() / sizeof(Extent));
+      std::memcpy(extents.data(), theirs.data(), theirs.size());
+      window_->segments.has_keys = false;
+      learn(all, extents);
+    });
+  }
+
+  /// `extents` has one for each rank, or one for all.
+  void learn(const Summary& all, std::span<const Extent> extents) {
+    Segments& segments = window_->segments;
+    const auto each = [&](std::uint64_t Extent::*part) {
+      std::vector<std::uint64_t> values(extents.size());
+      std::ranges::transform(extents, values.begin(), part);
+      return PerRank{std::move(values)};
+    };
+    segments.sizes = each(&Extent::bytes);
+    segments.units = each(&Extent::unit);
+    segments.card = choose_card_use(all.card());
     segments.declared = nic_;
     if (!segments.card.cpu_applies()) {
       window_->fast_paths.bar_atomics();

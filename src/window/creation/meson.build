@@ -1,4 +1,5 @@
 library_sources += files(
   'creation.cpp',
   'node_plan.cpp',
+  'terms.cpp',
 )

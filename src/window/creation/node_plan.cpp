@@ -67,12 +67,12 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
   std::byte* const base = segments.file.mapping->data();
   segments.header = reinterpret_cast<NodeHeader*>(base);
   segments.first = roster.node_ranks.front();
-  segments.nearby.resize(static_cast<std::size_t>(roster.node_ranks.back() - segments.first) + 1);
+  segments.nearby.resize(wishes_.size());
 
   for (std::size_t index = 0; index < wishes_.size(); ++index) {
     const Wish& wish = wishes_[index];
-    Segment& segment =
-        segments.nearby[static_cast<std::size_t>(roster.node_ranks[index] - segments.first)];
+    Segment& segment = segments.nearby[index];
+    segment.rank = roster.node_ranks[index];
     std::byte* const block = base + sizeof(NodeHeader) + index * control_bytes_;
     std::byte* const signals = block + sizeof(Control);
     std::byte* const claims = signals + align_up(signals_ * sizeof(std::uint64_t), cache_line);

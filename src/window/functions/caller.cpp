@@ -40,8 +40,7 @@ Caller::Caller(const Segments& segments, const team::Courier& courier, Health& h
                const FastPaths& fast_paths, const HookSlot& hook) noexcept
     : lock_{courier.engine().first_worker().lock},
       fast_paths_{fast_paths}, segments_{segments}, courier_{courier}, health_{health}, hook_{hook},
-      credit_{
-          std::clamp(credit_of_team / courier.roster().peers.size(), least_credit, most_credit)} {}
+      credit_{std::clamp(credit_of_team / courier.roster().count(), least_credit, most_credit)} {}
 
 bool Caller::is_inside_function() noexcept { return running != nullptr; }
 

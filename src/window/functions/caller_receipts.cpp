@@ -12,9 +12,10 @@ using letters::Outcome;
 void Caller::settle(Outlet& outlet, Outcome outcome, ByteSpan text) {
   std::optional<transport::Failure> failure;
   if (outcome != Outcome::returned) {
-    failure = {
-        ErrorCode::function_failed,
-        farside::text(std::string_view{reinterpret_cast<const char*>(text.data()), text.size()})};
+    ByteReader in{text};
+    const int lost = in.value<int>();
+    failure = {lost != no_rank ? ErrorCode::peer_failed : ErrorCode::function_failed, in.string(),
+               no_rank, lost};
   }
   if (outcome != Outcome::failed_unawaited) {
     const Awaited awaited = outlet.awaited.front();

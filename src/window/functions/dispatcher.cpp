@@ -16,6 +16,20 @@ constexpr int turns_per_chore = 2;
 /// Results leave in pieces of about this size.
 constexpr std::size_t longest_receipt = std::size_t{64} << 10;
 
+/// The rank whose loss has caused it, or `no_rank`.
+int loss_behind_current_exception(const team::Roster& roster) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    const int rank = error.rank();
+    return error.code() == ErrorCode::peer_failed && roster.has(rank) && roster.is_lost(rank)
+               ? rank
+               : no_rank;
+  } catch (...) {
+    return no_rank;
+  }
+}
+
 /// Completes "rank 3 ".
 std::string describe_current_exception() {
   try {
@@ -87,7 +101,7 @@ void Dispatcher::close() noexcept {
 }
 
 bool Dispatcher::receive(std::uint64_t tag, Bytes letter) {
-  if (tag / 2 >= courier_.roster().peers.size() || letter.size() < sizeof(Head)) {
+  if (tag / 2 >= courier_.roster().count() || letter.size() < sizeof(Head)) {
     return false;
   }
   const auto rank = static_cast<int>(tag / 2);
@@ -212,6 +226,7 @@ void Dispatcher::run_series(Bundle& bundle, ByteWriter& receipt) const {
               .caller = bundle.caller,
               .receipt = is_awaited ? &receipt : nullptr};
   std::string failure;
+  int lost = no_rank;
   if (entry.runner == nullptr) {
     failure = text("does not know the remote function: has it loaded the library that has it, or "
                    "registered its name, and only once?");
@@ -221,11 +236,13 @@ void Dispatcher::run_series(Bundle& bundle, ByteWriter& receipt) const {
       entry.runner(frame);
     } catch (...) {
       failure = describe_current_exception();
+      lost = loss_behind_current_exception(courier_.roster());
     }
   }
   bundle.done = static_cast<std::size_t>((is_awaited ? frame.end : frame.next) - letter);
   if (!failure.empty() && (is_awaited || !std::exchange(bundle.has_failed, true))) {
-    receipt.value(is_awaited ? Outcome::failed : Outcome::failed_unawaited).string(failure);
+    receipt.value(is_awaited ? Outcome::failed : Outcome::failed_unawaited)
+        .bytes(ByteWriter{}.value(lost).string(failure).take());
   }
 }
 

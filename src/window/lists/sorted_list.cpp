@@ -55,7 +55,7 @@ void SortedList::sort(const LocationList& list, std::size_t start, std::size_t c
     capacity_ = count;
   }
   shares_.clear();
-  shares_.reserve(std::min(count, roster.peers.size()));
+  shares_.reserve(std::min(count, roster.count()));
   start_ = start;
   size_ = count;
   // With few ranks, successive elements often share a counter, and each would wait for the last.
@@ -90,7 +90,7 @@ template <class Read> void SortedList::sift(Read read, const team::Roster& roste
 template <class Read> void SortedList::count_and_place(Read read, const team::Roster& roster) {
   // By rank, and all 0 between calls. So a short list costs no more in a large team.
   thread_local std::vector<std::uint32_t> scratch;
-  scratch.resize(std::max(scratch.size(), roster.peers.size())); // after this nothing throws
+  scratch.resize(std::max(scratch.size(), roster.count())); // after this nothing throws
   std::uint32_t* const next = scratch.data();
   const auto count = static_cast<std::uint32_t>(size_);
   for (std::uint32_t i = 0; i != count; ++i) {

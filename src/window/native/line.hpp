@@ -27,13 +27,18 @@ struct Line {
 
   /// Null if there is no native access.
   [[nodiscard]] transport::RemoteKey* segment_key() const {
-    if (!target.key) [[unlikely]] {
-      const Bytes& packed = stream().lane().via() == transport::Via::shm
-                                ? targets.segments().find(target.rank)->cma_key
-                                : targets.segments().network_keys[target.rank];
-      target.key = packed.empty() ? nullptr : stream().unpack_key(packed);
-    }
+    need_keys();
     return target.key->get();
+  }
+  /// False if the target is lost.
+  [[nodiscard]] bool has_keys() const {
+    return target.key || targets.fetch_keys(guard, target, "an operation");
+  }
+  /// The same, but throws.
+  void need_keys() const {
+    if (!has_keys()) [[unlikely]] {
+      targets.conclude(target, {}, "an operation");
+    }
   }
 
   /// Until all up to that number have finished.

@@ -10,15 +10,23 @@ using transport::AtomicKind;
 using Flight = transport::Natives::Flight;
 
 transport::RemoteMemory in_control(const Line& line, std::size_t offset) {
-  std::unique_ptr<transport::RemoteKey>& key = line.target.control_key;
-  if (!key) [[unlikely]] {
-    key = line.stream().unpack_key(line.targets.segments().control_keys[line.target.rank]);
-  }
-  return line.at(*key, offset);
+  return line.at(*line.target.control_key, offset);
 }
 
 const std::byte* keep_word(Flight& flight, const std::uint64_t& word) noexcept {
   return flight.keep(reinterpret_cast<const std::byte*>(&word), sizeof word);
+}
+
+/// As with a post, a failure counts as the loss of the rank.
+bool has_keys(const Line& line) try {
+  return persist([&] { return line.has_keys(); });
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::revoked) {
+    throw;
+  }
+  line.stream().peer().lose(text("cannot be reached: ", error.what()));
+  line.stream().check_health();
+  return false;
 }
 
 void post_word(Targets& targets, Targets::Guard& guard, const WordOp& op, std::uint64_t* found,
@@ -26,6 +34,9 @@ void post_word(Targets& targets, Targets::Guard& guard, const WordOp& op, std::u
   const Line line{targets, guard, *persist([&] { return &targets.by_card(op.rank); })};
   const AtomicKind kind{op.expected ? AtomicForm::compare_swap : AtomicForm::fetch,
                         ElementType::uint64, op.expected ? Op::replace : Op::sum};
+  if (!has_keys(line)) {
+    return;
+  }
   line.try_post(tracker, [&](Flight& flight) {
     const std::uint64_t expected = op.expected.value_or(0);
     std::memcpy(flight.expected.data(), &expected, sizeof expected);
@@ -77,6 +88,7 @@ void send_signal(const Line& line, const Signal& signal) {
   Targets& targets = line.targets;
   Target& target = line.target;
   transport::Natives& natives = line.natives();
+  line.need_keys();
   const transport::Mark before = target.issued;
   targets.await(line.guard, target, {.batches = before.batches, .results = before.results},
                 Completion::remote, "signal");
