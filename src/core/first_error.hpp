@@ -26,6 +26,11 @@ public:
 
   [[nodiscard]] bool any() const noexcept { return first_.has_value(); }
 
+  /// The rank for whose loss it has failed, or `no_rank`.
+  [[nodiscard]] int lost_rank() const noexcept {
+    return first_ && first_->code() == ErrorCode::peer_failed ? first_->rank() : no_rank;
+  }
+
   void rethrow() const {
     if (first_) [[unlikely]] {
       throw Error{*first_};

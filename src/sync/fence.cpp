@@ -20,6 +20,9 @@ namespace {
     bool has_spawned = false;
     errors.run([&] { has_spawned = parts.caller->await_offspring(call); });
     errors.run([&] { ports.complete_all(call); });
+    if (const int lost = errors.lost_rank(); lost != no_rank) {
+      parts.courier.report_loss(lost);
+    }
     if (!errors.run([&] { again = team::holds_anywhere(relay, has_spawned, call); })) {
       return false;
     }
@@ -30,6 +33,10 @@ namespace {
 } // namespace
 
 bool meet(detail::Ports& ports, team::Barrier& barrier, const char* call, FirstError& errors) {
+  // Data may have been lost on its way, so the others must not pass as if it had arrived.
+  if (const int lost = errors.lost_rank(); lost != no_rank) [[unlikely]] {
+    barrier.break_for(lost);
+  }
   return ports.first().parts().caller == nullptr
              ? errors.run([&] { barrier.pass(call); })
              : meet_after_functions(ports, barrier, call, errors);

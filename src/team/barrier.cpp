@@ -10,8 +10,12 @@ namespace farside::team {
 static_assert(std::atomic<Deed>::is_always_lock_free);
 
 void Barrier::pass(const char* call, Deed::Kind kind) {
-  if (mismatch_) [[unlikely]] {
-    fail_for(mismatch_, call);
+  if (breach_) [[unlikely]] {
+    fail_for(breach_, call);
+  }
+  if (const int lost = courier_.roster().broken_by.load(std::memory_order_relaxed); lost != no_rank)
+      [[unlikely]] {
+    fail_for({Deed::Kind::is_lost, lost}, call);
   }
   ++passes_;
   if (kind != Deed::Kind::none && !courier_.engine().has_resigned()) [[unlikely]] {
@@ -137,12 +141,12 @@ Deed Barrier::between_nodes(Deed breach, const char* call, Parting* parting) {
 void Barrier::fail_for(Deed breach, const char* call) {
   Deed unbroken{};
   words_.broken_by.compare_exchange_strong(unbroken, breach);
+  breach_ = breach;
   const std::string what = text(courier_.describe(call), " failed");
   if (breach.kind == Deed::Kind::is_lost) {
     courier_.report_loss(breach.rank);
     throw courier_.roster().loss_of(breach.rank, what);
   }
-  mismatch_ = breach;
   throw blame(breach.rank, ErrorCode::synchronization, what, ": rank ", breach.rank, " called ",
               breach.kind == Deed::Kind::frees ? "free" : "shutdown", " where another called ",
               usual_call_, "; did it return early?");

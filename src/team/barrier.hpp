@@ -81,7 +81,7 @@ private:
   BarrierWords& words_;
   const char* usual_call_;
   std::uint64_t passes_ = 0;
-  Deed mismatch_{}; ///< after one, the other nodes send no more letters
+  Deed breach_{}; ///< after one, the letters of the nodes are out of step
 };
 
 } // namespace farside::team
