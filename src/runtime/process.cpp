@@ -63,7 +63,15 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
     return window->parts;
   };
   team::or_resign(engine_, [&] {
-    create_window(team, flavor, memory, options, std::cref(build));
+    try {
+      create_window(team, flavor, memory, options, std::cref(build));
+    } catch (const Error& error) {
+      if (window && error.code() == ErrorCode::peer_failed) {
+        window
+            ->close(); // other ranks may have theirs, and will want to know that this one is quiet
+      }
+      throw;
+    }
     const std::scoped_lock lock{mutex_};
     persist([&] { windows_.emplace(window->parts.courier.group(), window); });
     ++windows_made_;

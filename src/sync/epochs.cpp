@@ -94,6 +94,11 @@ void Epochs::await_all(Notice notice, std::span<const int> ranks, const char* ca
   if (lost != no_rank) {
     throw courier_.roster().loss_of(lost, courier_.describe(call) + " failed");
   }
+  // A revoked window refuses data, but not the notice that follows it.
+  if (const detail::Port::Parts& parts = ports_.first().parts(); parts.exposed.has_refused)
+      [[unlikely]] {
+    parts.health.check_usable();
+  }
 }
 
 void Epochs::post(std::span<const int> origins) {
@@ -185,7 +190,11 @@ void Epochs::complete() {
         }
       }
     });
-    notify(Notice::complete, rank);
+    if (!ports_.first()
+             .parts()
+             .health.is_revoked()) { // which drops data, and ends the target's wait
+      notify(Notice::complete, rank);
+    }
   }
   const bool have_posted = expects_posts && await_posts(targets, began + pipeline_.patience());
   if (expects_posts) {

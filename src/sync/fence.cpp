@@ -33,7 +33,11 @@ namespace {
 } // namespace
 
 bool meet(detail::Ports& ports, team::Barrier& barrier, const char* call, FirstError& errors) {
-  // Data may have been lost on its way, so the others must not pass as if it had arrived.
+  // Data may have been dropped or lost, so the others must not pass as if it had arrived.
+  if (const detail::Health& health = ports.first().parts().health; health.is_revoked())
+      [[unlikely]] {
+    return errors.run([&] { health.check_usable(); });
+  }
   if (const int lost = errors.lost_rank(); lost != no_rank) [[unlikely]] {
     barrier.break_for(lost);
   }

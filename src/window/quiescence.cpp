@@ -124,27 +124,30 @@ bool Quiescence::await_quiet(Patience patience) {
 
 bool Quiescence::await_survivors(std::chrono::milliseconds patience, const char* call) {
   // A barrier cannot wait for the living alone, so each of them tells every other.
+  constexpr int most_to_tell = 256;
   const team::Roster& roster = courier_.roster();
-  if (roster.is_large()) {
+  const bool tells = !roster.is_large() || roster.size() <= most_to_tell;
+  if (!tells && !segments_.is_users_memory()) {
     return false;
   }
   std::vector<int, PersistentAllocator<int>> missing;
-  for (int rank = 0; rank < roster.size(); ++rank) {
+  for (int rank = 0; tells && rank < roster.size(); ++rank) {
     if (rank != roster.rank) {
       courier_.send(rank, team::Tag::goodbye);
       missing.push_back(rank);
     }
   }
+  const auto all_are_done = [&] { return tells && missing.empty(); };
   team::Parting parting{courier_, call};
   for (transport::Wait wait = courier_.wait();
-       !missing.empty() && !health_.is_revoked() && wait.elapsed() < patience; wait.step()) {
+       !all_are_done() && !health_.is_revoked() && wait.elapsed() < patience; wait.step()) {
     std::erase_if(missing, [&](int rank) {
       wait.depend_on(roster.peer(rank));
       return roster.peer(rank).is_lost() || courier_.try_receive(rank, team::Tag::goodbye);
     });
     parting.check(wait);
   }
-  return missing.empty();
+  return all_are_done();
 }
 
 } // namespace farside::detail

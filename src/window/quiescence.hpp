@@ -26,8 +26,9 @@ public:
   /// In a revoked window: true once every other rank has fallen quiet or is lost. It needs no
   /// rank's program, as long as their progress threads run.
   bool await_quiet(Patience patience);
-  /// After a free that has failed: true once every other rank has freed too, or is lost. A large
-  /// team cannot ask them all, and so never knows.
+  /// After a free that has failed: true once every other rank has freed too, or is lost. A team of
+  /// hundreds cannot ask them all, and so never knows. It gives them their time all the same if the
+  /// memory is the user's, since the caller has to revoke the window then.
   bool await_survivors(std::chrono::milliseconds patience, const char* call);
 
 private:

@@ -26,7 +26,8 @@ shmem_team_config_t config_of(const NewTeam& made) {
 
 /// Collective. Throws the same on all if the PEs differ in `shape`, or `check` fails on one.
 void agree_on(const Team& parent, std::array<int, 3> shape, const std::function<void()>& check) {
-  const std::array<int, 3> first = parent.allgather(shape).front();
+  std::array<int, 3> first = shape;
+  parent.broadcast(first, 0);
   parent.agree("checking the arguments", [&] {
     if (shape != first) {
       fail(ErrorCode::invalid_argument, "it asks for another shape of team than the parent's PE 0");

@@ -53,7 +53,7 @@ void Directory::note(Peer& peer, std::atomic<bool>& flag, std::vector<Peer*>& li
     list.push_back(&peer);
     has_work_ = true;
   } catch (const std::bad_alloc&) {
-    flag = false; // whoever waits for the peer comes again
+    flag = false; // a wait or a tick comes again
   }
 }
 

@@ -70,12 +70,14 @@ void Directory::start_quests() {
   }
 }
 
-void Directory::tick() {
+void Directory::tick() try {
   for (auto each = quests_.begin(); each != quests_.end();) {
     Quest& quest = each->second;
     each = --quest.time_left > Ticks{0} || pursue(quest) ? std::next(each) : quests_.erase(each);
   }
   start_quests();
+} catch (const std::bad_alloc&) {
+  has_work_ = true; // and the next tick goes on
 }
 
 bool Directory::pursue(Quest& quest) {

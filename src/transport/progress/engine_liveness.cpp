@@ -60,15 +60,15 @@ void Engine::start_watchdog(const std::function<void()>& tick) {
     if (has_network_) { // it takes the workers' locks, which a busy thread would feel
       check_streams();
     }
+    if (server_.is_starved()) {
+      resign();
+    }
     if (directory_.is_in_use()) {
       const std::scoped_lock lock{first_.lock};
       run_directory([this] {
         directory_.work();
         directory_.tick();
       });
-    }
-    if (server_.is_starved()) {
-      resign();
     }
     inquiries_.tick();
     tick();
@@ -182,6 +182,9 @@ void Engine::check_streams() {
 
 void Engine::check(Worker& worker, Stream& stream) {
   Peer& peer = stream.peer();
+  if (!stream.is_addressed()) {
+    directory_.seek(peer); // in case there was no memory for that before
+  }
   Checkup& checkup = stream.lane().checkup(stream);
   const Presence presence =
       checkup.awaits_pong() && peer.presence == Presence::serving && lacks_descriptors()
@@ -193,6 +196,9 @@ void Engine::check(Worker& worker, Stream& stream) {
     inquiries_.hear(peer);
   } else if (finding == Checkup::Finding::silent) {
     watch(peer);
+    if (peer.is_located() && !peer.same_host) { // a vigil finds deaths, but no path that is blocked
+      inquiries_.await(peer);
+    }
   } else if (finding != Checkup::Finding::quiet) {
     peer.lose(cause_of(finding, stream));
   }

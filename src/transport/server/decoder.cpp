@@ -111,6 +111,9 @@ private:
     }
     if (window_ == nullptr || window_->revoked->load() != 0) [[unlikely]] {
       const std::int32_t revoked = window_ == nullptr ? 0 : window_->revoked->load();
+      if (window_ != nullptr) {
+        window_->has_refused = true;
+      }
       refuse(Status::no_window, has_result, static_cast<std::uint32_t>(revoked), 0);
       return false;
     }

@@ -41,6 +41,7 @@ public:
   std::span<std::atomic<std::uint64_t>> signals;
   /// Not 0 once the window is revoked, after which only calls are served.
   const std::atomic<std::int32_t>* revoked = nullptr;
+  std::atomic<bool> has_refused = false; ///< something, for that reason
   Recipient* recipient = nullptr;
 
   /// Another rank's news says so.

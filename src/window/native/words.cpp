@@ -27,6 +27,10 @@ bool has_keys(const Line& line) try {
   line.stream().peer().lose(text("cannot be reached: ", error.what()));
   line.stream().check_health();
   return false;
+} catch (const std::bad_alloc&) {
+  line.stream().peer().lose("is cut off"); // short enough to need no memory
+  line.stream().check_health();
+  return false;
 }
 
 void post_word(Targets& targets, Targets::Guard& guard, const WordOp& op, std::uint64_t* found,
