@@ -1,4 +1,5 @@
-# Suites: unit, ranks, hosts, faults, threads, address, mpi, shmem, examples and large. See docs/testing.md.
+# Suites: unit, simulation, ranks, hosts, faults, threads, address, mpi, shmem, examples and large.
+# See docs/testing.md.
 add_test_setup('default', exclude_suites: ['large'], is_default: not meson.is_subproject())
 
 tests_include = include_directories('.')

@@ -1,5 +1,6 @@
 # Collective calls end alike on all ranks, whatever fails on one.
 thread_ranks_test = executable('thread_ranks_test', 'goodbye_test.cpp', 'thread_ranks_test.cpp',
+  include_directories: tests_include,
   dependencies: [internals_dep, gtest_main_dep], override_options: quick_to_compile)
 test('thread-ranks', thread_ranks_test, args: '--gtest_filter=ThreadRanks.*',
   suite: 'unit', timeout: 120)

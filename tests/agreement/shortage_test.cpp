@@ -3,11 +3,13 @@
 #include "support/checks.hpp"
 #include "support/replaced_new.hpp"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <fstream>
 
 namespace farside::test {
 namespace {
@@ -277,6 +279,35 @@ TEST(Shortages, ThatLastFailEveryRank) {
     EXPECT_TRUE(my_rank() == 1 || error->rank() == 1) << error->what();
     mpi_barrier();
   }
+}
+
+TEST(Shortages, OfMappingsRefuseAWindowOnAllRanks) {
+  const Runtime runtime{MPI_COMM_WORLD};
+  runtime.world().barrier();
+  std::size_t most = 0;
+  std::ifstream{"/proc/sys/vm/max_map_count"} >> most;
+  // Pages that differ from their neighbours are a mapping each.
+  constexpr std::size_t left = 100;
+  const std::size_t pages = my_rank() == 1 ? most - mappings_of("\n") - left : 1;
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  auto* const filler = static_cast<std::byte*>(
+      ::mmap(nullptr, pages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_NE(filler, MAP_FAILED);
+  for (std::size_t index = 0; index < pages; index += 2) {
+    ::mprotect(filler + index * page, page, PROT_READ);
+  }
+  std::vector<RawWindow> windows;
+  const auto fill = [&] {
+    while (windows.size() != 2 * left) {
+      windows.push_back(RawWindow::allocate(runtime.world(), 8));
+    }
+  };
+  const std::optional<Error> error = error_of(fill);
+  ::munmap(filler, pages * page);
+  EXPECT_TRUE(all_blame(1, ErrorCode::out_of_memory, [&] { throw Error{error.value()}; },
+                        {"vm.max_map_count"}));
+  EXPECT_GT(windows.size(), left / 2);
+  fill();
 }
 
 TEST(Restarts, EndAlikeWithoutOneAllocation) {

@@ -2,6 +2,7 @@
 
 #include "thread_ranks.hpp"
 
+#include "core/expect_error.hpp"
 #include "team/meeting/introductions.hpp"
 
 #include <gtest/gtest.h>
@@ -34,6 +35,28 @@ TEST(ThreadRanks, MakeATeamAndSplitIt) {
               (std::vector{2 + rank % 2, rank % 2}));
     team->barrier("shutdown");
   });
+}
+
+/// One rank of a job, all of whose ranks vote as it does.
+class OneOfTooMany final : public bootstrap::Bootstrap {
+public:
+  [[nodiscard]] bootstrap::Place place() const override { return {0, team::most_ranks + 1}; }
+  Numbers largest(Numbers mine) override { return mine; }
+  void gather(std::span<std::byte> /*slots*/) override { ADD_FAILURE(); }
+  void broadcast(std::span<std::byte> /*data*/, int /*root*/) override { ADD_FAILURE(); }
+  void trade(std::span<const int> /*partners*/, ByteSpan /*mine*/,
+             std::span<std::byte> /*theirs*/) override {
+    ADD_FAILURE();
+  }
+};
+
+TEST(ThreadRanks, AreRefusedPastTheLimitBeforeAnyExchange) {
+  OneOfTooMany bootstrap;
+  team::Rendezvous rendezvous{bootstrap};
+  transport::Engine engine{Settings{}};
+  team::Introductions introductions{engine, std::nullopt, [] {}};
+  expect_error(ErrorCode::limit_exceeded, "1048577 ranks exceeds the limit of 1048576",
+               [&] { rendezvous.run([&] { introductions.make_team(rendezvous, nullptr); }); });
 }
 
 TEST(ThreadRanks, GatherRecordsOfVeryDifferentSizes) {

@@ -38,8 +38,8 @@ bool try_seeds(std::uint64_t first, std::uint64_t count) {
       std::cout << log;
     } else if (!record) {
       const std::size_t verdict = log.rfind("VERDICT: ");
-      std::cout << "seed " << seed << ": "
-                << log.substr(verdict != std::string::npos ? verdict : 0);
+      std::cout << "seed " << seed << ": " << log.substr(verdict != std::string::npos ? verdict : 0)
+                << std::flush;
     }
   }
   std::cout << count << " seeds from " << first << ", " << failures << " failed. The rest had "
@@ -71,7 +71,7 @@ void print_strains(int ranks, int rounds, Offload offload) {
   for (std::size_t rush = 0; rush != rush_names.size(); ++rush) {
     const Strain strain = strain_of(static_cast<Rush>(rush), ranks, rounds, offload);
     std::cout << rush_names.at(rush) << " " << strain.heap << " " << strain.buffers << " "
-              << strain.watches << " " << strain.overtaken << std::endl;
+              << strain.watches << " " << strain.overtaken << "\n";
   }
 }
 

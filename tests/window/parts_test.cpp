@@ -6,6 +6,8 @@
 #include "window/health.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <numeric>
 
@@ -95,6 +97,35 @@ TEST(Arbiter, KeepsThePermitsThatALockAllGaveUpOn) {
   EXPECT_EQ(arbiter.claim_all(0).node_count, 2);
   arbiter.release_all(0);
   EXPECT_EQ(arbiter.claim_all(1).node_count, 2);
+}
+
+TEST(DirectTables, TakeAPageForEachRankOfTheNodeHoweverFarApart) {
+  constexpr int node = 64;
+  constexpr int stride = 1600; // round-robin, in a team of 102,400
+  std::array<std::byte, 8> memory{};
+  AtomicControl control{};
+  detail::Segments segments;
+  for (int index = 0; index != node; ++index) {
+    detail::Segment& segment = segments.nearby.emplace_back();
+    segment.rank = index * stride;
+    segment.memory = memory;
+    segment.mapped = true;
+    segment.atomics = {control, {}};
+  }
+  detail::FastPaths fast_paths{segments, false};
+  detail::DirectPort port;
+  fast_paths.serve(port);
+  const detail::DirectSegment* const first = detail::find_direct(port, 0, 0, 8);
+  ASSERT_NE(first, nullptr);
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  std::vector<unsigned char> pages(sizeof *first * (node - 1) * stride / page + 1);
+  ASSERT_EQ(::mincore(const_cast<detail::DirectSegment*>(first), pages.size() * page, pages.data()),
+            0);
+  EXPECT_LE(std::ranges::count(pages, 1), 2 * node);
+  for (int rank = 0; rank != node * stride; ++rank) {
+    ASSERT_EQ(detail::find_direct(port, rank, 0, 8) != nullptr, rank % stride == 0) << rank;
+    ASSERT_EQ(segments.find(rank) != nullptr, rank % stride == 0) << rank;
+  }
 }
 
 /// A window of one rank, less all that moves data.

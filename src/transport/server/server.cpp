@@ -52,8 +52,11 @@ bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) n
 // A request is mostly far shorter than its reply, and many origins can ask faster than one link
 // answers. So the requests wait, and the replies are made as fast as they leave.
 void Server::take(Client& client, ByteSpan batch) {
+  const auto is_worth_holding = [&] {
+    return wants_reply(batch) && batch.size() < client.lane->max_message() / 2;
+  };
   if ((crowd_.empty() && client.lane->outbox().replies() < few_replies) ||
-      (client.held.empty() && !wants_reply(batch))) [[likely]] {
+      (client.held.empty() && !is_worth_holding())) [[likely]] {
     return apply(client, batch);
   }
   if (crowd_.empty()) {

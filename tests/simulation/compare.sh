@@ -1,0 +1,23 @@
+#!/bin/bash
+# Compares the simulator's counts with those of a real job over TCP, and prints both.
+#
+#   compare.sh LAUNCH REAL_COUNTS SIMULATE RANKS PER_NODE [NAME=VALUE...]
+#
+# Letters to one rank may share a message, and searches break ties at random, so the counts may
+# differ by a tenth.
+set -euo pipefail
+launch=$1 real=$2 simulate=$3 ranks=$4 per_node=$5
+nodes=$(for ((rank = 0; rank < ranks; rank++)); do echo $((rank / per_node)); done | paste -sd,)
+
+simulated=$("$simulate" counts "$ranks" "$per_node")
+echo "call messages simulated connections simulated"
+"$launch" -n "$ranks" FARSIDE_TRANSPORT=ofi FARSIDE_OFI_PROVIDER='tcp;ofi_rxm' \
+  FARSIDE_PRETEND_NODES="$nodes" "${@:6}" "$real" | awk '
+  function differ(real, simulated) { return real > 1.1 * simulated || real < 0.9 * simulated }
+  NR == FNR { messages[$1] = $10; connections[$1] = $11; next }
+  {
+    print $1, $2, messages[$1], $3, connections[$1]
+    calls++
+    wrong += differ($2, messages[$1]) || differ($3, connections[$1])
+  }
+  END { exit wrong > 0 || calls != 6 }' <(echo "$simulated") -
