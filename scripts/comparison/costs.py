@@ -1,12 +1,9 @@
 """The tables of cost and scale."""
 
-import math
-
 from .cases import GROWTH, TEAM_SIZES, find_case
 from .markup import nanoseconds, number, ratio, table, times
 
 _PLACES = ("host", "network")
-PROJECTED_RANKS = 100_000
 
 
 def startup(samples):
@@ -53,26 +50,15 @@ def growth(samples):
                   "Ratio"], rows())
 
 
-def _project(values, scale):
-    """Continues the line through the last two team sizes, on an axis of `scale(ranks)`."""
-    if None in values[-2:]:
-        return None
-    before, last, far = map(scale, (*TEAM_SIZES[-2:], PROJECTED_RANKS))
-    return values[-1] + max(values[-1] - values[-2], 0) * (far - last) / (last - before)
-
-
 def window(samples):
-    figures = (("Heap", "heap bytes", float), ("Mapped", "mapped bytes", float),
-               ("Messages", "messages", math.log2))
+    figures = (("Heap", "heap bytes"), ("Mapped", "mapped bytes"), ("Messages", "messages"))
 
     def rows():
         for place in _PLACES:
             cases = [find_case("ranks", f"window-{ranks}-{place}") for ranks in TEAM_SIZES]
             for name in samples.contenders(cases):
-                for figure, title, scale in figures:
+                for figure, title in figures:
                     values = [samples.median(case, name, figure) for case in cases]
-                    projected = _project(values, scale) if place == "network" else None
-                    yield [f"{title}; {name}", *map(number, values), number(projected)]
+                    yield [f"{title}; {name}", *map(number, values)]
 
-    return table(["One window, on one rank", *(f"{n} ranks" for n in TEAM_SIZES),
-                  f"{PROJECTED_RANKS:,}, projected"], rows())
+    return table(["One window, on one rank", *(f"{n} ranks" for n in TEAM_SIZES)], rows())
