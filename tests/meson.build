@@ -42,6 +42,7 @@ subdir('ordering')
 subdir('offload')
 subdir('simulation')
 subdir('shmem')
+subdir('wide')
 subdir('release')
 foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)

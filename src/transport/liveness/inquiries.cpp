@@ -112,7 +112,9 @@ bool Inquiries::pursue(Peer& peer, Inquiry& inquiry) {
     peer.presence = Presence::unknown;
     if (!inquiry.is_called) {
       wants_roll_call_ |= has_timeout_ && !inquiry.is_shielded;
-    } else if (watches_left_-- > 0) {
+    }
+    // One that is awaited is watched already, unless a large team's vigil has stood in.
+    if (!inquiry.is_called || watches_left_-- > 0) {
       actions_.watch(peer);
     }
   }
