@@ -18,8 +18,8 @@ simulation_test = executable('simulation_test', 'scale_test.cpp', 'trial_test.cp
 foreach name, filter : {
   'seeds-0': 'Seeds.*/0',
   'seeds-1': 'Seeds.*/1',
-  'hot-spots': 'HotSpots.*',
-  'counts': '-Seeds.*:HotSpots.*',
+  'hot-spots': 'HotSpots.*:Floods.*',
+  'counts': '-Seeds.*:HotSpots.*:Floods.*',
 }
   test('simulated-' + name, simulation_test, args: '--gtest_filter=' + filter,
     suite: 'simulation', timeout: 600)

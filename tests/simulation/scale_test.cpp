@@ -205,6 +205,14 @@ TEST_P(HotSpots, KeepTheTargetsMemoryBoundedAndStarveNobody) {
   EXPECT_LE(strain.overtaken, 3 * ranks / 2);
 }
 
+// With so many, a stream's window is short, and requests for its acknowledgements join the crowd.
+TEST(Floods, OfLongBatchesNeitherPileUpNorStarveShortOnes) {
+  constexpr int ranks = 1024;
+  const Strain strain = strain_of(Rush::puts, ranks, 3);
+  EXPECT_LE(strain.heap, 12'000'000);
+  EXPECT_LE(strain.overtaken, 2 * ranks);
+}
+
 INSTANTIATE_TEST_SUITE_P(, HotSpots, testing::Range(std::size_t{0}, rush_names.size()),
                          [](const auto& each) { return rush_names.at(each.param); });
 

@@ -52,15 +52,18 @@ bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) n
 // A request is mostly far shorter than its reply, and many origins can ask faster than one link
 // answers. So the requests wait, and the replies are made as fast as they leave.
 void Server::take(Client& client, ByteSpan batch) {
-  const auto is_worth_holding = [&] {
-    return wants_reply(batch) && batch.size() < client.lane->max_message() / 2;
-  };
   if ((crowd_.empty() && client.lane->outbox().replies() < few_replies) ||
-      (client.held.empty() && !is_worth_holding())) [[likely]] {
+      (client.held.empty() && !wants_reply(batch))) [[likely]] {
+    return apply(client, batch);
+  }
+  // A long one would take more room than its reply. The crowd gets a turn for being passed.
+  if (client.held.empty() && batch.size() >= client.lane->max_message() / 2) {
+    turns_owed_ = std::min(turns_owed_ + 1, crowd_.size());
     return apply(client, batch);
   }
   if (crowd_.empty()) {
     most_replies_ = 2 * few_replies;
+    turns_owed_ = 0;
     last_served_ = Clock::now();
   }
   std::list<Client*> place =
@@ -80,13 +83,15 @@ void Server::serve_crowd() noexcept {
   for (std::size_t turns = std::min(crowd_.size(), most_replies_); turns != 0; --turns) {
     Client& client = *crowd_.front();
     const std::size_t replies = client.lane->outbox().replies();
-    if (replies >= most_replies_) {
+    const bool is_owed = turns_owed_ != 0;
+    turns_owed_ -= is_owed ? 1 : 0;
+    if (!is_owed && replies >= most_replies_) {
       if (now - last_served_ > crowds_patience) {
         most_replies_ *= 2;
       }
       return;
     }
-    if (replies < few_replies || client.route == nullptr || client.route->replies == 0) {
+    if (is_owed || replies < few_replies || client.route == nullptr || client.route->replies == 0) {
       do {
         apply(client, client.held.front());
         client.held.pop_front();

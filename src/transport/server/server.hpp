@@ -105,6 +105,7 @@ private:
   std::vector<Resumable*> parked_;
   std::list<Client*> crowd_; ///< those with batches held, the next first
   std::size_t most_replies_ = 0;
+  std::size_t turns_owed_ = 0;
   Clock::time_point last_served_;
   Mailbox mailbox_;
   bool starved_ = false;
