@@ -84,6 +84,9 @@ Deed Barrier::await(const std::atomic<std::uint64_t>& word, std::uint64_t value,
                     Parting* parting) {
   const Roster& roster = courier_.roster();
   const auto reached = [&] { return word.load(std::memory_order_acquire) >= value; };
+  if (reached()) {
+    return {};
+  }
   RollCall roll{courier_, call};
   for (transport::Wait wait = courier_.wait(); !reached();) {
     if (wait.is_slow()) {

@@ -110,6 +110,8 @@ struct Segments {
   NodeHeader* header = nullptr;
   std::vector<Segment> nearby; ///< of the node's ranks, in their order
   int first = 0;               ///< the lowest of those
+  std::size_t span = 0;        ///< from that to the highest
+  std::size_t in_a_row = 0;    ///< the same if they are consecutive, else 0
 
   PerRank<std::uint64_t> sizes;
   PerRank<std::uint64_t> units;
@@ -126,12 +128,18 @@ struct Segments {
   [[nodiscard]] const Segment* find(int rank) const noexcept {
     const auto index =
         static_cast<std::size_t>(static_cast<unsigned>(rank) - static_cast<unsigned>(first));
-    if (index < nearby.size() && nearby[index].rank == rank) {
+    if (index < in_a_row) {
       return &nearby[index];
     }
-    if (index > static_cast<std::size_t>(nearby.back().rank - first)) {
-      return nullptr;
-    }
+    return index < span ? search(rank) : nullptr;
+  }
+  /// Once `nearby` is filled.
+  void index_nearby() noexcept {
+    first = nearby.front().rank;
+    span = static_cast<std::size_t>(nearby.back().rank - first) + 1;
+    in_a_row = span == nearby.size() ? span : 0;
+  }
+  [[nodiscard, gnu::noinline]] const Segment* search(int rank) const noexcept {
     const auto found = std::ranges::lower_bound(nearby, rank, {}, &Segment::rank);
     return found->rank == rank ? &*found : nullptr;
   }

@@ -112,6 +112,7 @@ TEST(DirectTables, TakeAPageForEachRankOfTheNodeHoweverFarApart) {
     segment.mapped = true;
     segment.atomics = {control, {}};
   }
+  segments.index_nearby();
   detail::FastPaths fast_paths{segments, false};
   detail::DirectPort port;
   fast_paths.serve(port);
@@ -139,6 +140,7 @@ protected:
     only.memory = memory;
     only.mapped = true;
     only.atomics = {control, {}};
+    made.index_nearby();
     return made;
   }
   static team::Roster::Members one_of(transport::Peers& peers) {

@@ -5,6 +5,7 @@ namespace {
 
 /// With so few nodes a lock-all has at most one other to ask, so writers need not pay instead.
 constexpr int few_nodes = 2;
+constexpr std::size_t most_short_ways = 512;
 
 } // namespace
 
@@ -23,12 +24,13 @@ Locks::Locks(detail::Ports& ports, const detail::Port::Parts& parts, Deferrals& 
       arbitration_{parts.segments, parts.courier, node_locks_, port_},
       rank_locks_{parts.segments, parts.courier, node_locks_, arbitration_, card_locks_, ports},
       deferred_{rank_locks_, port_, deferrals}, all_{rank_locks_, arbitration_, deferred_, ports} {
-  mapped_locks_.reserve(parts.segments.nearby.size());
   for (const detail::Segment& segment : parts.segments.nearby) {
-    if (segment.rank - first_rank_ != std::ssize(mapped_locks_)) {
-      break;
+    // Ranks that are placed round-robin must not make this as long as the team.
+    if (const auto index = static_cast<std::size_t>(segment.rank - first_rank_);
+        segment.mapped && index < most_short_ways) {
+      mapped_locks_.resize(index + 1);
+      mapped_locks_[index] = &segment.control->lock;
     }
-    mapped_locks_.push_back(segment.mapped ? &segment.control->lock : nullptr);
   }
   parts.hook.install(*this);
 }

@@ -50,11 +50,7 @@ private:
 
   [[nodiscard]] LockWords* mapped_lock(int rank) const noexcept {
     const std::size_t index = static_cast<unsigned>(rank) - static_cast<unsigned>(first_rank_);
-    if (index < mapped_locks_.size()) [[likely]] {
-      return mapped_locks_[index];
-    }
-    const detail::Segment* const segment = port_.parts().segments.find(rank);
-    return segment != nullptr && segment->mapped ? &segment->control->lock : nullptr;
+    return index < mapped_locks_.size() ? mapped_locks_[index] : nullptr;
   }
   void show_order_with_server() const noexcept {
     port_.parts().courier.engine().show_order_with_server();
@@ -72,7 +68,7 @@ private:
   Permit permit_;
   int own_rank_;
   int first_rank_;
-  std::vector<LockWords*> mapped_locks_;    ///< of the first ranks in a row; null unless mapped
+  std::vector<LockWords*> mapped_locks_;    ///< from that rank on; null for the long way
   std::atomic<bool> has_short_way_ = false; ///< once a lock has been taken, and not by the card
 
   std::atomic<bool> used_ = false;

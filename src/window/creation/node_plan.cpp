@@ -66,7 +66,6 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
   segments.file = std::move(file);
   std::byte* const base = segments.file.mapping->data();
   segments.header = reinterpret_cast<NodeHeader*>(base);
-  segments.first = roster.node_ranks.front();
   segments.nearby.resize(wishes_.size());
 
   for (std::size_t index = 0; index < wishes_.size(); ++index) {
@@ -103,6 +102,7 @@ Segments NodePlan::lay_out(team::WindowFile file, const team::Roster& roster,
       segment.mapped = segment.is_mapped_by_all;
     }
   }
+  segments.index_nearby();
   return segments;
 }
 
