@@ -48,16 +48,14 @@ void Epochs::fill(Group& group, std::span<const int> ranks, const char* call) co
 }
 
 std::atomic<bool>* Epochs::flag_of(Notice notice, int partner, bool is_sent) const noexcept {
-  const team::Roster& roster = courier_.roster();
-  if (segments_.find(partner) == nullptr) {
+  const detail::Segment* const theirs = segments_.find(partner);
+  if (theirs == nullptr) {
     return nullptr;
   }
   const bool is_target = (notice == Notice::post) == is_sent;
-  const detail::Segment& target = *segments_.find(is_target ? roster.rank : partner);
-  const std::vector<int>& node = roster.node_ranks;
-  const std::size_t origin =
-      is_target ? static_cast<std::size_t>(std::ranges::lower_bound(node, partner) - node.begin())
-                : roster.node_index;
+  const std::size_t own = courier_.roster().node_index;
+  const detail::Segment& target = is_target ? segments_.nearby[own] : *theirs;
+  const auto origin = is_target ? static_cast<std::size_t>(theirs - segments_.nearby.data()) : own;
   return target.is_mapped_by_all ? &target.exposed_to[origin] : nullptr;
 }
 
