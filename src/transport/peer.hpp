@@ -38,6 +38,9 @@ public:
   std::atomic<bool> is_awaited = false; ///< since its last tick
   bool is_mourned = false;              ///< all workers know that it is lost
 
+  /// For notes to a peer of this host, if it has been in a team that spans hosts.
+  Bytes remote_card;
+
   // The directory keeps these.
   std::atomic<bool> is_sought = false;
   std::atomic<bool> is_subscribed_to = false;

@@ -49,9 +49,9 @@ public:
     return enrol(id, [&](Peer& peer) {
       if (!peer.is_located()) {
         peer.network_address = copy_bytes(contact.address);
+        (peer.same_host ? peer.remote_card : peer.watch_card) = copy_bytes(contact.watch_card);
         if (!peer.same_host) {
           peer.token = contact.token;
-          peer.watch_card = copy_bytes(contact.watch_card);
         }
         peer.set_located();
       }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Puts defects that farside once had back into a copy of its source, one at a time, and fails unless
+# Puts defects into a copy of the source, one at a time, and fails unless
 # the simulator finds each.
 #
 #   put_back.sh FOLDER      the copy and its build go there
@@ -9,7 +9,8 @@ mkdir -p "$1/source"
 copy=$(realpath "$1/source") build=$(realpath "$1")/build
 
 git -C "$root" ls-files -z | tar -C "$root" --null -T - -c | tar -C "$copy" -x --touch
-"$copy/scripts/configure" "$build" -Dbuildtype=plain -Dtests=enabled -Dcpp_args=-O1 -Dunity_size=20
+"$copy/scripts/configure" "$build" -Dbuildtype=plain -Dtests=enabled -Dunity_size=20 \
+  -Dcpp_args='-O1 -Wno-nonnull'
 
 # defect WHAT FILE SED_COMMAND VERDICT
 defect() {
@@ -31,8 +32,8 @@ defect() {
   return 1
 }
 
-defect "A fence passes at other ranks although data was lost" \
-  src/sync/fence.cpp 's/barrier.break_for(lost);/(void)lost;/' 'a wrong value'
+defect "An epoch's notice does not wait for the data that the card carries" \
+  src/sync/epochs.cpp 's/ports_.prepare_to_follow(rank, "complete");//' 'a wrong value'
 defect "A broken barrier reads the letters of an earlier pass" \
   src/team/barrier.cpp 's/if (breach_) /if (false) /; s/ lost != no_rank)$/ lost < no_rank)/' \
   'an error that no fault explains'

@@ -38,6 +38,13 @@ std::string log_of(const Setup& setup,
   return log;
 }
 
+/// Ends all ranks without freeing anything.
+void vanish(Cluster& cluster, Cluster::Member& member) {
+  member.meet();
+  cluster.kill(member.world().rank(), false);
+  cluster.scheduler.doze(never);
+}
+
 int occurrences(std::string_view log, std::string_view phrase) {
   int count = 0;
   for (auto at = log.find(phrase); at != std::string_view::npos; at = log.find(phrase, at + 1)) {
@@ -158,11 +165,57 @@ TEST(LargeTeams, AllHearOfADeathThroughFewConnections) {
       print_line({text("lost ", error.rank(), cluster.scheduler.now() - start < 1s ? " soon" : "",
                        is_cheap ? " and cheaply" : "")});
     }
-    member.meet();
-    cluster.kill(rank, false);
-    cluster.scheduler.doze(never);
+    vanish(cluster, member);
   });
   EXPECT_EQ(occurrences(log, "lost 77 soon and cheaply\n"), ranks - 1) << log;
+}
+
+TEST(LostData, FailsAFenceAtEveryRank) {
+  constexpr int ranks = 8;
+  const simulation::Setup setup{.nodes = place(ranks, 1, Placement::blocks)};
+  const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
+    const auto window = Window<Word>::allocate(member.world(), 1);
+    member.meet();
+    try {
+      if (member.world().rank() == 0) {
+        cluster.fabric.reset_after(0, false, [] {});
+        window.put(1, {3, 0}); // which is no partner of this rank in a barrier
+      } else {
+        cluster.scheduler.sleep(10ms);
+      }
+      window.fence();
+    } catch (const Error& error) {
+      print_line({error.code() == ErrorCode::peer_failed ? "fails" : error.what()});
+    }
+    vanish(cluster, member);
+  });
+  EXPECT_EQ(occurrences(log, "fails\n"), ranks) << log;
+}
+
+TEST(LostData, FailsAnEpochThatARevocationHasCutShort) {
+  const simulation::Setup setup{.nodes = {0, 1, 1}, .fabric = {.latency = 100us}};
+  const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
+    const auto window = Window<Word>::allocate(member.world(), 1);
+    const int rank = member.world().rank();
+    member.meet();
+    try {
+      if (rank == 0) {
+        window.start(std::array{2});
+        window.put(1, {2, 0});
+        window.complete();
+      } else if (rank == 1) { // while the put and the notice are on their way
+        cluster.scheduler.sleep(150us);
+        window.revoke();
+      } else {
+        window.post(std::array{0});
+        window.wait();
+      }
+    } catch (const Error& error) {
+      print_line({text(rank, " has heard: ", error.what())});
+    }
+    vanish(cluster, member);
+  });
+  EXPECT_EQ(occurrences(log, "2 has heard: window 1 was revoked by rank 1"), 1) << log;
 }
 
 TEST(Stalls, NameTheRanksThatHaveNotCome) {

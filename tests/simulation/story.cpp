@@ -141,6 +141,7 @@ private:
           story_.record.desertions = 1;
           break;
         }
+        story_.before_scene();
         actor.play(scene, number++, window, view);
       }
       window.free();

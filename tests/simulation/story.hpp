@@ -35,6 +35,9 @@ struct Story {
   int deserter = no_rank;
   int deserts_after = 0;
 
+  /// Each rank calls it before each of its scenes.
+  std::function<void()> before_scene;
+
   // What has happened.
   Record record;
   bool has_failed = false; ///< something, so that errors are in order

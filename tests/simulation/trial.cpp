@@ -82,12 +82,17 @@ public:
     std::ranges::generate(story_.acts, [this] { return draw_act(dice_); });
     story_.ranks_carry_on = !dice_.one_in(3);
     draw_faults();
+    // Half of the faults wait for a scene. Most of the others strike while things are being made.
+    scenes_to_wait_ = dice_.one_in(2) ? dice_.between(1, 2 * cluster_.size()) : 0;
+    story_.before_scene = [this] { --scenes_to_wait_ <= 0 ? arm() : void(); };
     cluster_.fabric.spoil_writes(sabotage == Sabotage::spoilt_writes ? 1000 : 0);
     print_line({describe(cluster_.setup(), story_)});
   }
 
   Record run() {
-    cluster_.run([this] { perform(cluster_, story_, [this] { arm(); }); }, time_limit);
+    cluster_.run(
+        [this] { perform(cluster_, story_, [this] { scenes_to_wait_ == 0 ? arm() : void(); }); },
+        time_limit);
     check_survivors();
     const Setup& setup = cluster_.setup();
     const bool spans_nodes = std::ranges::max(setup.nodes) != 0;
@@ -130,20 +135,20 @@ private:
     print_line({text(cluster_.scheduler.now() / 1us), " us: ", fault});
   }
 
-  /// Only now, since a death in the bootstrap is MPI's affair.
+  /// No sooner than the world is made, since a death in the bootstrap is MPI's affair.
   void arm() {
     const Charge nobodys;
     for (; resets_ > 0; --resets_) {
-      cluster_.fabric.reset_after(some_steps() / 4, dice_.one_in(2), [this] {
+      cluster_.fabric.reset_after(some_steps() >> dice_.pick({2, 5}), dice_.one_in(2), [this] {
         announce(text("a connection of rank ", cluster_.scheduler.rank(), " is reset"));
         story_.has_failed = true;
         story_.record.resets = 1;
       });
     }
     const int rank = cluster_.scheduler.rank();
-    if (const auto fate = fates_.find(rank); fate != fates_.end()) {
+    if (const auto fate = fates_.extract(rank)) {
       cluster_.scheduler.doom(rank, some_steps(),
-                              [this, rank, what = fate->second] { strike(rank, what); });
+                              [this, rank, what = fate.mapped()] { strike(rank, what); });
     }
   }
 
@@ -192,6 +197,7 @@ private:
   Story story_;
   std::map<int, Fate> fates_;
   int resets_ = 0;
+  int scenes_to_wait_ = 0;
 };
 
 } // namespace

@@ -112,8 +112,9 @@ void Engine::watch_directly(Peer& peer) noexcept {
 }
 
 void Engine::tell(const Peer& peer, Note::Kind kind) {
-  if (peer.is_located()) {
-    watchdog_->send(peer.watch_card, {identity_.id, peer.id, kind});
+  if (const Bytes& card = peer.same_host ? peer.remote_card : peer.watch_card;
+      peer.is_located() && !card.empty()) {
+    watchdog_->send(card, {identity_.id, peer.id, kind});
   }
 }
 
@@ -128,8 +129,10 @@ std::optional<Note> Engine::hear(const Note& note) {
     return std::nullopt;
   }
   if (note.kind == Note::Kind::answer) {
-    peer->presence = note.presence;
-    inquiries_.hear(*peer);
+    if (!peer->same_host) { // which has no inquiry, so that its presence would never lapse
+      peer->presence = note.presence;
+      inquiries_.hear(*peer);
+    }
     return std::nullopt;
   }
   return Note{note.to, note.from, peer->is_lost() ? Note::Kind::farewell : Note::Kind::answer,
@@ -196,7 +199,9 @@ void Engine::check(Worker& worker, Stream& stream) {
     inquiries_.hear(peer);
   } else if (finding == Checkup::Finding::silent) {
     watch(peer);
-    if (peer.is_located() && !peer.same_host) { // a vigil finds deaths, but no path that is blocked
+    if (peer.same_host) { // it may have given this rank up
+      tell(peer, Note::Kind::question);
+    } else if (peer.is_located()) { // a vigil finds deaths, but no path that is blocked
       inquiries_.await(peer);
     }
   } else if (finding != Checkup::Finding::quiet) {
@@ -219,9 +224,7 @@ void Engine::lose(Peer& peer, const std::string& cause) {
     server_.abandon(peer.id);
     persist([&] { run_directory([&] { directory_.note_loss(peer); }); });
   }
-  if (!peer.same_host) {
-    tell(peer, Note::Kind::farewell); // should this be lost, it hears so when it asks
-  }
+  tell(peer, Note::Kind::farewell); // should this be lost, it hears so when it asks
 }
 
 void Engine::resign() noexcept {
