@@ -66,9 +66,9 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
     try {
       create_window(team, flavor, memory, options, std::cref(build));
     } catch (const Error& error) {
+      // Other ranks may have theirs, and will want to know that this one is quiet.
       if (window && error.code() == ErrorCode::peer_failed) {
-        window
-            ->close(); // other ranks may have theirs, and will want to know that this one is quiet
+        window->close();
       }
       throw;
     }

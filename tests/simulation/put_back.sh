@@ -38,4 +38,4 @@ defect "A broken barrier reads the letters of an earlier pass" \
   src/team/barrier.cpp 's/if (breach_) /if (false) /; s/ lost != no_rank)$/ lost < no_rank)/' \
   'an error that no fault explains'
 defect "A rank whose creation has failed never says that it is quiet" \
-  src/runtime/process.cpp 's/window->close(); .*/(void)window;/' 'a hang'
+  src/runtime/process.cpp 's/window->close();/(void)window;/' 'a hang'
