@@ -26,22 +26,15 @@ extern FARSIDE_API DirectPort closed_port;
 class FARSIDE_API RawView {
 public:
   [[gnu::always_inline]] void put(const void* source, std::size_t bytes, Address to) const {
-    const auto* segment = detail::find_direct(*port_, to.rank, to.offset, bytes);
-    if (segment != nullptr && source != nullptr && bytes <= detail::longest_inlined_copy)
-        [[likely]] {
-      std::memmove(segment->base + to.offset, source, bytes);
-      detail::has_unfenced_stores = true;
-    } else {
+    if (source == nullptr || bytes > detail::longest_inlined_copy ||
+        !detail::put_direct(*port_, to.rank, to.offset, source, bytes)) [[unlikely]] {
       put_slow(source, bytes, to);
     }
   }
 
   [[gnu::always_inline]] void get(void* result, std::size_t bytes, Address from) const {
-    const auto* segment = detail::find_direct(*port_, from.rank, from.offset, bytes);
-    if (segment != nullptr && result != nullptr && bytes <= detail::longest_inlined_copy)
-        [[likely]] {
-      std::memmove(result, segment->base + from.offset, bytes);
-    } else {
+    if (result == nullptr || bytes > detail::longest_inlined_copy ||
+        !detail::get_direct(*port_, from.rank, from.offset, result, bytes)) [[unlikely]] {
       get_slow(result, bytes, from);
     }
   }
@@ -148,32 +141,31 @@ protected:
   [[gnu::always_inline]] bool try_fetch(Op op, ElementType type, const void* source, void* result,
                                         Address at) const noexcept {
     const std::size_t bytes = size_of(type);
-    const auto* segment = detail::find_direct(*port_, at.rank, at.offset, bytes);
-    if (segment == nullptr || !detail::is_instruction(type, op) ||
-        (source == nullptr && op != Op::no_op)) {
-      return false;
-    }
-    std::byte* const target = segment->base + at.offset;
-    return detail::with_word_of(
-        bytes, [&]<class Word>(Word) __attribute__((always_inline)) {
-          return detail::try_fetch<Word>(*segment->locked, target, op, source, result);
-        });
+    const auto fetch = [&](const detail::DirectSegment& segment) __attribute__((always_inline)) {
+      std::byte* const target = segment.base + at.offset;
+      return detail::with_word_of(
+          bytes, [&]<class Word>(Word) __attribute__((always_inline)) {
+            return detail::try_fetch<Word>(*segment.locked, target, op, source, result);
+          });
+    };
+    return detail::is_instruction(type, op) && (source != nullptr || op == Op::no_op) &&
+           detail::access_direct(*port_, at.rank, at.offset, bytes, fetch);
   }
 
   [[gnu::always_inline]] bool try_compare_swap(ElementType type, const void* expected,
                                                const void* desired, void* result,
                                                Address at) const noexcept {
     const std::size_t bytes = size_of(type);
-    const auto* segment = detail::find_direct(*port_, at.rank, at.offset, bytes);
-    if (segment == nullptr || expected == nullptr || desired == nullptr || result == nullptr) {
-      return false;
-    }
-    std::byte* const target = segment->base + at.offset;
-    return detail::with_word_of(
-        bytes, [&]<class Word>(Word) __attribute__((always_inline)) {
-          return detail::try_compare_swap<Word>(*segment->locked, target, expected, desired,
-                                                result);
-        });
+    const auto swap = [&](const detail::DirectSegment& segment) __attribute__((always_inline)) {
+      std::byte* const target = segment.base + at.offset;
+      return detail::with_word_of(
+          bytes, [&]<class Word>(Word) __attribute__((always_inline)) {
+            return detail::try_compare_swap<Word>(*segment.locked, target, expected, desired,
+                                                  result);
+          });
+    };
+    return expected != nullptr && desired != nullptr && result != nullptr &&
+           detail::access_direct(*port_, at.rank, at.offset, bytes, swap);
   }
 
   /// Like `issue_async`, but the request keeps `source` and `expected`, which are single values.

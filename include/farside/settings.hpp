@@ -59,7 +59,7 @@ enum class Offload {
   X(std::chrono::milliseconds, stall_warning, std::chrono::seconds{60}, false, \
     "How long a call may wait before it prints what it waits for. 0 never prints.") \
   X(bool, stats, false, false, \
-    "Print each rank's operations and bytes by path at shutdown. Slows the direct path.") \
+    "Print each rank's operations and bytes by path at shutdown.") \
   X(std::string, pretend_nodes, {}, true, \
     "For tests: split each host into this many nodes, or list each rank's node, as in 0,0,0,1.") \
   X(bool, deferred_locks, false, false, \

@@ -59,10 +59,7 @@ public:
 
   [[gnu::always_inline]] void put(const T& value, Place to) const {
     const Address at = address(to);
-    if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
-      std::memmove(segment->base + at.offset, &value, sizeof(T));
-      has_unfenced_stores = true;
-    } else {
+    if (!put_direct(*this->port_, at.rank, at.offset, &value, sizeof(T))) [[unlikely]] {
       put_copy(value, at);
     }
   }
@@ -74,9 +71,8 @@ public:
   }
   [[nodiscard, gnu::always_inline]] T get(Place from) const {
     const Address at = address(from);
-    if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
-      std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
-      const auto value = load_word<Storage>(segment->base + at.offset);
+    std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
+    if (Storage value; get_direct(*this->port_, at.rank, at.offset, &value, sizeof(T))) [[likely]] {
       complete_loads();
       return std::bit_cast<T>(value);
     }
@@ -299,9 +295,12 @@ private:
   template <Op op>
   [[gnu::always_inline]] bool try_combine(const T& value, void* result, Address at) const noexcept {
     if constexpr (Combined<T, op>) {
-      const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T));
-      return segment != nullptr &&
-             detail::try_combine<op>(*segment->locked, segment->base + at.offset, value, result);
+      return access_direct(
+          *this->port_, at.rank, at.offset,
+          sizeof(T), [&](const DirectSegment& segment) __attribute__((always_inline)) {
+            return detail::try_combine<op>(*segment.locked, segment.base + at.offset, value,
+                                           result);
+          });
     } else {
       return false;
     }

@@ -18,6 +18,12 @@ FunctionTable& function_table() {
   return table;
 }
 
+void count_direct(const WindowState& window, Traffic& total) noexcept {
+  if (const Tallies* const tallies = window.parts.fast_paths.tallies()) {
+    tallies->add_to(total);
+  }
+}
+
 } // namespace
 
 std::uint64_t register_function(std::string_view name, Runner runner, const void* context) noexcept
@@ -56,9 +62,8 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
                                                   const WindowOptions& options) {
   std::shared_ptr<WindowState> window;
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
-    window = std::make_shared<WindowState>(on, std::move(segments), options,
-                                           engine_.settings().stats ? &direct_count_ : nullptr,
-                                           deferrals_, function_table());
+    window = std::make_shared<WindowState>(on, std::move(segments), options, deferrals_,
+                                           function_table());
     window->parts.lifetime = window;
     return window->parts;
   };
@@ -93,6 +98,7 @@ void Process::abandon(WindowState& window) noexcept {
 void Process::close(WindowState& window) noexcept {
   {
     const std::scoped_lock lock{mutex_}; // so that no tick is under way, or comes later
+    count_direct(window, direct_);
     if (auto entry = windows_.extract(window.parts.courier.group()); window.is_reachable()) {
       kept_.insert(std::move(entry));
     }
@@ -180,8 +186,11 @@ std::string Process::statistics() {
 
 Stats Process::stats() {
   Stats total = engine_.stats();
-  total.direct = {direct_count_.operations, direct_count_.bytes};
   const std::scoped_lock lock{mutex_};
+  total.direct = direct_;
+  for (const auto& [id, window] : windows_) {
+    count_direct(*window, total.direct);
+  }
   total.windows = windows_made_;
   return total;
 }

@@ -49,14 +49,14 @@ private:
   void tick();
   void close(WindowState& window) noexcept;
 
-  std::mutex mutex_; ///< of the next four
+  std::mutex mutex_; ///< of the next five
   std::map<std::uint64_t, std::shared_ptr<WindowState>> windows_;
   decltype(windows_) kept_; ///< closed, but other ranks may still reach their memory
   std::uint64_t windows_made_ = 0;
+  Traffic direct_; ///< of the windows that are closed
   unsigned losses_seen_ = 0;
 
   sync::Deferrals deferrals_;
-  DirectCount direct_count_;
   transport::Engine engine_;
   team::Introductions introductions_;
 };

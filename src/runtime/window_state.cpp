@@ -11,9 +11,9 @@ constexpr std::size_t max_spare_share = std::size_t{256} << 10;
 } // namespace
 
 WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
-                         const WindowOptions& options, DirectCount* direct_count,
-                         sync::Deferrals& deferrals, const FunctionTable& functions)
-    : parts{std::move(team), std::move(segments), options, direct_count, functions},
+                         const WindowOptions& options, sync::Deferrals& deferrals,
+                         const FunctionTable& functions)
+    : parts{std::move(team), std::move(segments), options, functions},
       locks{parts.ports, deferrals, options.favors_lock_all},
       barrier{parts.courier, parts.segments.header->barrier}, epochs{parts.courier, parts.ports},
       signals{parts.exposed.signals, parts.courier, parts.health} {

@@ -14,8 +14,7 @@ namespace farside::detail {
 class WindowState {
 public:
   WindowState(std::shared_ptr<TeamState> team, Segments segments, const WindowOptions& options,
-              DirectCount* direct_count, sync::Deferrals& deferrals,
-              const FunctionTable& functions);
+              sync::Deferrals& deferrals, const FunctionTable& functions);
   WindowState(const WindowState&) = delete;
   WindowState& operator=(const WindowState&) = delete;
   ~WindowState() { parts.exposed.withdraw(); } // before the lock server goes

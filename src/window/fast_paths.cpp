@@ -3,12 +3,15 @@
 namespace farside::detail {
 
 FastPaths::FastPaths(const Segments& segments, bool counting)
-    : first_{segments.first}, open_(segments.nearby.size()), restricted_(segments.nearby.size()) {
+    : first_{segments.first}, tallies_{counting ? std::make_unique<Tallies>(segments.nearby.size())
+                                                : nullptr},
+      limit_{counting ? &DirectSegment::counted_limit : &DirectSegment::limit},
+      open_(segments.nearby.size()), restricted_(segments.nearby.size()) {
   for (std::size_t index = 0; index < open_.size(); ++index) {
     if (const Segment& segment = segments.nearby[index]; segment.mapped) {
       open_[index].base = restricted_[index].base = segment.memory.data();
       open_[index].locked = restricted_[index].locked = &segment.atomics.mode();
-      open_[index].limit = counting ? 0 : segment.memory.size();
+      open_[index].*limit_ = segment.memory.size();
     }
   }
 }
@@ -16,6 +19,7 @@ FastPaths::FastPaths(const Segments& segments, bool counting)
 void FastPaths::serve(DirectPort& port) {
   port.first = static_cast<std::uint32_t>(first_);
   port.count = static_cast<std::uint32_t>(open_.size());
+  port.tallies = tallies_ ? tallies_->rows() : nullptr;
   const std::scoped_lock lock{mutex_};
   ports_.push_back(&port);
   update_ports();
@@ -48,18 +52,18 @@ void FastPaths::restrict(bool on) noexcept {
 void FastPaths::admit(int rank) noexcept {
   if (const std::size_t index = index_of(rank); index < open_.size()) {
     const std::scoped_lock lock{mutex_};
-    restricted_[index].limit.store(open_[index].limit, std::memory_order_release);
+    (restricted_[index].*limit_).store(open_[index].*limit_, std::memory_order_release);
   }
 }
 
 void FastPaths::dismiss(int rank) noexcept {
   if (const std::size_t index = index_of(rank); index < open_.size()) {
-    restricted_[index].limit.store(0, std::memory_order_relaxed);
+    (restricted_[index].*limit_).store(0, std::memory_order_relaxed);
   }
 }
 
 bool FastPaths::is_admitted(int rank) const noexcept {
-  return index_of(rank) < open_.size() && restricted_[index_of(rank)].limit != 0;
+  return index_of(rank) < open_.size() && restricted_[index_of(rank)].*limit_ != 0;
 }
 
 void FastPaths::shut(int rank) noexcept { shut_range(index_of(rank), index_of(rank) + 1); }
@@ -69,7 +73,7 @@ void FastPaths::make_wary() noexcept { shut_range(0, 0); }
 void FastPaths::shut_range(std::size_t begin, std::size_t end) noexcept {
   const std::scoped_lock lock{mutex_};
   for (std::size_t index = begin; index < end; ++index) {
-    open_[index].limit = restricted_[index].limit = 0;
+    open_[index].*limit_ = restricted_[index].*limit_ = 0;
   }
   is_wary_ = true;
   update_ports();

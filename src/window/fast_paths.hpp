@@ -1,10 +1,12 @@
 #pragma once
 
+#include "window/insight/tallies.hpp"
 #include "window/segments.hpp"
 
 #include <farside/detail/direct.hpp>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -20,11 +22,14 @@ public:
   /// In a port's `attention`, for good: every flush must come to the library.
   static constexpr std::uint32_t wary = 1U << 31;
 
-  /// With `counting` no segment ever opens, so that the library sees every operation.
+  /// With `counting`, a segment opens only to code that counts what it does.
   FastPaths(const Segments& segments, bool counting);
 
   /// Keeps `port` up to date from now on.
   void serve(DirectPort& port);
+
+  /// Null unless it is counting. Its segments are those of the tables.
+  [[nodiscard]] Tallies* tallies() const noexcept { return tallies_.get(); }
 
   [[nodiscard]] std::uint64_t epoch() const noexcept {
     return epoch_.load(std::memory_order_acquire);
@@ -56,6 +61,8 @@ private:
   void update_ports() noexcept;
 
   int first_;
+  std::unique_ptr<Tallies> tallies_;
+  std::atomic<std::uint64_t> DirectSegment::*limit_; ///< the one of the two that is in use
   std::vector<DirectSegment> open_;
   std::vector<DirectSegment> restricted_;
   std::atomic<std::uint64_t> epoch_ = 1;

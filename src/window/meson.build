@@ -10,6 +10,7 @@ library_sources += files(
 subdir('access')
 subdir('creation')
 subdir('functions')
+subdir('insight')
 subdir('lists')
 subdir('native')
 subdir('requests')

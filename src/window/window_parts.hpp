@@ -12,22 +12,20 @@ namespace farside::detail {
 /// A window at one rank, less its synchronisation. Each part is given those above it.
 struct WindowParts {
   WindowParts(std::shared_ptr<TeamState> its_team, Segments its_segments,
-              const WindowOptions& options, DirectCount* direct_count,
-              const FunctionTable& functions)
+              const WindowOptions& options, const FunctionTable& functions)
       : team{std::move(its_team)}, segments{std::move(its_segments)},
-        fast_paths{segments, direct_count != nullptr}, health{title_for(options.name),
-                                                              team->roster(),
-                                                              segments.header->revoked_by,
-                                                              fast_paths,
-                                                              [this] { ports.cancel(); }},
+        fast_paths{segments, team->engine().settings().stats}, health{title_for(options.name),
+                                                                      team->roster(),
+                                                                      segments.header->revoked_by,
+                                                                      fast_paths,
+                                                                      [this] { ports.cancel(); }},
         courier{team->engine(), team->roster(), segments.file.window, health}, exposed{segments,
                                                                                        courier,
                                                                                        health},
         caller{options.functions
                    ? std::make_unique<Caller>(segments, courier, health, fast_paths, hook)
                    : nullptr},
-        ports{{segments, courier, health, fast_paths, hook, exposed, direct_count, caller.get(),
-               lifetime},
+        ports{{segments, courier, health, fast_paths, hook, exposed, caller.get(), lifetime},
               team->engine().first_worker()},
         quiescence{segments, courier, health, ports} {
     if (caller) {

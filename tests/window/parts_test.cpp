@@ -114,7 +114,9 @@ protected:
     peer.neighbor.emplace(announcement_file());
     return &peer;
   }
-  [[nodiscard]] bool is_direct() const { return detail::find_direct(port, 0, 0, 8) != nullptr; }
+  [[nodiscard]] bool is_direct() const {
+    return detail::access_direct(port, 0, 0, 8, [](const detail::DirectSegment&) { return true; });
+  }
 
   std::array<std::byte, 8> memory{};
   AtomicControl control{};

@@ -5,7 +5,9 @@
 #include <farside/element.hpp>
 #include <farside/export.h>
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -13,13 +15,34 @@
 namespace farside::detail {
 
 /// A segment as the inlined code sees it. A limit of 0 sends every access to the library, which
-/// is how lock-all, statistics, revocation and a dead peer cost the fast path nothing.
+/// is how lock-all, checking, revocation and a dead peer cost the fast path nothing.
 struct DirectSegment {
   std::byte* base = nullptr;
   std::atomic<std::uint64_t> limit = 0;
   /// In shared memory. Not 0 while single atomics must take the segment's locks.
   const std::atomic<std::uint32_t>* locked = nullptr;
-  std::uint64_t reserved = 0;
+  /// Takes the place of `limit`, which is then 0, while operations are counted.
+  std::atomic<std::uint64_t> counted_limit = 0;
+};
+
+/// Operations are told apart by size: up to 8 bytes, up to 64, and so on to 256 KiB and beyond.
+inline constexpr std::size_t size_classes = 7;
+constexpr std::size_t size_class(std::size_t bytes) noexcept {
+  const auto power = static_cast<std::size_t>(63 - std::countl_zero((bytes - 1) | 7)) / 3;
+  return power < size_classes ? power : size_classes - 1;
+}
+
+/// One thread's operations on one segment. Only that thread writes, so no instruction is locked.
+struct alignas(64) DirectTally {
+  std::atomic<std::uint64_t> bytes = 0;
+  std::array<std::atomic<std::uint64_t>, size_classes> operations{};
+
+  [[gnu::always_inline]] void add(std::size_t each, std::size_t count = 1) noexcept {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    std::atomic<std::uint64_t>& of_size = operations[size_class(each)];
+    of_size.store(of_size.load(relaxed) + count, relaxed);
+    bytes.store(bytes.load(relaxed) + count * each, relaxed);
+  }
 };
 
 /// What one context has of one window.
@@ -30,6 +53,9 @@ struct DirectPort {
   std::uint32_t count = 0;
   /// Not 0 while a flush has more to do than order this thread's stores.
   std::atomic<std::uint32_t> attention = 0;
+  /// While operations are counted, by `thread_number`: a tally for each segment, or null until the
+  /// library has seen that thread.
+  const std::atomic<DirectTally*>* tallies = nullptr;
 };
 
 /// A longer put or get goes to the library, which knows the fastest copy for the processor.
@@ -43,22 +69,59 @@ extern FARSIDE_API __thread std::atomic<std::uint32_t>* announcement
 /// Whether this thread has stored to a window since its last flush.
 extern FARSIDE_API __thread bool has_unfenced_stores __attribute__((tls_model("initial-exec")));
 
-/// The segment if all of the `bytes` at `offset` can be reached by load and store, else null.
-[[gnu::always_inline]] inline const DirectSegment*
-find_direct(const DirectPort& port, int rank, std::uint64_t offset, std::size_t bytes) noexcept {
+/// Differs from that of every other living thread of the process. 0 until the library hands one
+/// out.
+extern FARSIDE_API __thread std::uint32_t thread_number __attribute__((tls_model("initial-exec")));
+
+/// Returns `access(segment)` if all of the `bytes` at `offset` can be reached by load and store,
+/// else false. Counting comes after the usual test has failed, and so costs nothing while it is
+/// off.
+template <class Access>
+[[gnu::always_inline]] inline bool access_direct(const DirectPort& port, int rank,
+                                                 std::uint64_t offset, std::size_t bytes,
+                                                 Access access) noexcept {
   const std::uint32_t index = static_cast<std::uint32_t>(rank) - port.first;
   if (index >= port.count) [[unlikely]] {
-    return nullptr;
+    return false;
   }
-  const DirectSegment* segment = port.segments.load(std::memory_order_acquire) + index;
-  const std::uint64_t limit = segment->limit.load(std::memory_order_acquire);
-  if (offset >= limit || bytes > limit - offset) [[unlikely]] {
-    return nullptr;
+  const DirectSegment& segment = port.segments.load(std::memory_order_acquire)[index];
+  if (const std::uint64_t limit = segment.limit.load(std::memory_order_acquire);
+      offset < limit && bytes <= limit - offset) [[likely]] {
+    return access(segment);
   }
-  if (segment == nullptr) {
-    __builtin_unreachable(); // spares the caller a second test
+  const std::uint64_t limit = segment.counted_limit.load(std::memory_order_acquire);
+  if (offset >= limit || bytes - 1 >= limit - offset) {
+    return false;
   }
-  return segment;
+  DirectTally* const tallies = port.tallies[thread_number].load(std::memory_order_relaxed);
+  if (tallies == nullptr || !access(segment)) {
+    return false;
+  }
+  tallies[index].add(bytes);
+  return true;
+}
+
+/// A put by load and store, or false.
+[[gnu::always_inline]] inline bool put_direct(const DirectPort& port, int rank,
+                                              std::uint64_t offset, const void* source,
+                                              std::size_t bytes) noexcept {
+  return access_direct(
+      port, rank, offset, bytes, [&](const DirectSegment& segment) __attribute__((always_inline)) {
+        std::memmove(segment.base + offset, source, bytes);
+        has_unfenced_stores = true;
+        return true;
+      });
+}
+
+/// A get, likewise.
+[[gnu::always_inline]] inline bool get_direct(const DirectPort& port, int rank,
+                                              std::uint64_t offset, void* result,
+                                              std::size_t bytes) noexcept {
+  return access_direct(
+      port, rank, offset, bytes, [&](const DirectSegment& segment) __attribute__((always_inline)) {
+        std::memmove(result, segment.base + offset, bytes);
+        return true;
+      });
 }
 
 /// Makes this thread's earlier stores visible before its later loads and stores.

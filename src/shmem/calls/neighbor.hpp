@@ -20,26 +20,19 @@ public:
   }
 
   [[nodiscard]] bool try_put(Word value) const noexcept {
-    const auto* const segment = find();
-    if (segment != nullptr) [[likely]] {
-      std::memcpy(segment->base + at_.offset, &value, sizeof value);
-      note_stores();
-    }
-    return segment != nullptr;
+    return detail::put_direct(*port_, at_.rank, at_.offset, &value, sizeof value);
   }
   [[nodiscard]] bool try_get(void* result) const noexcept {
-    const auto* const segment = find();
-    if (segment != nullptr) [[likely]] {
-      std::memcpy(result, segment->base + at_.offset, sizeof(Word));
-    }
-    return segment != nullptr;
+    return detail::get_direct(*port_, at_.rank, at_.offset, result, sizeof(Word));
   }
   /// `result` may be null.
   template <Op op> [[nodiscard]] bool try_update(Word value, void* result) const noexcept {
     if constexpr (detail::Combined<Word, op>) {
-      const auto* const segment = find();
-      return segment != nullptr &&
-             detail::try_combine<op>(*segment->locked, segment->base + at_.offset, value, result);
+      return detail::access_direct(*port_, at_.rank, at_.offset, sizeof value,
+                                   [&](const detail::DirectSegment& segment) {
+                                     return detail::try_combine<op>(
+                                         *segment.locked, segment.base + at_.offset, value, result);
+                                   });
     } else {
       return try_fetch(op, element_type_of<Word>(), &value, result, at_);
     }
@@ -49,10 +42,6 @@ public:
   }
 
 private:
-  [[nodiscard]] const detail::DirectSegment* find() const noexcept {
-    return detail::find_direct(*port_, at_.rank, at_.offset, sizeof(Word));
-  }
-
   Address at_{0, unusual}; ///< which lies in no segment
 };
 

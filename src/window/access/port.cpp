@@ -31,25 +31,29 @@ Plan Port::plan_of(const Transfer& transfer) const noexcept {
 }
 
 [[gnu::always_inline]] inline bool Port::try_copy(const Operation& operation) noexcept {
-  const auto [rank, offset] = operation.target;
   const bool puts = operation.action == Action::put && operation.source != nullptr;
-  const DirectSegment* const segment = find_direct(*this, rank, offset, operation.bytes);
-  if (segment == nullptr ||
-      !(puts || (operation.action == Action::get && operation.result != nullptr)) ||
+  if (!(puts || (operation.action == Action::get && operation.result != nullptr)) ||
       operation.bytes > longest_inlined_copy || operation.source_layout != nullptr ||
-      operation.target_layout != nullptr || operation.result_layout != nullptr ||
-      (operation.signal && !fits(*operation.signal, parts_.exposed.signals.size(),
-                                 segment->limit.load(std::memory_order_relaxed))) ||
-      roster().peer(rank).is_lost()) {
+      operation.target_layout != nullptr || operation.result_layout != nullptr) {
     return false;
   }
-  std::byte* const target = segment->base + offset;
-  with_usual_size(
-      operation.bytes, [&](auto size) __attribute__((always_inline)) {
-        std::memmove(puts ? target : operation.result, puts ? operation.source : target, size);
-      });
-  has_unfenced_stores |= puts;
-  return true;
+  const auto copy = [&](const DirectSegment& segment) __attribute__((always_inline)) {
+    const int rank = operation.target.rank;
+    if ((operation.signal &&
+         !fits(*operation.signal, parts_.exposed.signals.size(), parts_.segments.limit(rank))) ||
+        roster().peer(rank).is_lost()) {
+      return false;
+    }
+    std::byte* const target = segment.base + operation.target.offset;
+    with_usual_size(
+        operation.bytes, [&](auto size) __attribute__((always_inline)) {
+          std::memmove(puts ? target : operation.result, puts ? operation.source : target, size);
+        });
+    has_unfenced_stores |= puts;
+    return true;
+  };
+  return access_direct(*this, operation.target.rank, operation.target.offset, operation.bytes,
+                       copy);
 }
 
 void Port::issue(const Operation& operation, transport::Tracker* tracker, Completion completion) {
@@ -146,17 +150,16 @@ void Port::set_going(Guard& guard, Target& target, std::uint64_t sent, bool is_r
   }
 }
 
-void Port::tally_direct(std::size_t bytes, std::size_t operations) const noexcept {
-  if (DirectCount* const counted = parts_.direct_count) [[unlikely]] {
-    counted->operations.fetch_add(operations, std::memory_order_relaxed);
-    counted->bytes.fetch_add(operations * bytes, std::memory_order_relaxed);
+void Port::tally_direct(int rank, std::size_t bytes, std::size_t operations) const noexcept {
+  if (tallies != nullptr) [[unlikely]] {
+    parts_.fast_paths.tallies()->add(static_cast<std::uint32_t>(rank) - first, bytes, operations);
   }
 }
 
 void Port::apply(const Transfer& transfer, std::byte* base,
                  const AtomicDomain& atomics) const noexcept {
   apply_directly(transfer, base, atomics);
-  tally_direct(transfer.bytes);
+  tally_direct(transfer.rank, transfer.bytes);
 }
 
 void Port::access_own_region(const Transfer& transfer) {
@@ -281,11 +284,12 @@ void Port::order_all() {
 
 void Port::signal_element(Address element, const Signal& signal) {
   const Op op = signal.op == SignalOp::add ? Op::sum : Op::replace;
-  const DirectSegment* const direct =
-      find_direct(*this, element.rank, element.offset, sizeof signal.value);
+  const auto update = [&](const DirectSegment& segment) {
+    return try_fetch<std::uint64_t>(*segment.locked, segment.base + element.offset, op,
+                                    &signal.value, nullptr);
+  };
   engine().show_order_with_server();
-  if (direct != nullptr && try_fetch<std::uint64_t>(*direct->locked, direct->base + element.offset,
-                                                    op, &signal.value, nullptr)) {
+  if (access_direct(*this, element.rank, element.offset, sizeof signal.value, update)) {
     return;
   }
   order(element.rank);

@@ -16,12 +16,6 @@
 
 namespace farside::detail {
 
-/// The operations that went by load and store, which are counted only under FARSIDE_STATS.
-struct DirectCount {
-  std::atomic<std::uint64_t> operations = 0;
-  std::atomic<std::uint64_t> bytes = 0;
-};
-
 class Caller;
 
 /// One context's use of one window: it issues each operation by its plan, and completes them. Its
@@ -36,7 +30,6 @@ public:
     FastPaths& fast_paths;
     HookSlot& hook;
     ExposedMemory& exposed;
-    DirectCount* direct_count;
     Caller* caller; ///< of remote functions, if the window has them
     /// Keeps all of these alive, for a request that outlives its window's handle.
     const std::weak_ptr<const void>& lifetime;
@@ -192,7 +185,7 @@ private:
     traffic.operations += operations;
     traffic.bytes += operations * bytes;
   }
-  void tally_direct(std::size_t bytes, std::size_t operations = 1) const noexcept;
+  void tally_direct(int rank, std::size_t bytes, std::size_t operations = 1) const noexcept;
   /// The remote functions that the program has called, which go by the default context.
   void await_functions(int rank, const char* call) const;
 

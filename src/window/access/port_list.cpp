@@ -69,7 +69,7 @@ void Port::issue_share(const ListOperation& operation, int rank, const Scattered
   if (plan == Plan::direct) {
     const Segment& segment = *parts_.segments.find(rank);
     segment.atomics.scatter(lead.action, segment.memory.data(), elements, lead.type, lead.op, true);
-    tally_direct(elements.size, elements.count);
+    tally_direct(rank, elements.size, elements.count);
   } else if (elements.size <= transport::wire::longest_word &&
              batches_as_list(plan, elements.count)) {
     batch_share(lead, elements);

@@ -31,16 +31,18 @@ std::size_t bytes_of(ElementType type, std::size_t count) noexcept {
 /// Atomics on a mapped segment that are more than one instruction need no more checks than these.
 bool try_update(Port& port, Op op, ElementType type, const void* source, void* result,
                 std::size_t bytes, Address at) noexcept {
-  const auto* direct = detail::find_direct(port, at.rank, at.offset, bytes);
-  const detail::Segments& segments = port.parts().segments;
-  if (direct == nullptr || bytes == 0 || (source == nullptr && op != Op::no_op) ||
-      !supports(type, op) || !segments.card.cpu_applies()) {
-    return false;
-  }
-  segments.find(at.rank)->atomics.update(
-      direct->base + at.offset, {static_cast<std::int64_t>(at.offset), bytes}, type, op,
-      static_cast<const std::byte*>(source), static_cast<std::byte*>(result));
-  return true;
+  const auto update = [&](const detail::DirectSegment& direct) __attribute__((always_inline)) {
+    const detail::Segments& segments = port.parts().segments;
+    if (bytes == 0 || (source == nullptr && op != Op::no_op) || !supports(type, op) ||
+        !segments.card.cpu_applies()) {
+      return false;
+    }
+    segments.find(at.rank)->atomics.update(
+        direct.base + at.offset, {static_cast<std::int64_t>(at.offset), bytes}, type, op,
+        static_cast<const std::byte*>(source), static_cast<std::byte*>(result));
+    return true;
+  };
+  return detail::access_direct(port, at.rank, at.offset, bytes, update);
 }
 
 WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noexcept {
