@@ -27,6 +27,17 @@ template <class T> class GlobalPtr;
 namespace detail {
 class SortedList;
 struct Access;
+
+/// No window reaches this far. An index that would is passed on as it is if it has this bit, as a
+/// negative one has, so that the error can show it. Any other becomes this.
+inline constexpr std::uint64_t beyond_any_window = std::uint64_t{1} << 63;
+
+constexpr std::uint64_t offset_of_index(std::uint64_t index, std::size_t element_bytes) noexcept {
+  if (std::int64_t offset = 0; !__builtin_mul_overflow(index, element_bytes, &offset)) [[likely]] {
+    return static_cast<std::uint64_t>(offset);
+  }
+  return index < beyond_any_window ? beyond_any_window : index;
+}
 } // namespace detail
 
 /// A list that has been sorted by owner once, for many uses. It keeps no reference to its

@@ -36,7 +36,7 @@ struct DeclaredAtomics {
 };
 
 struct WindowOptions {
-  /// Appears in errors and stall reports.
+  /// Appears in errors, stall reports and profiles.
   std::string name = {};
   /// Of each segment that farside allocates, in every mapping: a power of two, at least 64 in
   /// effect. The largest on a node holds. In a contiguous window only the first is aligned.
@@ -82,6 +82,20 @@ struct WindowOptions {
   /// `globals()` says. See `share_globals`.
   bool globals = false;
 };
+
+namespace detail {
+
+/// What a typed window holds, for messages and for the checking mode.
+struct Elements {
+  std::size_t bytes = 0;
+  const char* signature = ""; ///< has the type's name
+
+  template <class T> static constexpr Elements of() noexcept {
+    return {sizeof(T), __PRETTY_FUNCTION__};
+  }
+};
+
+} // namespace detail
 
 /// Memory that a team exposes together, in bytes. It is open for access from its creation, which
 /// is collective and either succeeds on every rank or throws the same Error on every rank.
@@ -191,10 +205,18 @@ public:
   /// offset. `is_done` loads with acquire order. `from` is as in SignalCondition.
   void wait_until(const std::function<bool()>& is_done, int from = any_rank) const;
 
+protected:
+  /// What all the factories come to.
+  [[nodiscard]] static RawWindow make(const Team& team, Flavor flavor, void* base,
+                                      std::size_t bytes, const WindowOptions& options,
+                                      detail::Elements elements = {});
+  /// From now on its messages count in elements of that size.
+  void count_in(std::size_t element_bytes) const noexcept;
+
 private:
   friend struct detail::Access;
   explicit RawWindow(std::shared_ptr<detail::WindowState> state) noexcept;
-  [[nodiscard]] detail::WindowState& state() const;
+  [[nodiscard]] detail::WindowState& state(const char* call = __builtin_FUNCTION()) const;
 
   std::shared_ptr<detail::WindowState> state_;
 };

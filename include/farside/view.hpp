@@ -32,7 +32,8 @@ template <class T> class View;
 namespace detail {
 
 /// Completes `operation` from the caller's spans and options. Throws `invalid_argument`.
-FARSIDE_API Operation describe_access(Operation operation, std::span<const std::byte> source,
+FARSIDE_API Operation describe_access(const DirectPort& port, Operation operation,
+                                      std::span<const std::byte> source,
                                       std::span<std::byte> result, const AccessOptions& options);
 
 /// Saturates, so that an overflow ends as a range or size error.
@@ -283,7 +284,7 @@ protected:
 
 private:
   static constexpr Address address(Location location) noexcept {
-    return {location.rank, bytes_of<T>(location.index)};
+    return {location.rank, offset_of_index(location.index, sizeof(T))};
   }
   static constexpr Address address(Address bytes) noexcept { return bytes; }
   static constexpr ElementType word_type() noexcept {
@@ -320,10 +321,10 @@ private:
     return std::bit_cast<T>(result);
   }
 
-  static Operation describe(Action action, Source source, Result result, Place at,
-                            const AccessOptions& options) {
-    return describe_access({.action = action, .target = address(at)}, std::as_bytes(source),
-                           std::as_writable_bytes(result), options);
+  [[nodiscard]] Operation describe(Action action, Source source, Result result, Place at,
+                                   const AccessOptions& options) const {
+    return describe_access(*this->port_, {.action = action, .target = address(at)},
+                           std::as_bytes(source), std::as_writable_bytes(result), options);
   }
   template <class List>
   static ListOperation describe_list(Action action, Operands<T> values, Result results,
@@ -352,9 +353,10 @@ private:
     return operation;
   }
   template <Op op>
-  static Operation describe_atomic(Action action, Source source, Result result, Place at,
-                                   const AccessOptions& options) {
+  [[nodiscard]] Operation describe_atomic(Action action, Source source, Result result, Place at,
+                                          const AccessOptions& options) const {
     return describe_access(
+        *this->port_,
         {.action = action, .target = address(at), .type = element_type_of<T, op>(), .op = op},
         std::as_bytes(source), std::as_writable_bytes(result), options);
   }

@@ -16,22 +16,24 @@ template <class T> class Window : public detail::Typed<T, RawWindow> {
 public:
   [[nodiscard]] static Window allocate(const Team& team, std::size_t count,
                                        WindowOptions options = {}) {
-    return Window{RawWindow::allocate(team, detail::bytes_of<T>(count), aligned(options))};
+    return make(team, Flavor::allocated, nullptr, count, aligned(options));
   }
   [[nodiscard]] static Window allocate_shared(const Team& team, std::size_t count,
                                               WindowOptions options = {}) {
-    return Window{RawWindow::allocate_shared(team, detail::bytes_of<T>(count), aligned(options))};
+    return make(team, Flavor::shared, nullptr, count, aligned(options));
   }
   [[nodiscard]] static Window create(const Team& team, std::span<T> memory,
                                      const WindowOptions& options = {}) {
-    return Window{RawWindow::create(team, memory.data(), memory.size_bytes(), options)};
+    return make(team, Flavor::created, memory.data(), memory.size(), options);
   }
   [[nodiscard]] static Window create_dynamic(const Team& team, const WindowOptions& options = {}) {
-    return Window{RawWindow::create_dynamic(team, options)};
+    return make(team, Flavor::dynamic, nullptr, 0, options);
   }
 
   Window() = default;
-  explicit Window(RawWindow raw) noexcept : detail::Typed<T, RawWindow>{std::move(raw)} {}
+  explicit Window(RawWindow raw) noexcept : detail::Typed<T, RawWindow>{std::move(raw)} {
+    this->count_in(sizeof(T));
+  }
 
   [[nodiscard]] std::size_t size(int rank) const { return RawWindow::size(rank) / sizeof(T); }
   [[nodiscard]] std::span<T> local() const { return typed(RawWindow::local()); }
@@ -47,6 +49,11 @@ public:
   void detach(std::span<T> region) const { RawWindow::detach(region.data()); }
 
 private:
+  static Window make(const Team& team, Flavor flavor, T* base, std::size_t count,
+                     const WindowOptions& options) {
+    return Window{RawWindow::make(team, flavor, base, detail::bytes_of<T>(count), options,
+                                  detail::Elements::of<T>())};
+  }
   static const WindowOptions& aligned(WindowOptions& options) noexcept {
     if constexpr (alignof(T) > 64) {
       options.alignment = std::max(options.alignment, alignof(T));

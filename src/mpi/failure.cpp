@@ -64,12 +64,13 @@ void check_host(int code, const char* call) {
 
 int class_of_failure() noexcept { return current_cause().error_class; }
 
-int report_failure(const char* call) noexcept {
+int report_failure(const char* call, std::string_view window) noexcept {
   const Cause cause = current_cause();
   LatestFailure& latest = latest_failure();
   latest.error_class = cause.error_class;
   try {
-    latest.sentence = text(call, ": ", cause.sentence);
+    const bool lacks_window = std::string_view{cause.sentence}.find(window) == std::string::npos;
+    latest.sentence = text(call, ": ", cause.sentence, lacks_window ? text(" (", window, ")") : "");
     warn(latest.sentence);
   } catch (const std::bad_alloc&) {
     latest.sentence.clear();

@@ -8,6 +8,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace farside::mpi {
 
@@ -34,11 +35,12 @@ void check_host(int code, const char* call);
 /// Inside a catch block: the error's class.
 int class_of_failure() noexcept;
 
-/// Inside a catch block: warns that `call` failed and why, and returns the error's class.
+/// Inside a catch block: warns that `call` failed, on which window and why, and returns the error's
+/// class.
 ///
 /// The code that a program gets is the bare class, which has no room for the cause. A code of
 /// farside's own would break the many programs that compare Open MPI's codes with classes.
-[[gnu::cold]] int report_failure(const char* call) noexcept;
+[[gnu::cold]] int report_failure(const char* call, std::string_view window = {}) noexcept;
 
 /// What this thread's latest `report_failure` found.
 struct LatestFailure {

@@ -59,16 +59,24 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
 
 std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamState>& team,
                                                   Flavor flavor, std::span<std::byte> memory,
-                                                  const WindowOptions& options) {
+                                                  const WindowOptions& options, Elements elements) {
   std::shared_ptr<WindowState> window;
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
     window = std::make_shared<WindowState>(on, std::move(segments), options, deferrals_,
                                            function_table());
     window->parts.lifetime = window;
+    window->parts.health.vocabulary.set(Dialect::native, elements.bytes);
     return window->parts;
   };
   team::or_resign(engine_, [&] {
-    create_window(team, flavor, memory, options, std::cref(build));
+    try {
+      create_window(team, flavor, memory, options, std::cref(build));
+    } catch (const Error& error) {
+      if (options.name.empty()) {
+        throw;
+      }
+      throw blame(error.rank(), error.code(), "window '", options.name, "': ", error.what());
+    }
     const std::scoped_lock lock{mutex_};
     persist([&] { windows_.emplace(window->parts.courier.group(), window); });
     ++windows_made_;

@@ -32,7 +32,7 @@ public:
   /// Collective. See `create_window`.
   std::shared_ptr<WindowState> make_window(const std::shared_ptr<TeamState>& team, Flavor flavor,
                                            std::span<std::byte> memory,
-                                           const WindowOptions& options);
+                                           const WindowOptions& options, Elements elements = {});
   /// Collective. The window is closed afterwards, whatever this throws.
   void free(WindowState& window, const char* call);
   /// Revokes and closes, waiting for no rank's program.

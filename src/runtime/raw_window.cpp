@@ -1,3 +1,4 @@
+#include "core/front_end/calls.hpp"
 #include "runtime/process.hpp"
 #include "sync/fence.hpp"
 #include "team/handles.hpp"
@@ -15,21 +16,15 @@ using detail::WindowState;
 
 namespace {
 
-std::shared_ptr<WindowState> make(const Team& team, Flavor flavor, void* base, std::size_t bytes,
-                                  const WindowOptions& options) {
-  const auto& state = Access::state(team);
-  return process_of(*state).make_window(state, flavor, {static_cast<std::byte*>(base), bytes},
-                                        options);
-}
-
-WindowState& usable(WindowState& window) {
-  window.parts.health.check_usable();
+WindowState& usable(WindowState& window, const char* call = __builtin_FUNCTION()) {
+  window.parts.health.check_usable(call);
   return window;
 }
 
 /// The segments of a window that has that rank.
-const detail::Segments& segments_with(const WindowState& window, int rank) {
-  window.parts.courier.roster().check(rank);
+const detail::Segments& segments_with(const WindowState& window, int rank,
+                                      const char* call = __builtin_FUNCTION()) {
+  window.parts.health.check_rank(rank, call);
   return window.parts.segments;
 }
 
@@ -43,22 +38,43 @@ detail::ExposedMemory& regions_of(WindowState& window, const char* call) {
 
 } // namespace
 
+void detail::set_dialect(const RawWindow& window, Dialect dialect, std::size_t unit) noexcept {
+  Access::state(window)->parts.health.vocabulary.set(dialect, unit);
+}
+
+std::string detail::title_of(const RawWindow& window) {
+  return window ? Access::state(window)->parts.health.title() : std::string{};
+}
+
+RawWindow RawWindow::make(const Team& team, Flavor flavor, void* base, std::size_t bytes,
+                          const WindowOptions& options, detail::Elements elements) {
+  const auto& state = Access::state(team);
+  return RawWindow{process_of(*state).make_window(
+      state, flavor, {static_cast<std::byte*>(base), bytes}, options, elements)};
+}
+
+void RawWindow::count_in(std::size_t element_bytes) const noexcept {
+  if (state_) {
+    detail::set_dialect(*this, Dialect::native, element_bytes);
+  }
+}
+
 RawWindow RawWindow::allocate(const Team& team, std::size_t bytes, const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::allocated, nullptr, bytes, options)};
+  return make(team, Flavor::allocated, nullptr, bytes, options);
 }
 
 RawWindow RawWindow::allocate_shared(const Team& team, std::size_t bytes,
                                      const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::shared, nullptr, bytes, options)};
+  return make(team, Flavor::shared, nullptr, bytes, options);
 }
 
 RawWindow RawWindow::create(const Team& team, void* base, std::size_t bytes,
                             const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::created, base, bytes, options)};
+  return make(team, Flavor::created, base, bytes, options);
 }
 
 RawWindow RawWindow::create_dynamic(const Team& team, const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::dynamic, nullptr, 0, options)};
+  return make(team, Flavor::dynamic, nullptr, 0, options);
 }
 
 RawWindow::RawWindow(std::shared_ptr<WindowState> state) noexcept
@@ -99,9 +115,9 @@ void RawWindow::free() {
   }
 }
 
-WindowState& RawWindow::state() const {
+WindowState& RawWindow::state(const char* call) const {
   if (!state_) [[unlikely]] {
-    detail::fail_empty_window();
+    detail::fail_empty_window(call);
   }
   return *state_;
 }
@@ -172,7 +188,8 @@ RawView RawWindow::on(const Context& context) const {
   const detail::ContextLease& lease = *Access::state(context);
   detail::WindowParts& parts = usable(state()).parts;
   if (lease.process.get() != &process_of(*parts.team)) {
-    fail(ErrorCode::invalid_argument, "the context is of a runtime that has shut down");
+    fail(ErrorCode::invalid_argument, parts.courier.describe("on"),
+         ": the context is of a runtime that has shut down");
   }
   return RawView{&parts.ports.of(lease.worker)};
 }
@@ -181,8 +198,9 @@ std::uint64_t RawWindow::attach(void* base, std::size_t bytes, std::size_t unit)
   usable(state());
   if (unit == 0 || (base == nullptr && bytes != 0) ||
       bytes > INT64_MAX - reinterpret_cast<std::uintptr_t>(base)) {
-    fail(ErrorCode::invalid_argument, "cannot attach ", bytes, " bytes at address ",
-         reinterpret_cast<std::uintptr_t>(base), " with a unit of ", unit);
+    fail(ErrorCode::invalid_argument, state_->parts.courier.describe("attach"), ": cannot attach ",
+         bytes, " bytes at address ", reinterpret_cast<std::uintptr_t>(base), " with a unit of ",
+         unit);
   }
   return regions_of(*state_, "attach").attach({static_cast<std::byte*>(base), bytes}, unit);
 }

@@ -40,7 +40,7 @@ void Epochs::fill(Group& group, std::span<const int> ranks, const char* call) co
   sorted.assign(ranks.begin(), ranks.end());
   std::sort(sorted.begin(), sorted.end());
   for (const int rank : sorted) {
-    courier_.roster().check(rank);
+    ports_.first().parts().health.check_rank(rank, call);
   }
   if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
     fail(ErrorCode::invalid_argument, courier_.describe(call), " names rank ", *twice, " twice");

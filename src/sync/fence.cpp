@@ -48,7 +48,7 @@ void fence(detail::Ports& ports, team::Barrier& barrier) {
   detail::Port& port = ports.first();
   const detail::Health& health = port.parts().health;
   const team::Roster& roster = port.parts().courier.roster();
-  health.check_usable();
+  health.check_usable("fence");
   FirstError errors; // a refused operation must not keep this rank from the barrier
   // Between two ranks, the barrier's letter follows the data in its batch, and there is no third
   // rank that could leave the barrier and look before the data is there.
@@ -65,7 +65,7 @@ void fence(detail::Ports& ports, team::Barrier& barrier) {
     errors.run([&] { ports.complete_all("fence"); });
   }
   if (errors.any() && health.is_revoked()) {
-    health.check_usable();
+    health.check_usable("fence");
   }
   errors.rethrow();
 }

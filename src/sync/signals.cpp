@@ -5,17 +5,17 @@
 namespace farside::sync {
 
 std::uint64_t Signals::value(std::size_t slot) const {
-  health_.check_usable();
-  detail::check_signal_slot(slot, slots_.size(), health_);
+  health_.check_usable("signal_value");
+  detail::check_signal_slot(slot, slots_.size(), health_, "signal_value");
   return slots_[slot].load(std::memory_order_acquire);
 }
 
-void Signals::check(Conditions conditions) const {
-  health_.check_usable();
+void Signals::check(Conditions conditions, const char* call) const {
+  health_.check_usable(call);
   for (const SignalCondition& condition : conditions) {
-    detail::check_signal_slot(condition.slot, slots_.size(), health_);
+    detail::check_signal_slot(condition.slot, slots_.size(), health_, call);
     if (condition.from != any_rank) {
-      courier_.roster().check(condition.from);
+      health_.check_rank(condition.from, call);
     }
   }
 }
@@ -35,7 +35,7 @@ std::optional<Signals::Match> Signals::find_match(Conditions conditions) const n
 }
 
 std::optional<Signals::Match> Signals::test(Conditions conditions) const {
-  check(conditions);
+  check(conditions, "test_signal");
   if (const auto match = find_match(conditions)) {
     return match;
   }
@@ -59,9 +59,10 @@ void Signals::await(const char* call, IsDone is_done, FindLost find_lost, Explai
 }
 
 Signals::Match Signals::wait(Conditions conditions) const {
-  check(conditions);
+  check(conditions, "wait_signal");
   if (conditions.empty()) {
-    fail(ErrorCode::invalid_argument, "a wait for any of no signals would never end");
+    fail(ErrorCode::invalid_argument, courier_.describe("wait_any_signal"),
+         ": a wait for any of no signals would never end");
   }
   std::optional<Match> match;
   await(
@@ -83,9 +84,9 @@ Signals::Match Signals::wait(Conditions conditions) const {
 }
 
 void Signals::wait_until(const std::function<bool()>& is_done, int from) const {
-  health_.check_usable();
+  health_.check_usable("wait_until");
   if (from != any_rank) {
-    courier_.roster().check(from);
+    health_.check_rank(from, "wait_until");
   }
   await(
       "wait_until", std::cref(is_done), [&] { return courier_.find_lost(from); },

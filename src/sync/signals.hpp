@@ -31,7 +31,7 @@ public:
   void wait_until(const std::function<bool()>& is_done, int from) const;
 
 private:
-  void check(Conditions conditions) const;
+  void check(Conditions conditions, const char* call) const;
   [[nodiscard]] std::optional<Match> find_match(Conditions conditions) const noexcept;
   /// Until `is_done()`. `find_lost()` names a rank that it depends on and that is lost, and
   /// `explain()` says what it waits for.

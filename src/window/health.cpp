@@ -17,13 +17,20 @@ std::optional<Error> Health::interruption() const {
   return error;
 }
 
-void Health::fail_unusable() const {
+void Health::fail_rank(int rank, const char* call) const {
+  fail(ErrorCode::invalid_argument, call, " on ", title(), ": there is no rank ", rank,
+       " in a team of ", roster_.size());
+}
+
+void Health::fail_unusable(const char* call) const {
+  const std::string lead = call != nullptr ? text(call, ": ") : std::string{};
   if (is_closed()) {
-    fail(ErrorCode::invalid_argument, title(), " has been freed, or its runtime has shut down");
+    fail(ErrorCode::invalid_argument, lead, title(),
+         " has been freed, or its runtime has shut down");
   }
   const Error error = *interruption();
   cancel_operations_();
-  throw Error{error};
+  throw blame(error.rank(), error.code(), lead, error.what());
 }
 
 Error Health::error_from(const transport::Failure& failure, int rank, const char* call) {

@@ -4,6 +4,7 @@
 #include "team/subject.hpp"
 #include "transport/stream/tracker.hpp"
 #include "window/fast_paths.hpp"
+#include "window/insight/vocabulary.hpp"
 
 #include <atomic>
 #include <functional>
@@ -22,12 +23,19 @@ public:
 
   [[nodiscard]] bool is_closed() const noexcept { return closed_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool is_revoked() const noexcept { return revoker() != no_rank; }
+  [[nodiscard]] bool is_usable() const noexcept { return !is_closed() && !is_revoked(); }
   [[nodiscard]] std::optional<Error> interruption() const override;
 
   /// Throws if the window is revoked or freed. It may wait, so the caller holds no lock.
-  void check_usable() const {
-    if (is_closed() || is_revoked()) [[unlikely]] {
-      fail_unusable();
+  void check_usable(const char* call = nullptr) const {
+    if (!is_usable()) [[unlikely]] {
+      fail_unusable(call);
+    }
+  }
+  /// Throws `invalid_argument` unless the window has that rank.
+  void check_rank(int rank, const char* call) const {
+    if (!roster_.has(rank)) [[unlikely]] {
+      fail_rank(rank, call);
     }
   }
   void check_alive(int rank, const char* call) const {
@@ -53,9 +61,11 @@ public:
 
   /// This rank's native operations that may still touch another rank's memory.
   std::atomic<int> natives_in_flight = 0;
+  Vocabulary vocabulary;
 
 private:
-  [[noreturn]] void fail_unusable() const;
+  [[noreturn]] void fail_unusable(const char* call) const;
+  [[noreturn, gnu::cold]] void fail_rank(int rank, const char* call) const;
   void throw_kept_now();
 
   std::atomic<bool> closed_ = false;
@@ -70,8 +80,8 @@ private:
   std::optional<Error> kept_;
 };
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void fail_empty_window() {
-  fail(ErrorCode::invalid_argument, "the window is empty: it has been freed or moved from");
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_empty_window(const char* call) {
+  fail(ErrorCode::invalid_argument, call, ": the window is empty: it has been freed or moved from");
 }
 
 } // namespace farside::detail

@@ -5,6 +5,8 @@
 // The calls have MPI's own signatures: one route exports them, and the other puts them in Open
 // MPI's table. None is noexcept, because a program's error handler may throw.
 
+#include "core/first_error.hpp"
+#include "core/front_end/calls.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/window/window.hpp"
 
@@ -20,13 +22,26 @@ namespace farside::mpi {
 /// failure, and returns what the call is to return.
 [[gnu::cold]] int raise(MPI_Win handle);
 
+/// `report_failure`, with the window's name.
+[[gnu::cold, gnu::noinline]] inline void report_failure_on(MPI_Win handle,
+                                                           const char* call) noexcept {
+  std::string title;
+  if (const Window* const window = windows.find(handle)) {
+    FirstError{}.run([&] {
+      window->learn_name();
+      title = detail::title_of(window->native());
+    });
+  }
+  report_failure(call, title);
+}
+
 template <class Body>
 [[gnu::always_inline]] inline int guarded(const char* call, MPI_Win handle, Body body) {
   try {
     body();
     return MPI_SUCCESS;
   } catch (...) {
-    report_failure(call);
+    report_failure_on(handle, call);
   }
   return raise(handle); // outside the catch block, since the handler need not return
 }

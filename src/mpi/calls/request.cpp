@@ -1,5 +1,6 @@
 #include "mpi/calls/request.hpp"
 
+#include "core/front_end/calls.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/open_mpi/internals.h"
 #include "mpi/progress.hpp"
@@ -165,6 +166,7 @@ void forget_requests(MPI_Win window) noexcept {
 }
 
 MPI_Request to_mpi(Request request, const char* call, MPI_Win window) {
+  detail::name_request(request, call);
   auto* const pending = new Pending{std::move(request), call, window};
   check_host(start_generalized(*pending), "MPI_Grequest_start");
   MPI_Request handle = pending->handle;

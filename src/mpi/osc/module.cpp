@@ -112,8 +112,11 @@ using namespace farside::mpi;
 int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_Comm communicator,
                        MPI_Info info, int flavor) {
   try {
-    const Attributes wanted{flavor, flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,
-                            static_cast<MPI_Aint>(size), unit};
+    const Attributes wanted{.flavor = flavor,
+                            .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,
+                            .size = static_cast<MPI_Aint>(size),
+                            .unit = unit,
+                            .host_has_name = true};
     const auto prepare = [window](Window& made) {
       made.enroll(window);
       farside_osc_clear_info(window);

@@ -1,11 +1,13 @@
 #include "mpi/window/window.hpp"
 
 #include "core/first_error.hpp"
+#include "core/front_end/calls.hpp"
 #include "mpi/devices.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/session.hpp"
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <memory>
 #include <numeric>
@@ -168,6 +170,8 @@ Window::~Window() {
 void Window::adopt(RawWindow native) {
   native_ = std::move(native);
   common_unit_ = static_cast<std::int64_t>(native_.common_unit() - unit_bias);
+  detail::set_dialect(native_, Dialect::mpi,
+                      static_cast<std::size_t>(std::max<std::int64_t>(common_unit_, 0)));
   if (attributes_.flavor == MPI_WIN_FLAVOR_ALLOCATE ||
       attributes_.flavor == MPI_WIN_FLAVOR_SHARED) {
     attributes_.base = native_.local().data();
@@ -182,6 +186,14 @@ void Window::enroll(MPI_Win handle) {
     plain_windows.erase(handle, nullptr); // one that was never freed before MPI last ended
   } else {
     plain_windows.insert(handle, this);
+  }
+}
+
+void Window::learn_name() const {
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  if (int length = 0; attributes_.host_has_name && native_ &&
+                      PMPI_Win_get_name(handle_, name.data(), &length) == MPI_SUCCESS) {
+    native_.rename(name.data());
   }
 }
 
@@ -204,6 +216,7 @@ void Window::require_host_buffer(const void* address) const {
 
 void Window::free() {
   FirstError errors;
+  errors.run([this] { learn_name(); });
   errors.run([this] { epochs_.abandon(); });
   errors.run([this] { native_.free(); });
   views_.close();

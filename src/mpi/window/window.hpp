@@ -26,6 +26,8 @@ struct Attributes {
   MPI_Aint unit = 1;
   /// No attribute: whether the route can hand the window to the host if it is for device memory.
   bool host_can_take = false;
+  /// Nor this: whether only the host hears of the window's name.
+  bool host_has_name = false;
 };
 
 /// The class of the Failure with which all ranks refuse a window that is for device memory on any.
@@ -54,6 +56,8 @@ public:
 
   /// Lists the window in `windows` for as long as it lives.
   void enroll(MPI_Win handle);
+  /// Takes over the name that the host has for it. The osc route does not see MPI_Win_set_name.
+  void learn_name() const;
   [[nodiscard]] MPI_Win handle() const noexcept { return handle_; }
 
   /// Collective, and ends any epoch. Whether or not it throws, only the attributes, the group and

@@ -1,6 +1,7 @@
 #include "shmem/job/job.hpp"
 
 #include "core/first_error.hpp"
+#include "core/front_end/calls.hpp"
 #include "shmem/job/executable.hpp"
 
 #include <algorithm>
@@ -43,6 +44,7 @@ void set_up(Job& job) {
     throw blame(error.rank(), error.code(), error.what(), " (SHMEM_SYMMETRIC_SIZE is ",
                 job.environment.heap_bytes, ")");
   }
+  detail::set_dialect(job.heap, Dialect::openshmem);
   job.world_team.team = world;
   job.shared_team.team = world.split_by_node();
   job.notices = RawWindow::allocate(world, 0, {.name = "notices"});

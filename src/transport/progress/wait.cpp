@@ -56,9 +56,8 @@ bool Wait::gives_up(bool trouble) noexcept {
   return troubled_rounds_ > grace_rounds && Clock::now() - troubled_since_ > grace;
 }
 
-void Wait::report(const std::string& what) const {
-  warn(text("stalled for ",
-            std::chrono::duration_cast<std::chrono::milliseconds>(elapsed()).count(),
+void report_stall(Wait::Clock::duration waited, const std::string& what) {
+  warn(text("stalled for ", std::chrono::duration_cast<std::chrono::milliseconds>(waited).count(),
             " ms: ", what));
 }
 

@@ -8,6 +8,8 @@
 
 namespace farside::transport {
 
+void report_stall(std::chrono::steady_clock::duration waited, const std::string& what);
+
 /// The one way to wait: `for (Wait wait{...}; !done();) wait.step(describe);`. It makes progress,
 /// gives up the core when that helps, keeps the host's MPI going, and explains a stall. The caller
 /// holds no lock.
@@ -22,7 +24,7 @@ public:
     step();
     if (stalled_) [[unlikely]] {
       stalled_ = false;
-      report(describe());
+      report_stall(elapsed(), describe());
     }
   }
   void step();
@@ -42,8 +44,6 @@ public:
   bool gives_up(bool trouble) noexcept;
 
 private:
-  void report(const std::string& what) const;
-
   Engine& engine_;
   Worker& worker_;
   unsigned rounds_ = 0;

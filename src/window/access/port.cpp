@@ -57,7 +57,9 @@ Plan Port::plan_of(const Transfer& transfer) const noexcept {
 }
 
 void Port::issue(const Operation& operation, transport::Tracker* tracker, Completion completion) {
-  parts_.health.check_usable();
+  if (!parts_.health.is_usable()) [[unlikely]] {
+    parts_.health.check_usable(call_of(operation));
+  }
   if (!try_copy(operation)) {
     issue_planned(operation, tracker, completion);
   } else if (operation.signal) {
@@ -266,8 +268,8 @@ bool Port::begin_again(Target& to, transport::WordKind kind, const transport::Wo
 }
 
 void Port::order(int rank) {
-  parts_.health.check_usable();
-  roster().check(rank);
+  parts_.health.check_usable("order");
+  parts_.health.check_rank(rank, "order");
   full_fence();
   const Guard guard{worker().lock};
   if (Target* const dirty = targets_.find_dirty(rank)) {
@@ -276,7 +278,7 @@ void Port::order(int rank) {
 }
 
 void Port::order_all() {
-  parts_.health.check_usable();
+  parts_.health.check_usable("order_writes");
   order_direct_writes();
   const Guard guard{worker().lock};
   targets_.order_all();

@@ -74,8 +74,8 @@ void Port::complete_all(Completion completion, const char* call) {
 }
 
 void Port::flush(int rank, Completion completion) {
-  parts_.health.check_usable();
-  roster().check(rank);
+  parts_.health.check_usable(name_of_flush(completion));
+  parts_.health.check_rank(rank, name_of_flush(completion));
   if (Hook* const locks = completion_hook()) {
     locks->before_completion(rank, completion);
   }
@@ -88,7 +88,7 @@ void Port::flush(int rank, Completion completion) {
 }
 
 void Port::flush_all(Completion completion) {
-  parts_.health.check_usable();
+  parts_.health.check_usable(name_of_flush(completion));
   if (Hook* const locks = completion_hook()) {
     locks->before_completion(any_rank, completion);
   }

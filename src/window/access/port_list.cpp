@@ -24,7 +24,7 @@ Transfer element_of(Transfer transfer, const Scattered& elements, std::size_t i)
 } // namespace
 
 void Port::issue_list(const ListOperation& operation) {
-  parts_.health.check_usable();
+  parts_.health.check_usable(name_of(operation.action));
   const LocationList& list = operation.targets;
   const ListCheck check{name_of(operation.action), parts_.segments, roster(), parts_.health};
   check.buffers(operation);

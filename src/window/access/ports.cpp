@@ -17,7 +17,7 @@ Port& Ports::of(transport::Worker& worker) {
 }
 
 void Ports::prepare_to_follow(int rank, const char* call) {
-  parts().health.check_usable();
+  parts().health.check_usable(call);
   FirstError errors;
   for_each([&](Port& port) {
     errors.run([&] {
@@ -32,7 +32,7 @@ void Ports::prepare_to_follow(int rank, const char* call) {
 }
 
 void Ports::complete(int rank, const char* call, Completion completion) {
-  parts().health.check_usable();
+  parts().health.check_usable(call);
   FirstError errors;
   if (!are_calm()) {
     for_each([&](Port& port) { errors.run([&] { port.complete(rank, completion, call); }); });
@@ -44,7 +44,7 @@ void Ports::complete(int rank, const char* call, Completion completion) {
 }
 
 void Ports::complete_all(const char* call) {
-  parts().health.check_usable();
+  parts().health.check_usable(call);
   FirstError errors;
   if (Hook* const hook = parts().hook.active()) {
     errors.run([&] { hook->before_completion(any_rank, Completion::remote); });

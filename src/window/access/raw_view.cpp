@@ -15,9 +15,9 @@ using detail::Port;
 using transport::WordKind;
 using transport::wire::longest_word;
 
-Port& open(detail::DirectPort* port) {
+Port& open(detail::DirectPort* port, const char* call) {
   if (port == &detail::closed_port) [[unlikely]] {
-    detail::fail_empty_window();
+    detail::fail_empty_window(call);
   }
   return static_cast<Port&>(*port);
 }
@@ -60,7 +60,7 @@ WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noex
 
 [[gnu::noinline]] void put_anything(detail::DirectPort* handle, const void* source,
                                     std::size_t bytes, Address to) {
-  Port& port = open(handle);
+  Port& port = open(handle, "put");
   if (source == nullptr ||
       !((port.has_card() && port.repeat_put(source, bytes, to)) ||
         (bytes <= longest_word &&
@@ -71,7 +71,7 @@ WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noex
 
 [[gnu::noinline]] void get_anything(detail::DirectPort* handle, void* result, std::size_t bytes,
                                     Address from) {
-  Port& port = open(handle);
+  Port& port = open(handle, "get");
   if (result == nullptr ||
       !((port.has_card() && port.repeat_get(result, bytes, from)) ||
         (bytes <= longest_word && port.repeat(WordKind::copying(Action::get, bytes), from.rank,
@@ -82,7 +82,7 @@ WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noex
 
 [[gnu::noinline]] void accumulate_anything(detail::DirectPort* handle, Op op, ElementType type,
                                            const void* source, std::size_t count, Address to) {
-  Port& port = open(handle);
+  Port& port = open(handle, "accumulate");
   const std::size_t bytes = bytes_of(type, count);
   if (!try_update(port, op, type, source, nullptr, bytes, to) &&
       (count != 1 || source == nullptr ||
@@ -104,7 +104,7 @@ WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noex
 [[gnu::noinline]] void fetch_anything(detail::DirectPort* handle, Op op, ElementType type,
                                       const void* source, void* result, std::size_t count,
                                       Address at) {
-  Port& port = open(handle);
+  Port& port = open(handle, "get_accumulate");
   const std::size_t bytes = bytes_of(type, count);
   if (result == nullptr || !(try_update(port, op, type, source, result, bytes, at) ||
                              (count == 1 && (source != nullptr || op == Op::no_op) &&
@@ -121,9 +121,9 @@ WordKind kind_of(Action action, ElementType type, Op op, std::size_t bytes) noex
 }
 
 detail::Caller& caller_of(detail::DirectPort* handle) {
-  const Port::Parts& parts = open(handle).parts();
+  const Port::Parts& parts = open(handle, "call").parts();
   if (parts.caller == nullptr) [[unlikely]] {
-    fail(ErrorCode::invalid_argument, parts.health.title(),
+    fail(ErrorCode::invalid_argument, "call: ", parts.health.title(),
          " takes no remote functions: it needs WindowOptions::functions");
   }
   return *parts.caller;
@@ -170,7 +170,7 @@ void RawView::get_accumulate_slow(Op op, ElementType type, const void* source, v
 
 void RawView::compare_swap_slow(ElementType type, const void* expected, const void* desired,
                                 void* result, Address at) const {
-  Port& port = open(port_);
+  Port& port = open(port_, "compare_swap");
   if (expected == nullptr || desired == nullptr || result == nullptr ||
       !port.repeat(kind_of(Action::compare_swap, type, Op::replace, size_of(type)), at.rank,
                    {at.offset, desired, result, expected})) {
@@ -185,15 +185,15 @@ void RawView::compare_swap_slow(ElementType type, const void* expected, const vo
 }
 
 void RawView::issue_list(const ListOperation& operation) const {
-  open(port_).issue_list(operation);
+  open(port_, "a list").issue_list(operation);
 }
 
 Request RawView::issue_list_async(const ListOperation& operation, Completion completion) const {
-  return detail::RequestState::start(open(port_), operation, completion);
+  return detail::RequestState::start(open(port_, "a list"), operation, completion);
 }
 
 RawPreparedList RawView::prepare_list(const LocationList& list, std::size_t element_bytes) const {
-  const Port::Parts& parts = open(port_).parts();
+  const Port::Parts& parts = open(port_, "prepare").parts();
   return detail::Access::wrap<RawPreparedList>(
       detail::ListCheck{"prepare", parts.segments, parts.courier.roster(), parts.health}.sorted(
           list, element_bytes));
@@ -205,32 +205,37 @@ Request RawView::issue_call_async(const detail::Call& call, detail::Delivery del
   return detail::RequestState::start(caller_of(port_), call, delivery);
 }
 
-void RawView::issue(const Operation& operation) const { open(port_).issue(operation); }
+void RawView::issue(const Operation& operation) const {
+  open(port_, "an operation").issue(operation);
+}
 
 Request RawView::issue_async(const Operation& operation, Completion completion) const {
-  return detail::RequestState::start(open(port_), operation, completion, false);
+  return detail::RequestState::start(open(port_, "an operation"), operation, completion, false);
 }
 
 Request RawView::issue_value_async(const Operation& operation) const {
-  return detail::RequestState::start(open(port_), operation, Completion::remote, true);
+  return detail::RequestState::start(open(port_, "an operation"), operation, Completion::remote,
+                                     true);
 }
 
 void RawView::signal(int rank, Signal signal) const {
-  open(port_).issue({.target = {rank, 0}, .signal = signal});
+  open(port_, "signal").issue({.target = {rank, 0}, .signal = signal});
 }
 
-void RawView::order(int rank) const { open(port_).order(rank); }
-void RawView::order_all_slow() const { open(port_).order_all(); }
-void RawView::send_slow() const { open(port_).send_open(); }
+void RawView::order(int rank) const { open(port_, "order").order(rank); }
+void RawView::order_all_slow() const { open(port_, "order_writes").order_all(); }
+void RawView::send_slow() const { open(port_, "send").send_open(); }
 
 void RawView::flush_slow(int rank, Completion completion) const {
-  Port& port = open(port_);
+  Port& port = open(port_, "flush");
   if (!port.has_card() || !port.try_flush(rank, completion)) {
     port.flush(rank, completion);
   }
 }
 
-void RawView::flush_all_slow(Completion completion) const { open(port_).flush_all(completion); }
+void RawView::flush_all_slow(Completion completion) const {
+  open(port_, "flush").flush_all(completion);
+}
 
 namespace {
 
@@ -247,8 +252,9 @@ std::size_t side_bytes(const char* side, std::size_t span, const std::optional<L
 
 } // namespace
 
-Operation detail::describe_access(Operation operation, std::span<const std::byte> source,
-                                  std::span<std::byte> result, const AccessOptions& options) {
+Operation detail::describe_access(const DirectPort& port, Operation operation,
+                                  std::span<const std::byte> source, std::span<std::byte> result,
+                                  const AccessOptions& options) try {
   const bool returns =
       operation.action == Action::get || operation.action == Action::get_accumulate;
   const bool sends = operation.action != Action::get && !(returns && operation.op == Op::no_op);
@@ -265,6 +271,13 @@ Operation detail::describe_access(Operation operation, std::span<const std::byte
   operation.result_layout = options.result ? &*options.result : nullptr;
   operation.signal = options.signal;
   return operation;
+} catch (const Error& error) {
+  const char* const call = name_of(operation.action);
+  if (&port == &closed_port) {
+    fail_empty_window(call);
+  }
+  fail(error.code(), call, " on ", static_cast<const Port&>(port).parts().health.title(), ": ",
+       error.what());
 }
 
 } // namespace farside

@@ -12,15 +12,13 @@ namespace {
 constexpr std::int64_t highest_offset = std::numeric_limits<std::int64_t>::max();
 
 template <class... Parts>
-[[noreturn, gnu::cold]] void reject(ErrorCode code, const team::Subject& window,
+[[noreturn, gnu::cold]] void reject(ErrorCode code, const Health& window,
                                     const Operation& operation, const Parts&... parts) {
-  fail(code, name_of(operation.action), " on ", window.title(), ": ", parts...);
+  fail(code, call_of(operation), " on ", window.title(), ": ", parts...);
 }
 
-void check_range(const team::Subject& window, const Segments& segments,
-                 const Operation& operation) {
+void check_range(const Health& window, const Segments& segments, const Operation& operation) {
   const Layout* layout = operation.target_layout;
-  const bool dynamic = segments.flavor == Flavor::dynamic;
   const std::uint64_t size = segments.limit(operation.target.rank);
   std::uint64_t low = 0;
   std::uint64_t high = 0;
@@ -30,16 +28,16 @@ void check_range(const team::Subject& window, const Segments& segments,
       (layout != nullptr ? __builtin_add_overflow(offset, layout->upper_bound(), &high)
                          : __builtin_add_overflow(offset, operation.bytes, &high)) ||
       high > size) [[unlikely]] {
-    reject(ErrorCode::out_of_range, window, operation, operation.bytes, " bytes at offset ", offset,
-           layout != nullptr ? text(", laid out from ", layout->lower_bound(), " to ",
-                                    layout->upper_bound(), " around it,")
-                             : "",
-           " lie outside ", dynamic ? "the address space" : text("the ", size, " bytes"),
-           " of rank ", operation.target.rank);
+    const std::string remark = layout != nullptr
+                                   ? text(", laid out from byte ", layout->lower_bound(), " to ",
+                                          layout->upper_bound(), " around it,")
+                                   : "";
+    reject(ErrorCode::out_of_range, window, operation,
+           window.vocabulary.excess(offset, operation.bytes, size, operation.target.rank, remark));
   }
 }
 
-void check_signal_element(const team::Subject& window, const Segments& segments,
+void check_signal_element(const Health& window, const Segments& segments,
                           const Operation& operation) {
   const Signal signal = operation.signal.value_or(Signal{});
   if (const std::uint64_t size = segments.limit(operation.target.rank); !fits(signal, 0, size)) {
@@ -55,8 +53,8 @@ void check_signal_element(const team::Subject& window, const Segments& segments,
 }
 
 /// Returns the offset at which a layout that is only one block starts, and drops that layout.
-std::int64_t simplify(const team::Subject& window, const Operation& operation,
-                      const Layout*& layout, const char* side) {
+std::int64_t simplify(const Health& window, const Operation& operation, const Layout*& layout,
+                      const char* side) {
   if (layout == nullptr) {
     return 0;
   }
@@ -107,8 +105,11 @@ const char* name_of(Action action) noexcept {
   return "an unknown action";
 }
 
-void check_elements(const team::Subject& window, const Segments& segments,
-                    const Operation& operation) {
+const char* call_of(const Operation& operation) noexcept {
+  return operation.signal && operation.bytes == 0 ? "signal" : name_of(operation.action);
+}
+
+void check_elements(const Health& window, const Segments& segments, const Operation& operation) {
   const bool swaps = operation.action == Action::compare_swap;
   const Op op = swaps ? Op::replace : operation.op;
   const std::size_t size = size_of(operation.type);
@@ -137,16 +138,17 @@ void check_elements(const team::Subject& window, const Segments& segments,
   }
 }
 
-void check_signal_slot(std::size_t slot, std::size_t slots, const team::Subject& window) {
+void check_signal_slot(std::size_t slot, std::size_t slots, const Health& window,
+                       const char* call) {
   if (slot >= slots) {
-    fail(ErrorCode::out_of_range, window.title(), " has no signal slot ", slot, ": it has ", slots,
-         ", which WindowOptions::signals sets");
+    fail(ErrorCode::out_of_range, call, ": ", window.title(), " has no signal slot ", slot,
+         ": it has ", slots, ", which WindowOptions::signals sets");
   }
 }
 
 Transfer check(const Operation& operation, const Segments& segments, const team::Roster& roster,
-               const team::Subject& window) {
-  roster.check(operation.target.rank);
+               const Health& window) {
+  window.check_rank(operation.target.rank, call_of(operation));
   Transfer transfer{operation};
   if (operation.action > Action::compare_swap) {
     reject(ErrorCode::invalid_argument, window, operation, "there is no such action");
@@ -157,7 +159,8 @@ Transfer check(const Operation& operation, const Segments& segments, const team:
   if (operation.signal && operation.signal->offset) {
     check_signal_element(window, segments, operation);
   } else if (operation.signal) {
-    check_signal_slot(operation.signal->slot, segments.find(roster.rank)->signals.size(), window);
+    check_signal_slot(operation.signal->slot, segments.find(roster.rank)->signals.size(), window,
+                      call_of(operation));
   }
   const std::int64_t shift = simplify(window, operation, transfer.target_layout, "target");
   const auto settle = [&](bool used, auto*& buffer, const Layout*& layout, const char* side) {

@@ -2,9 +2,9 @@
 
 #include "data/atomicity.hpp"
 #include "team/roster.hpp"
-#include "team/subject.hpp"
 #include "transport/stream/tracker.hpp"
 #include "transport/stream/wire.hpp"
+#include "window/health.hpp"
 #include "window/segments.hpp"
 
 #include <farside/operation.hpp>
@@ -76,18 +76,19 @@ struct Transfer {
 
 /// Throws, naming `window` and the cause, unless the segments can take `operation`.
 Transfer check(const Operation& operation, const Segments& segments, const team::Roster& roster,
-               const team::Subject& window);
+               const Health& window);
 /// The part of that which is about an atomic's type and operation.
-void check_elements(const team::Subject& window, const Segments& segments,
-                    const Operation& operation);
+void check_elements(const Health& window, const Segments& segments, const Operation& operation);
 const char* name_of(Action action) noexcept;
+/// The same, but "signal" for one that is nothing else.
+const char* call_of(const Operation& operation) noexcept;
 /// Whether a segment with that many slots and bytes has the signal's place.
 inline bool fits(const Signal& signal, std::size_t slots, std::uint64_t bytes) noexcept {
   return signal.offset ? *signal.offset % sizeof signal.value == 0 &&
                              *signal.offset / sizeof signal.value < bytes / sizeof signal.value
                        : signal.slot < slots;
 }
-void check_signal_slot(std::size_t slot, std::size_t slots, const team::Subject& window);
+void check_signal_slot(std::size_t slot, std::size_t slots, const Health& window, const char* call);
 
 /// Carries it out by load and store on a segment whose offset 0 is at `base`.
 void apply_directly(const Transfer& transfer, std::byte* base,

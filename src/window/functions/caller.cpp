@@ -141,8 +141,8 @@ void Caller::check(const Call& call, std::size_t bytes) const {
   const auto reject = [this](ErrorCode code, const auto&... parts) {
     fail(code, "call on ", health_.title(), ": ", parts...);
   };
-  health_.check_usable();
-  courier_.roster().check(rank);
+  health_.check_usable("call");
+  health_.check_rank(rank, "call");
   if (running != nullptr && running != this) {
     reject(ErrorCode::unsupported, "it comes from a function of another window, whose fence could "
                                    "not wait for it");
@@ -156,8 +156,8 @@ void Caller::check(const Call& call, std::size_t bytes) const {
   }
   if (const std::uint64_t size = segments_.sizes[rank];
       offset > size || call.element_bytes > size - offset) {
-    reject(ErrorCode::out_of_range, call.element_bytes, " bytes at offset ", offset,
-           " lie outside the ", size, " bytes of rank ", rank);
+    reject(ErrorCode::out_of_range,
+           health_.vocabulary.excess(offset, call.element_bytes, size, rank));
   }
   health_.check_alive(rank, "call");
 }

@@ -1,1 +1,4 @@
-library_sources += files('tallies.cpp')
+library_sources += files(
+  'tallies.cpp',
+  'vocabulary.cpp',
+)

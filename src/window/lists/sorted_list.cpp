@@ -20,9 +20,7 @@ template <class Visit> void with_reader(const LocationList& list, std::size_t by
   switch (list.form()) {
   case LocationList::Form::locations:
     return visit([list = static_cast<const Location*>(data), bytes](std::size_t i) {
-      std::uint64_t offset = 0;
-      return Address{list[i].rank,
-                     __builtin_mul_overflow(list[i].index, bytes, &offset) ? UINT64_MAX : offset};
+      return Address{list[i].rank, offset_of_index(list[i].index, bytes)};
     });
   case LocationList::Form::addresses:
     return visit([list = static_cast<const std::byte*>(data)](std::size_t i) {
@@ -194,9 +192,8 @@ void ListCheck::location(std::size_t position, Address address, std::size_t elem
   }
   if (const std::uint64_t limit = segments.limit(address.rank);
       !fits(address.offset, element_bytes, limit)) {
-    reject(ErrorCode::out_of_range, "location ", position, ", of ", element_bytes,
-           " bytes at offset ", address.offset, ", lies outside the ", limit, " bytes of rank ",
-           address.rank);
+    reject(ErrorCode::out_of_range, "at location ", position, ", ",
+           window.vocabulary.excess(address.offset, element_bytes, limit, address.rank));
   }
 }
 

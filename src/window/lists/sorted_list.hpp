@@ -2,7 +2,7 @@
 
 #include "data/scattered.hpp"
 #include "team/roster.hpp"
-#include "team/subject.hpp"
+#include "window/health.hpp"
 #include "window/segments.hpp"
 
 #include <farside/list.hpp>
@@ -66,7 +66,7 @@ struct ListCheck {
   const char* call;
   const Segments& segments;
   const team::Roster& roster;
-  const team::Subject& window;
+  const Health& window;
 
   /// All but its locations.
   void buffers(const ListOperation& operation) const;

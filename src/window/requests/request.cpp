@@ -1,3 +1,4 @@
+#include "core/front_end/calls.hpp"
 #include "team/handles.hpp"
 #include "window/functions/caller.hpp"
 #include "window/requests/request_state.hpp"
@@ -224,6 +225,7 @@ void RequestState::recycle() noexcept {
   }
   list_.reset();
   is_call_ = false;
+  maker_ = nullptr;
   port_->requests().give_back(*this);
 }
 
@@ -263,8 +265,29 @@ transport::Wait RequestState::start_waiting() const noexcept {
 std::string RequestState::describe() const {
   std::vector<int> ranks;
   for_each_awaited([&](int rank) { ranks.push_back(rank); });
-  return text(courier().describe("a request"), " waits for rank ", team::list_ranks(ranks),
+  const std::string request = maker_ != nullptr ? text("the request of ", maker_) : "a request";
+  return text(courier().describe(request.c_str()), " waits for rank ", team::list_ranks(ranks),
               ", with ", word_ / piece, " pieces of its operation outstanding");
+}
+
+void RequestState::note_vain_test() {
+  using Clock = transport::Wait::Clock;
+  constexpr unsigned tests_per_look = 32;
+  const std::chrono::milliseconds limit = courier().engine().settings().stall_warning;
+  if (tests_ % tests_per_look != 0 || limit.count() == 0) {
+    return;
+  }
+  const Clock::time_point now = Clock::now();
+  if (tested_since_ == Clock::time_point{}) {
+    tested_since_ = now;
+  } else if (const Clock::duration waited = now - tested_since_; waited >= limit) {
+    tested_since_ = Clock::time_point::max();
+    transport::report_stall(waited, describe());
+  }
+}
+
+void name_request(Request& request, const char* call) noexcept {
+  Access::state(request)->name(call);
 }
 
 void RequestState::wait() {
@@ -301,6 +324,7 @@ bool Request::test() {
   if (!state_->is_complete()) {
     state_->nudge(false);
     if (!state_->is_complete()) {
+      state_->note_vain_test();
       return false;
     }
   }

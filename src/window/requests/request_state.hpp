@@ -42,6 +42,10 @@ public:
   void check_may_wait() const;
   [[nodiscard]] transport::Wait start_waiting() const noexcept;
   [[nodiscard]] std::string describe() const;
+  /// The front end's call that made it, for `describe`.
+  void name(const char* call) noexcept { maker_ = call; }
+  /// A test that has not found it complete. A long series of them is a stall, as a long wait is.
+  void note_vain_test();
   [[nodiscard]] bool shares_worker_with(const RequestState& other) const noexcept {
     return &port_->worker() == &other.port_->worker();
   }
@@ -95,6 +99,7 @@ private:
     failure_.reset();
     failure_seen_ = false;
     tests_ = 0;
+    tested_since_ = {};
   }
   /// Runs the callback, or recycles a request that was released early.
   void run() noexcept override;
@@ -114,7 +119,10 @@ private:
   std::optional<transport::Failure> failure_;
   int failed_rank_ = no_rank;
   bool failure_seen_ = false;
-  unsigned tests_ = 0;
+  std::uint64_t tests_ = 0;
+  /// Not set by the first tests, and the end of time once the stall has been reported.
+  transport::Wait::Clock::time_point tested_since_;
+  const char* maker_ = nullptr;
   std::function<void(Request)> callback_;
   RequestState* next_free_ = nullptr;
 };

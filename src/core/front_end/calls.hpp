@@ -1,0 +1,21 @@
+#pragma once
+
+// What the drop-in and OpenSHMEM tell the library and ask of it. Exported, but no part of the API.
+
+#include "core/front_end/dialect.hpp"
+
+#include <farside/raw_window.hpp>
+
+#include <string>
+
+namespace farside::detail {
+
+/// `unit` is the bytes of one of MPI's displacements, or 0 if the ranks have none in common.
+FARSIDE_API void set_dialect(const RawWindow& window, Dialect dialect,
+                             std::size_t unit = 0) noexcept;
+/// "window 'bins'". Empty if the window is.
+FARSIDE_API std::string title_of(const RawWindow& window);
+/// For its stall report. `call` lasts.
+FARSIDE_API void name_request(Request& request, const char* call) noexcept;
+
+} // namespace farside::detail
