@@ -54,8 +54,8 @@ void Locks::begin_locking() {
 }
 
 void Locks::lock_with_checks(int rank, LockOptions options) {
-  health_.check_usable();
-  port_.parts().courier.roster().check(rank);
+  health_.check_usable("lock");
+  health_.check_rank(rank, "lock");
   health_.check_alive(rank, "lock");
   begin_locking();
   const LockKind kind =
@@ -90,8 +90,8 @@ void Locks::unlock_with_checks(int rank) {
   if (segment != nullptr && !health_.is_closed()) {
     mode = held_nearby(rank);
   } else {
-    health_.check_usable();
-    parts.courier.roster().check(rank);
+    health_.check_usable("unlock");
+    health_.check_rank(rank, "unlock");
     if (deferred_.force_and_unlock(rank)) {
       return ports_.complete(rank, "unlock");
     }
