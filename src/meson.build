@@ -2,6 +2,7 @@ private_include = include_directories('.')
 
 library_sources = []
 subdir('core')
+subdir('profile')
 subdir('memory')
 subdir('data')
 subdir('bootstrap')

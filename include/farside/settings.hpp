@@ -69,7 +69,9 @@ enum class Offload {
   X(std::chrono::milliseconds, batch_delay, std::chrono::milliseconds{1}, false, \
     "How long the progress thread lets a batch wait for more operations. 0 waits for a flush.") \
   X(bool, device_checks, true, false, \
-    "Have the drop-in ask CUDA's driver, if it is loaded, whether each buffer is on a GPU.")
+    "Have the drop-in ask CUDA's driver, if it is loaded, whether each buffer is on a GPU.") \
+  X(std::string, profile, {}, true, \
+    "Write the job's profile to this file at shutdown, and print where the time went.")
 // clang-format on
 
 /// A program's choices. `FARSIDE_*` variables override them.

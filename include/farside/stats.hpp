@@ -14,7 +14,7 @@ struct Traffic {
 
 /// What this rank has issued since its runtime started, by path.
 struct Stats {
-  /// Loads and stores. Counted only under `Settings::stats`, which adds a nanosecond to each.
+  /// Loads and stores. Counted only under `Settings::stats`, or for a profile.
   Traffic direct;
   Traffic shm_batched;     ///< commands in shared-memory messages
   Traffic cma;             ///< cross-memory attach

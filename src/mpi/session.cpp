@@ -1,10 +1,12 @@
 #include "mpi/session.hpp"
 
+#include "core/front_end/calls.hpp"
 #include "core/spin.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/types/datatype.hpp"
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
@@ -165,6 +167,29 @@ const Team& team_of(MPI_Comm communicator) {
     refuse(first.error_class, "farside could not start on rank ", first.rank);
   }
   return slot->emplace(session().runtime.team(communicator));
+}
+
+void join_for_profile() noexcept try {
+  if (with_environment(configure().settings).profile.empty()) {
+    return;
+  }
+  // A program that uses the native API too has had its profile written by its Runtime.
+  std::array any{current != nullptr ? 1 : 0, detail::has_profiled() ? 1 : 0};
+  check_host(PMPI_Allreduce(MPI_IN_PLACE, any.data(), 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD),
+             "MPI_Allreduce");
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (any[1] == 0 && any[0] != 0) {
+    team_of(MPI_COMM_WORLD);
+  } else if (any[1] == 0 && rank == 0) {
+    warn("the program has made no window, so there is no profile");
+  }
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::invalid_setting) { // which the first window has reported
+    report_failure("MPI_Finalize");
+  }
+} catch (...) {
+  report_failure("MPI_Finalize");
 }
 
 void end_session() noexcept {

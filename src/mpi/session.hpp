@@ -58,6 +58,10 @@ RankFailure first_failure(MPI_Comm communicator, int my_class);
 /// Collective the first time that `communicator` is used, and fails on all ranks or on none.
 const Team& team_of(MPI_Comm communicator);
 
+/// Collective over MPI_COMM_WORLD, just before `end_session`. If there is to be a profile, makes
+/// sure that it has a team of the whole job, whatever the windows' communicators were.
+void join_for_profile() noexcept;
+
 /// Shuts the runtime down, which prints the statistics if they were asked for.
 void end_session() noexcept;
 

@@ -3,6 +3,7 @@
 #include "runtime/window_state.hpp"
 #include "team/collectives/consensus.hpp"
 #include "team/handles.hpp"
+#include "team/insight/monitor.hpp"
 #include "window/heap_state.hpp"
 
 #include <algorithm>
@@ -131,12 +132,14 @@ private:
   /// Whether `work` returns true on any rank.
   template <class Work> bool agree(std::string_view step, const Work& work) {
     try {
-      return team::or_resign(team_.engine(), [&] {
+      const auto meet = [&] {
         team::Consensus consensus{team_.relay(), signature_};
         bool answer = false;
         consensus.attempt([&] { answer = work(); }, step);
         return consensus.reach({.sum = answer ? 1U : 0U}).sum != 0;
-      });
+      };
+      return team::monitored(team_, profile::CallKind::collective, signature_.name(),
+                             [&] { return team::or_resign(team_.engine(), meet); });
     } catch (const Error& error) {
       if (error.code() == ErrorCode::invalid_argument) {
         compare_with_rank_0(step);

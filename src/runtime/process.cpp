@@ -2,6 +2,7 @@
 
 #include "core/settings/environment.hpp"
 #include "core/settings/services.hpp"
+#include "team/handles.hpp"
 #include "team/meeting/rendezvous.hpp"
 #include "window/creation/creation.hpp"
 
@@ -34,7 +35,12 @@ std::uint64_t register_function(std::string_view name, Runner runner, const void
 }
 
 Process::Process(const Settings& settings, std::optional<Error> bad_settings)
-    : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {}
+    : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {
+  if (!settings.profile.empty()) {
+    monitor_.recorder = &profiler_.emplace(settings.profile).recorder();
+    engine_.first_worker().monitor = &monitor_;
+  }
+}
 
 std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Bootstrap& bootstrap) {
   team::Rendezvous rendezvous{bootstrap};
@@ -54,17 +60,29 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
         process->shared_from_this());
   });
   team::or_resign(team->engine(), [&] { team->connect(); });
+  if (process->profiler_) {
+    process->profiler_->join(team, bootstrap.place_in_job());
+  }
   return team;
 }
 
 std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamState>& team,
                                                   Flavor flavor, std::span<std::byte> memory,
                                                   const WindowOptions& options, Elements elements) {
+  return team::monitored(*team, profile::CallKind::window, "the making of a window",
+                         [&] { return create(team, flavor, memory, options, elements); });
+}
+
+std::shared_ptr<WindowState> Process::create(const std::shared_ptr<TeamState>& team, Flavor flavor,
+                                             std::span<std::byte> memory,
+                                             const WindowOptions& options, Elements elements) {
+  JobRanks job_ranks = profiler_ ? JobRanks{Access::wrap<Team>(team), job_rank} : JobRanks{};
   std::shared_ptr<WindowState> window;
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
     window = std::make_shared<WindowState>(on, std::move(segments), options, deferrals_,
                                            function_table());
     window->parts.lifetime = window;
+    window->job_ranks = std::move(job_ranks);
     window->parts.health.vocabulary.set(Dialect::native, elements.bytes);
     return window->parts;
   };
@@ -90,7 +108,10 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
 void Process::free(WindowState& window, const char* call) {
   if (!window.parts.health.is_closed()) {
     FirstError errors;
-    errors.run([&] { window.free(call); });
+    errors.run([&] {
+      const team::Stopwatch watch{window.parts.observers.log.get(), profile::CallKind::window};
+      window.free(call);
+    });
     close(window);
     errors.rethrow();
   }
@@ -104,6 +125,9 @@ void Process::abandon(WindowState& window) noexcept {
 }
 
 void Process::close(WindowState& window) noexcept {
+  if (profiler_) {
+    profiler_->add(window);
+  }
   {
     const std::scoped_lock lock{mutex_}; // so that no tick is under way, or comes later
     count_direct(window, direct_);
@@ -160,6 +184,20 @@ void Process::end_windows(bool unwinding) {
     });
   }
   errors.rethrow();
+}
+
+bool Process::finish_profile(const TeamState* world, bool alone) noexcept {
+  if (!profiler_) {
+    return false;
+  }
+  {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [id, window] : windows_) { // which the drop-in may keep beyond a Runtime
+      profiler_->add(*window);
+    }
+  }
+  profiler_->finish(world, alone);
+  return true;
 }
 
 void Process::stop() noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bootstrap/bootstrap.hpp"
+#include "runtime/profiler.hpp"
 #include "runtime/window_state.hpp"
 #include "team/meeting/introductions.hpp"
 
@@ -39,6 +40,8 @@ public:
   void abandon(WindowState& window) noexcept;
   /// Frees those that are left, or abandons them while `unwinding`.
   void end_windows(bool unwinding);
+  /// See `Profiler::finish`. False if there is no profile.
+  bool finish_profile(const TeamState* world, bool alone) noexcept;
   void stop() noexcept;
 
   /// In the whole job, for warnings and statistics. The first team tells.
@@ -46,6 +49,9 @@ public:
 
 private:
   [[nodiscard]] std::string statistics();
+  std::shared_ptr<WindowState> create(const std::shared_ptr<TeamState>& team, Flavor flavor,
+                                      std::span<std::byte> memory, const WindowOptions& options,
+                                      Elements elements);
   void tick();
   void close(WindowState& window) noexcept;
 
@@ -57,6 +63,8 @@ private:
   unsigned losses_seen_ = 0;
 
   sync::Deferrals deferrals_;
+  std::optional<Profiler> profiler_;
+  team::Monitor monitor_;
   transport::Engine engine_;
   team::Introductions introductions_;
 };

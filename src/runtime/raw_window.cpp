@@ -36,6 +36,55 @@ detail::ExposedMemory& regions_of(WindowState& window, const char* call) {
   return window.parts.exposed;
 }
 
+using profile::CallKind;
+
+/// A call that may wait. `rank` is the one whose lock it takes or gives back, or `any_rank`.
+struct Waiting {
+  CallKind kind;
+  int rank = no_rank;
+};
+
+template <class Work> [[gnu::noinline]] auto observe(WindowState& window, Waiting call, Work work) {
+  using team::Stopwatch;
+  const detail::Segments& segments = window.parts.segments;
+  const team::Roster& roster = window.parts.courier.roster();
+  const bool is_near = call.rank == any_rank
+                           ? roster.node_ranks.size() == static_cast<std::size_t>(roster.size())
+                           : segments.find(call.rank) != nullptr;
+  Stopwatch watch{window.parts.observers.log.get(), call.kind,
+                  is_near ? Stopwatch::From::first_wait : Stopwatch::From::now};
+  if (call.kind == CallKind::lock) {
+    watch.note_lock(roster.has(call.rank) ? std::optional{window.job_ranks.of(call.rank)}
+                                          : std::nullopt,
+                    is_near);
+  }
+  return work(window);
+}
+
+/// Returns `work(window)`.
+template <class Work>
+[[gnu::always_inline]] inline auto observed(WindowState& window, Waiting call, Work work) {
+  if (window.is_observed) [[unlikely]] {
+    return observe(window, call, work);
+  }
+  return work(window);
+}
+
+sync::Signals::Match wait_for_signal(WindowState& window, sync::Signals::Conditions conditions) {
+  return observed(window, {CallKind::signal},
+                  [=](WindowState& self) { return self.signals.wait(conditions); });
+}
+
+void unlock_rank(WindowState& window, int rank) {
+  observed(window, {CallKind::unlock, rank},
+           [rank](WindowState& self) { self.locks.unlock(rank); });
+}
+
+void unlock_all_ranks(WindowState& window) {
+  observed(window, {CallKind::unlock, any_rank},
+           [](WindowState& self) { self.locks.unlock_all(); });
+}
+
 } // namespace
 
 void detail::set_dialect(const RawWindow& window, Dialect dialect, std::size_t unit) noexcept {
@@ -214,12 +263,13 @@ void RawWindow::detach(const void* base) const {
 }
 
 void RawWindow::fence() const {
-  WindowState& window = state();
-  sync::fence(window.parts.ports, window.barrier);
+  observed(state(), {CallKind::fence},
+           [](WindowState& self) { sync::fence(self.parts.ports, self.barrier); });
 }
 
 void RawWindow::flush_contexts() const {
-  usable(state()).parts.ports.complete_all("flush");
+  observed(usable(state()), {CallKind::flush, any_rank},
+           [](WindowState& self) { self.parts.ports.complete_all("flush"); });
   detail::complete_direct();
 }
 
@@ -233,31 +283,45 @@ void RawWindow::sync() const {
 void RawWindow::allreduce(const Team& among, Op op, ElementType type, std::uint64_t source,
                           std::uint64_t result, std::size_t bytes) const {
   const detail::WindowParts& parts = usable(state()).parts;
-  team::or_resign(parts.courier.engine(), [&] {
-    detail::allreduce(*Access::state(among), parts.segments, parts.courier.roster(),
-                      {op, type, source, result, bytes});
+  detail::TeamState& team = *Access::state(among);
+  team::monitored(team, CallKind::collective, "allreduce", [&] {
+    team::or_resign(team.engine(), [&] {
+      detail::allreduce(team, parts.segments, parts.courier.roster(),
+                        {op, type, source, result, bytes});
+    });
   });
 }
 
 Lock RawWindow::lock(int rank, LockOptions options) const {
-  state().locks.lock(rank, options);
+  observed(state(), {CallKind::lock, rank},
+           [=](WindowState& self) { self.locks.lock(rank, options); });
   return {state_.get(), rank};
 }
 
 Lock RawWindow::lock_all() const { return lock_all({}); }
 
 Lock RawWindow::lock_all(LockAllOptions options) const {
-  state().locks.lock_all(options);
+  observed(state(), {CallKind::lock, any_rank},
+           [=](WindowState& self) { self.locks.lock_all(options); });
   return {state_.get(), no_rank};
 }
 
-void RawWindow::unlock(int rank) const { state().locks.unlock(rank); }
-void RawWindow::unlock_all() const { state().locks.unlock_all(); }
+void RawWindow::unlock(int rank) const { unlock_rank(state(), rank); }
+void RawWindow::unlock_all() const { unlock_all_ranks(state()); }
 
 void RawWindow::post(std::span<const int> origins) const { usable(state()).epochs.post(origins); }
-void RawWindow::wait() const { usable(state()).epochs.wait(); }
-void RawWindow::start(std::span<const int> targets) const { usable(state()).epochs.start(targets); }
-void RawWindow::complete() const { usable(state()).epochs.complete(); }
+void RawWindow::wait() const {
+  observed(usable(state()), {CallKind::epoch}, [](WindowState& self) { self.epochs.wait(); });
+}
+
+void RawWindow::start(std::span<const int> targets) const {
+  observed(usable(state()), {CallKind::epoch},
+           [=](WindowState& self) { self.epochs.start(targets); });
+}
+
+void RawWindow::complete() const {
+  observed(usable(state()), {CallKind::epoch}, [](WindowState& self) { self.epochs.complete(); });
+}
 
 bool RawWindow::test() const {
   sync();
@@ -279,26 +343,27 @@ RawWindow::test_any_signal(std::span<const SignalCondition> conditions) const {
 }
 
 std::uint64_t RawWindow::wait_signal(SignalCondition condition) const {
-  return state().signals.wait({&condition, 1}).value;
+  return wait_for_signal(state(), {&condition, 1}).value;
 }
 
 std::size_t RawWindow::wait_any_signal(std::span<const SignalCondition> conditions) const {
-  return state().signals.wait(conditions).index;
+  return wait_for_signal(state(), conditions).index;
 }
 
 void RawWindow::wait_until(const std::function<bool()>& is_done, int from) const {
-  state().signals.wait_until(is_done, from);
+  observed(state(), {CallKind::signal},
+           [&is_done, from](WindowState& self) { self.signals.wait_until(is_done, from); });
 }
 
 void Lock::unlock() {
   if (window_ == nullptr) {
     fail(ErrorCode::synchronization, "this Lock holds nothing: it has been unlocked or detached");
   }
-  sync::Locks& locks = std::exchange(window_, nullptr)->locks;
+  WindowState& window = *std::exchange(window_, nullptr);
   if (rank_ == no_rank) {
-    locks.unlock_all();
+    unlock_all_ranks(window);
   } else {
-    locks.unlock(rank_);
+    unlock_rank(window, rank_);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "bootstrap/mpi.hpp"
 #include "core/first_error.hpp"
+#include "core/front_end/calls.hpp"
 #include "runtime/process.hpp"
 #include "team/handles.hpp"
 
@@ -21,6 +22,7 @@ struct Registry {
   int handles = 0;
   int worlds = 0; ///< the handles among them that have one
   bool owns_mpi = false;
+  std::atomic<bool> has_profiled = false;
 };
 
 Registry& registry() {
@@ -66,7 +68,13 @@ void leave(Process& process, detail::TeamState* world, bool unwinding) {
     errors.run([&] { team::or_resign(process.engine(), [&] { process.end_windows(unwinding); }); });
   }
   if (world != nullptr && !unwinding) {
-    errors.run([&] { world->barrier("shutdown"); });
+    errors.run([&] {
+      team::monitored(*world, profile::CallKind::barrier, team::no_call,
+                      [&] { world->barrier("shutdown"); });
+    });
+  }
+  if ((is_last || is_last_world) && process.finish_profile(world, unwinding || errors.any())) {
+    shared.has_profiled = true;
   }
   if (is_last) {
     if (process.job_rank == no_rank && process.engine().settings().stats) {
@@ -100,6 +108,8 @@ Team make_world(Process* process, MPI_Comm communicator) {
 }
 
 } // namespace
+
+bool detail::has_profiled() noexcept { return registry().has_profiled; }
 
 Runtime::Runtime(const Settings& settings)
     : process_{join(settings)}, exceptions_at_start_{std::uncaught_exceptions()} {}

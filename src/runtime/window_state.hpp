@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/job_ranks.hpp"
 #include "sync/epochs.hpp"
 #include "sync/lock/locks.hpp"
 #include "sync/signals.hpp"
@@ -41,6 +42,9 @@ public:
   void unmap() noexcept;
 
   WindowParts parts;
+  /// Whether it is profiled or checked, for which the ranks' numbers in the job are known.
+  const bool is_observed = team::monitor_of(*parts.team) != nullptr;
+  JobRanks job_ranks;
   sync::Locks locks;
   team::Barrier barrier;
   sync::Epochs epochs;

@@ -8,4 +8,5 @@ library_sources += files(
   'team_state.cpp',
 )
 subdir('collectives')
+subdir('insight')
 subdir('meeting')

@@ -1,5 +1,6 @@
 #include "bootstrap/topology.hpp"
 #include "team/collectives/collectives.hpp"
+#include "team/insight/monitor.hpp"
 #include "team/team_state.hpp"
 
 #include <farside/team.hpp>
@@ -37,15 +38,20 @@ void allgather_on(const detail::TeamState& team, ByteSpan mine, std::span<std::b
 
 using CollectiveKind = team::Signature::Kind;
 
-template <class Work> void through_relay(detail::TeamState& team, Work work) {
-  team::or_resign(team.engine(), [&] { work(team.relay()); });
+template <class Work> auto collective(detail::TeamState& team, const char* call, Work work) {
+  return team::monitored(team, profile::CallKind::collective, call,
+                         [&] { return team::or_resign(team.engine(), work); });
+}
+
+template <class Work> void through_relay(detail::TeamState& team, const char* call, Work work) {
+  collective(team, call, [&] { work(team.relay()); });
 }
 
 void reduce_on(detail::TeamState& team, CollectiveKind kind, Op op, ElementType type,
                ByteSpan source, std::span<std::byte> result, int root = no_rank) {
-  through_relay(team, [&](team::Relay& relay) {
-    team::reduce(relay, {kind, type, op, root, source.size()}, source, result);
-  });
+  const team::Signature signature{kind, type, op, root, source.size()};
+  through_relay(team, signature.name(),
+                [&](team::Relay& relay) { team::reduce(relay, signature, source, result); });
 }
 
 } // namespace
@@ -61,10 +67,13 @@ int Team::node_of(int rank) const {
 
 int Team::find_lost() const { return state_->relay().courier().find_lost(any_rank); }
 
-void Team::barrier() const { state_->barrier("barrier"); }
+void Team::barrier() const {
+  team::monitored(*state_, profile::CallKind::barrier, "barrier",
+                  [this] { state_->barrier("barrier"); });
+}
 
 Team Team::split(int color, int key) const {
-  return team::or_resign(state_->engine(), [&] { return Team{state_->split(color, key)}; });
+  return collective(*state_, "split", [&] { return Team{state_->split(color, key)}; });
 }
 
 Team Team::split_by_node() const { return split(node_of(rank())); }
@@ -78,11 +87,11 @@ Team Team::split_by_numa() const {
 }
 
 Team Team::subset(std::span<const int> ranks, std::uint64_t tag) const {
-  return team::or_resign(state_->engine(), [&] { return Team{state_->subset(ranks, tag)}; });
+  return collective(*state_, team::no_call, [&] { return Team{state_->subset(ranks, tag)}; });
 }
 
 void Team::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all) const {
-  team::or_resign(state_->engine(), [&] { allgather_on(*state_, mine, all); });
+  collective(*state_, "allgather", [&] { allgather_on(*state_, mine, all); });
 }
 
 void Team::allreduce_bytes(Op op, ElementType type, ByteSpan source,
@@ -105,32 +114,33 @@ void Team::exclusive_scan_bytes(Op op, ElementType type, ByteSpan source,
 }
 
 void Team::broadcast_bytes(std::span<std::byte> data, int root) const {
-  through_relay(*state_, [&](team::Relay& relay) { team::broadcast(relay, data, root); });
+  through_relay(*state_, "broadcast",
+                [&](team::Relay& relay) { team::broadcast(relay, data, root); });
 }
 
 void Team::allgatherv_bytes(ByteSpan mine, std::span<std::byte> result, Counts counts,
                             std::size_t element_bytes) const {
-  through_relay(*state_, [&](team::Relay& relay) {
+  through_relay(*state_, "allgatherv", [&](team::Relay& relay) {
     team::allgatherv(relay, mine, result, counts, element_bytes);
   });
 }
 
 void Team::alltoall_bytes(ByteSpan source, std::span<std::byte> result,
                           std::size_t element_bytes) const {
-  through_relay(*state_,
+  through_relay(*state_, "alltoall",
                 [&](team::Relay& relay) { team::alltoall(relay, source, result, element_bytes); });
 }
 
 void Team::alltoallv_bytes(ByteSpan source, Counts sent, std::span<std::byte> result,
                            Counts received, std::size_t element_bytes) const {
-  through_relay(*state_, [&](team::Relay& relay) {
+  through_relay(*state_, "alltoallv", [&](team::Relay& relay) {
     team::alltoallv(relay, source, sent, result, received, element_bytes);
   });
 }
 
 void Team::alltoallv_bytes(ByteSpan source, Counts sent, std::size_t element_bytes,
                            const std::function<std::span<std::byte>(Counts)>& make_room) const {
-  through_relay(*state_, [&](team::Relay& relay) {
+  through_relay(*state_, "alltoallv", [&](team::Relay& relay) {
     team::alltoallv(relay, source, sent, element_bytes, make_room);
   });
 }
@@ -159,18 +169,19 @@ bool PendingBarrier::test() {
 
 void PendingBarrier::wait() {
   if (const auto team = std::move(team_)) {
-    team->split_barrier().wait(number_);
+    team::monitored(*team, profile::CallKind::barrier, team::no_call,
+                    [&] { team->split_barrier().wait(number_); });
   }
 }
 
 void Team::agree(std::string_view step, const std::function<void()>& work) const {
   team::Agreement agreement{"a collective step", rank()};
   agreement.attempt(step, work);
-  team::or_resign(state_->engine(), [&] { agreement.conclude(state_->among_all("agree")); });
+  collective(*state_, "agree", [&] { agreement.conclude(state_->among_all("agree")); });
 }
 
 void Team::veto(const Error& reason) const {
-  through_relay(*state_, [&](team::Relay& relay) {
+  through_relay(*state_, team::any_call, [&](team::Relay& relay) {
     team::Consensus consensus{relay, {CollectiveKind::veto}};
     consensus.attempt([&] { throw Error{reason}; });
     consensus.reach({});

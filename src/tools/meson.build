@@ -22,3 +22,4 @@ farside_run = executable('farside-run', 'run/main.cpp', 'run/program.cpp',
   install: true)
 
 subdir('info')
+subdir('profile')

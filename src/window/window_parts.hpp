@@ -1,5 +1,6 @@
 #pragma once
 
+#include "team/insight/monitor.hpp"
 #include "team/team_state.hpp"
 #include "window/access/ports.hpp"
 #include "window/functions/dispatcher.hpp"
@@ -9,23 +10,30 @@
 
 namespace farside::detail {
 
+inline Observers observers_for(const TeamState& team) {
+  const team::Monitor* const monitor = team::monitor_of(team);
+  return {monitor != nullptr && monitor->recorder != nullptr
+              ? std::make_unique<profile::Log>(*monitor->recorder)
+              : nullptr};
+}
+
 /// A window at one rank, less its synchronisation. Each part is given those above it.
 struct WindowParts {
   WindowParts(std::shared_ptr<TeamState> its_team, Segments its_segments,
               const WindowOptions& options, const FunctionTable& functions)
-      : team{std::move(its_team)}, segments{std::move(its_segments)},
-        fast_paths{segments, team->engine().settings().stats}, health{title_for(options.name),
-                                                                      team->roster(),
-                                                                      segments.header->revoked_by,
-                                                                      fast_paths,
-                                                                      [this] { ports.cancel(); }},
+      : team{std::move(its_team)}, segments{std::move(its_segments)}, observers{observers_for(
+                                                                          *team)},
+        fast_paths{segments, team->engine().settings().stats || observers.log},
+        health{title_for(options.name), team->roster(), segments.header->revoked_by, fast_paths,
+               [this] { ports.cancel(); }},
         courier{team->engine(), team->roster(), segments.file.window, health}, exposed{segments,
                                                                                        courier,
                                                                                        health},
         caller{options.functions
                    ? std::make_unique<Caller>(segments, courier, health, fast_paths, hook)
                    : nullptr},
-        ports{{segments, courier, health, fast_paths, hook, exposed, caller.get(), lifetime},
+        ports{{segments, courier, health, fast_paths, hook, exposed, observers, caller.get(),
+               lifetime},
               team->engine().first_worker()},
         quiescence{segments, courier, health, ports} {
     if (caller) {
@@ -47,6 +55,7 @@ struct WindowParts {
   std::weak_ptr<const void> lifetime;
   std::shared_ptr<TeamState> team;
   Segments segments;
+  Observers observers;
   FastPaths fast_paths;
   Health health;
   team::Courier courier;

@@ -17,5 +17,7 @@ FARSIDE_API void set_dialect(const RawWindow& window, Dialect dialect,
 FARSIDE_API std::string title_of(const RawWindow& window);
 /// For its stall report. `call` lasts.
 FARSIDE_API void name_request(Request& request, const char* call) noexcept;
+/// Whether a runtime of this process has finished a profile.
+FARSIDE_API bool has_profiled() noexcept;
 
 } // namespace farside::detail

@@ -1,4 +1,4 @@
 library_sources += files(
   'proc.cpp',
-  'process_id.cpp',
+  'process_id.cpp', 'thread_number.cpp',
 )

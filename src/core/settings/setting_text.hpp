@@ -56,6 +56,10 @@ struct Count {
   static std::string choices() { return "a number from 1"; }
 };
 
+struct FileName : Kind<std::string> {
+  static std::string choices() { return "the path of a file"; }
+};
+
 struct NameList : Kind<std::string> {
   static std::optional<std::string> parse(std::string_view text);
   static std::string choices() { return "names separated by commas"; }

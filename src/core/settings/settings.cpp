@@ -22,6 +22,7 @@ template <class T, T Settings::*field> struct KindOf : Kind<T> {};
 template <> struct KindOf<std::size_t, &Settings::contexts> : Count {};
 template <> struct KindOf<std::string, &Settings::ofi_provider> : NameList {};
 template <> struct KindOf<std::string, &Settings::pretend_nodes> : NodeMap {};
+template <> struct KindOf<std::string, &Settings::profile> : FileName {};
 
 struct Row {
   std::string_view name;

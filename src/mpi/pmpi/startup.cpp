@@ -148,6 +148,7 @@ template <class Init> int start_world(Init init) {
   // after the program's own callbacks, which may still free windows.
   const auto at_finalize = [](MPI_Comm /*self*/, int /*key*/, void* /*value*/,
                               void* /*extra*/) -> int {
+    join_for_profile();
     end_unless_held();
     return MPI_SUCCESS;
   };

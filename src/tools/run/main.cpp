@@ -1,5 +1,6 @@
 // farside-run: sets up one of the drop-in's routes, and becomes the program.
 
+#include "core/os/writable.hpp"
 #include "core/text.hpp"
 #include "mpi/host_library.hpp"
 #include "tools/run/program.hpp"
@@ -17,14 +18,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* usage = R"(usage: mpirun ... farside-run [--route osc|pmpi] PROGRAM [ARGS...]
+constexpr const char* usage = R"(usage: mpirun ... farside-run [OPTIONS] PROGRAM [ARGS...]
 
-Runs an MPI program with its one-sided calls on farside.
+Runs an MPI program with its one-sided calls on farside, or any program of farside's.
 
-  --route pmpi  preload libfarside-mpi: the faster route, and the default
-  --route osc   select farside's component of Open MPI
-  --version     print farside's version and the MPI that it was built for
-  --help        print this text
+  --route pmpi    preload libfarside-mpi: the faster route, and the default
+  --route osc     select farside's component of Open MPI
+  --profile FILE  say where the time went, and write FILE for farside-profile
+  --version       print farside's version and the MPI that it was built for
+  --help          print this text
 
 FARSIDE_STATS=1 makes each rank print what farside carried.
 )";
@@ -125,6 +127,17 @@ void prepare_pmpi(const Program& program) {
   set_variable("LD_PRELOAD", preloads);
 }
 
+void ask_for_profile(std::string_view file) {
+  if (file.empty()) {
+    fail(ErrorCode::invalid_argument, "--profile takes the name of a file");
+  }
+  // Only rank 0 writes it, and the others may lack its folder.
+  if (variable("OMPI_COMM_WORLD_RANK", variable("PMI_RANK", "0").c_str()) == "0") {
+    require_writable(file, "--profile");
+  }
+  set_variable("FARSIDE_PROFILE", std::string{file});
+}
+
 int run(char** arguments) {
   std::optional<Route> route;
   for (; *arguments != nullptr && **arguments == '-'; ++arguments) {
@@ -145,6 +158,10 @@ int run(char** arguments) {
       route = route_named(arguments[1] != nullptr ? *++arguments : "");
     } else if (option.starts_with("--route=")) {
       route = route_named(option.substr(option.find('=') + 1));
+    } else if (option == "--profile") {
+      ask_for_profile(arguments[1] != nullptr ? *++arguments : "");
+    } else if (option.starts_with("--profile=")) {
+      ask_for_profile(option.substr(option.find('=') + 1));
     } else {
       fail(ErrorCode::invalid_argument, "there is no option ", option, "; see --help");
     }

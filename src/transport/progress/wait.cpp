@@ -13,9 +13,18 @@ constexpr auto spin_limit = 100us;
 constexpr auto grace = 200ms;
 constexpr unsigned grace_rounds = 64;
 
+__thread WaitWitness* witness __attribute__((tls_model("initial-exec"))) = nullptr;
+
 } // namespace
 
+WaitWitness::WaitWitness() noexcept { witness = witness != nullptr ? witness : this; }
+WaitWitness::~WaitWitness() { witness = is_outermost() ? nullptr : witness; }
+bool WaitWitness::is_outermost() const noexcept { return witness == this; }
+
 void Wait::step() {
+  if (witness != nullptr && !witness->first_wait) [[unlikely]] {
+    witness->first_wait = Clock::now();
+  }
   const bool happened = engine_.progress_and_serve(worker_);
   active_ |= happened;
   const bool is_check = ++rounds_ % rounds_per_check == 0 || yielding_;

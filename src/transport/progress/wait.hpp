@@ -10,6 +10,18 @@ namespace farside::transport {
 
 void report_stall(std::chrono::steady_clock::duration waited, const std::string& what);
 
+/// While one exists, it notes when its thread first has to wait. One within another notes nothing.
+class WaitWitness {
+public:
+  WaitWitness() noexcept;
+  WaitWitness(const WaitWitness&) = delete;
+  WaitWitness& operator=(const WaitWitness&) = delete;
+  ~WaitWitness();
+
+  [[nodiscard]] bool is_outermost() const noexcept;
+  std::optional<std::chrono::steady_clock::time_point> first_wait;
+};
+
 /// The one way to wait: `for (Wait wait{...}; !done();) wait.step(describe);`. It makes progress,
 /// gives up the core when that helps, keeps the host's MPI going, and explains a stall. The caller
 /// holds no lock.

@@ -12,6 +12,10 @@
 #include <optional>
 #include <vector>
 
+namespace farside::team {
+struct Monitor;
+}
+
 namespace farside::transport {
 
 /// Something that must run outside the transport, holding no lock: a callback, above all.
@@ -53,6 +57,8 @@ public:
   BiasedLock lock;
   /// Operations issued through it, under the lock.
   Stats stats;
+  /// The first worker's, since that carries all collective calls. Null unless they are watched.
+  team::Monitor* monitor = nullptr;
   std::array<std::unique_ptr<Lane>, 2> lanes;
   /// Between a further context and the progress thread: it has left something that needs polls, and
   /// the program has polled it since the thread last looked.

@@ -14,7 +14,9 @@ using transport::wire::Status;
 
 Port::Port(const Parts& parts, transport::Worker& worker)
     : targets_{parts.segments, parts.courier, parts.health, worker, attention},
-      id_{parts.courier.group()}, parts_{parts} {
+      id_{parts.courier.group()}, parts_{parts}, is_observed_{engine().first_worker().monitor !=
+                                                              nullptr},
+      flows_{parts.observers.log ? std::make_unique<Flows>() : nullptr} {
   parts.fast_paths.serve(*this);
 }
 
@@ -77,11 +79,18 @@ void Port::issue_planned(const Operation& operation, transport::Tracker* tracker
   Transfer transfer = check(operation, parts_.segments, roster(), parts_.health);
   transfer.tracker = tracker;
   transfer.confirmed = tracker != nullptr && completion == Completion::remote;
-  const int rank = transfer.rank;
-  parts_.health.check_alive(rank, "an operation");
+  if (roster().peer(transfer.rank).is_lost()) [[unlikely]] {
+    parts_.health.check_alive(transfer.rank, call_of(operation));
+  }
+  if (is_observed_) [[unlikely]] {
+    return issue_observed(transfer, plan_of(transfer), operation.signal);
+  }
+  start(transfer, plan_of(transfer), operation.signal, false);
+}
 
-  const Plan chosen = plan_of(transfer);
-  if (chosen != Plan::nothing) {
+void Port::start(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal,
+                 bool is_counted) {
+  if (plan != Plan::nothing) {
     // Read the epoch first: if a lock begins after our look at the hook, the plan that we go on
     // to remember is then out of date.
     std::uint64_t epoch = parts_.fast_paths.epoch();
@@ -93,10 +102,10 @@ void Port::issue_planned(const Operation& operation, transport::Tracker* tracker
         return;
       }
     }
-    carry_out(transfer, chosen, epoch);
+    carry_out(transfer, plan, is_counted ? ~epoch : epoch);
   }
-  if (operation.signal && !try_park_signal(transfer, *operation.signal)) {
-    signal(rank, *operation.signal);
+  if (signal && !try_park_signal(transfer, *signal)) {
+    this->signal(transfer.rank, *signal);
   }
 }
 
@@ -227,8 +236,13 @@ bool Port::try_park_signal(const Transfer& transfer, const Signal& signal) {
 }
 
 bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) {
+  if (is_observed_) [[unlikely]] {
+    return repeat_observed(kind, rank, word);
+  }
   BiasedLock& lock = worker().lock;
-  if (lock.as_favorite([&] { return extend(targets_.find_dirty(rank), kind, word); })) {
+  if (lock.as_favorite([&] {
+        return extend(targets_.find_dirty(rank), kind, word, parts_.fast_paths.epoch());
+      })) {
     return true;
   }
   const Guard guard{lock};
@@ -236,7 +250,7 @@ bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAcces
   if (known != nullptr && known->dirty_index == Target::clean) {
     return begin_again(*known, kind, word);
   }
-  const bool extended = extend(known, kind, word);
+  const bool extended = extend(known, kind, word, parts_.fast_paths.epoch());
   if (extended) {
     lock.note_step();
   }

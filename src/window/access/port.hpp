@@ -4,6 +4,8 @@
 #include "window/access/hook.hpp"
 #include "window/access/plan.hpp"
 #include "window/exposed_memory.hpp"
+#include "window/insight/flows.hpp"
+#include "window/insight/observers.hpp"
 #include "window/native/destination.hpp"
 #include "window/question.hpp"
 #include "window/requests/pool.hpp"
@@ -30,6 +32,7 @@ public:
     FastPaths& fast_paths;
     HookSlot& hook;
     ExposedMemory& exposed;
+    const Observers& observers;
     Caller* caller; ///< of remote functions, if the window has them
     /// Keeps all of these alive, for a request that outlives its window's handle.
     const std::weak_ptr<const void>& lifetime;
@@ -57,7 +60,7 @@ public:
   [[gnu::always_inline]] bool repeat_at_once(transport::WordKind kind, int rank,
                                              const transport::WordAccess& word) noexcept {
     return worker().lock.as_favorite([&]() __attribute__((always_inline)) {
-      return extend(targets_.recall(rank), kind, word);
+      return extend(targets_.recall(rank), kind, word, parts_.fast_paths.epoch());
     });
   }
   /// The same, and after a flush it starts a new command of the kind that it remembers.
@@ -119,6 +122,12 @@ public:
   /// the first worker's lock.
   bool give_back(int rank, std::uint64_t region);
 
+  // For the profile, under the worker's lock: insight/observed_port.cpp
+  /// Null unless there is a profile.
+  [[nodiscard]] const Flows* flows() const noexcept { return flows_.get(); }
+  /// A bundle of remote functions, which could have had `room` bytes.
+  void count_calls(int rank, std::size_t bundle, std::size_t calls, std::size_t room) noexcept;
+
 private:
   using Guard = Targets::Guard;
 
@@ -130,13 +139,26 @@ private:
     return worker().number == 0 ? hook() : nullptr; // it keeps no other context's
   }
 
+  void finish(int rank, Completion completion);
+  void finish_all(Completion completion);
   void after_flush();
+
+  // While it is observed: insight/observed_port.cpp
+  bool repeat_observed(transport::WordKind kind, int rank, const transport::WordAccess& word);
+  void issue_observed(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal);
+  void issue_share_observed(const Transfer& lead, Plan plan, const Scattered& elements);
+  void flush_observed(int rank, Completion completion);
+  void count_planned(const Transfer& transfer, Plan plan, std::size_t operations) noexcept;
+  /// `to` is null unless they are in its last batch.
+  void count_sent(const Target* to, int rank, Action action, std::size_t each,
+                  std::size_t operations) noexcept;
 
   // The batched and direct plans
   [[gnu::always_inline]] bool extend(Target* known, transport::WordKind kind,
-                                     const transport::WordAccess& word) noexcept {
-    if (known == nullptr || known->planned_in != parts_.fast_paths.epoch() ||
-        word.offset >= known->size || kind.bytes > known->size - word.offset) {
+                                     const transport::WordAccess& word,
+                                     std::uint64_t epoch) noexcept {
+    if (known == nullptr || known->planned_in != epoch || word.offset >= known->size ||
+        kind.bytes > known->size - word.offset) {
       return false;
     }
     Traffic& traffic = *known->batched; // loaded early, or it would wait for the stores below
@@ -151,6 +173,15 @@ private:
   bool try_copy(const Operation& operation) noexcept;
   void issue_planned(const Operation& operation, transport::Tracker* tracker,
                      Completion completion);
+  /// If it `is_counted`, the plan is remembered under the epoch's complement, where only
+  /// `repeat_observed` finds it.
+  void start(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal,
+             bool is_counted);
+  void start_share(const Transfer& lead, Plan plan, const Scattered& elements);
+  static bool is_batched_share(Plan plan, const Scattered& elements) noexcept {
+    return plan != Plan::direct && elements.size <= transport::wire::longest_word &&
+           batches_as_list(plan, elements.count);
+  }
   [[nodiscard]] Plan plan_of(const Transfer& transfer) const noexcept;
   void carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch);
   void apply(const Transfer& transfer, std::byte* base, const AtomicDomain& atomics) const noexcept;
@@ -211,7 +242,9 @@ private:
   Targets targets_;
   std::uint64_t id_;
   Parts parts_;
+  bool is_observed_;
   RequestPool requests_;
+  std::unique_ptr<Flows> flows_;
 };
 
 } // namespace farside::detail

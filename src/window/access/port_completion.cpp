@@ -76,6 +76,10 @@ void Port::complete_all(Completion completion, const char* call) {
 void Port::flush(int rank, Completion completion) {
   parts_.health.check_usable(name_of_flush(completion));
   parts_.health.check_rank(rank, name_of_flush(completion));
+  is_observed_ ? flush_observed(rank, completion) : finish(rank, completion);
+}
+
+void Port::finish(int rank, Completion completion) {
   if (Hook* const locks = completion_hook()) {
     locks->before_completion(rank, completion);
   }
@@ -89,6 +93,10 @@ void Port::flush(int rank, Completion completion) {
 
 void Port::flush_all(Completion completion) {
   parts_.health.check_usable(name_of_flush(completion));
+  is_observed_ ? flush_observed(any_rank, completion) : finish_all(completion);
+}
+
+void Port::finish_all(Completion completion) {
   if (Hook* const locks = completion_hook()) {
     locks->before_completion(any_rank, completion);
   }

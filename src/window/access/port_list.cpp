@@ -49,7 +49,7 @@ void Port::issue_list(const ListOperation& operation) {
 void Port::issue_share(const ListOperation& operation, int rank, const Scattered& elements,
                        transport::Tracker* tracker, Completion completion) {
   parts_.health.check_usable();
-  parts_.health.check_alive(rank, "an operation");
+  parts_.health.check_alive(rank, name_of(operation.action));
   Transfer lead = element_of(Transfer{{.action = operation.action,
                                        .target = {rank, 0},
                                        .bytes = elements.size,
@@ -62,6 +62,11 @@ void Port::issue_share(const ListOperation& operation, int rank, const Scattered
   if (plan == Plan::nothing) {
     return;
   }
+  is_observed_ ? issue_share_observed(lead, plan, elements) : start_share(lead, plan, elements);
+}
+
+void Port::start_share(const Transfer& lead, Plan plan, const Scattered& elements) {
+  const int rank = lead.rank;
   if (Hook* const locks = hook()) {
     locks->before_access(lead, false);
   }
@@ -70,8 +75,7 @@ void Port::issue_share(const ListOperation& operation, int rank, const Scattered
     const Segment& segment = *parts_.segments.find(rank);
     segment.atomics.scatter(lead.action, segment.memory.data(), elements, lead.type, lead.op, true);
     tally_direct(rank, elements.size, elements.count);
-  } else if (elements.size <= transport::wire::longest_word &&
-             batches_as_list(plan, elements.count)) {
+  } else if (is_batched_share(plan, elements)) {
     batch_share(lead, elements);
   } else {
     for (std::size_t i = 0; i != elements.count; ++i) {

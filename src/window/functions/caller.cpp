@@ -2,7 +2,8 @@
 
 #include "window/functions/caller.hpp"
 
-#include "window/access/targets.hpp"
+#include "team/insight/stopwatch.hpp"
+#include "window/access/port.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -196,7 +197,9 @@ template <class Done> void Caller::wait_until(Guard& guard, const char* call, Do
     send(to);
   }
   const bool may_wait = running == nullptr;
-  if (may_wait) {
+  if (may_wait && to.is_spent) {
+    const team::Stopwatch watch{static_cast<Port&>(port()).parts().observers.log.get(),
+                                profile::CallKind::issue, team::Stopwatch::From::first_wait};
     wait_until(guard, "call", [&] { return !to.is_spent; });
   }
   make_room(to, bytes);
@@ -274,6 +277,8 @@ void Caller::send(Outlet& outlet) {
   Stats& stats = worker().stats;
   Traffic& traffic =
       courier_.roster().peer(outlet.rank).same_node ? stats.shm_batched : stats.network_batched;
+  static_cast<Port&>(port()).count_calls(outlet.rank, bundle.size(), outlet.calls,
+                                         std::min(credit_ / 4, longest_bundle));
   traffic.operations += std::exchange(outlet.calls, 0);
   traffic.bytes += bundle.size();
   ++outlet.sent;

@@ -1,4 +1,6 @@
 library_sources += files(
+  'flows.cpp',
+  'observed_port.cpp',
   'tallies.cpp',
   'vocabulary.cpp',
 )

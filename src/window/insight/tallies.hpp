@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/os/thread_number.hpp"
 #include "core/spin.hpp"
 
 #include <farside/detail/direct.hpp>
@@ -10,12 +11,6 @@
 #include <vector>
 
 namespace farside::detail {
-
-/// Threads beyond so many living ones have the number 0.
-inline constexpr std::size_t thread_numbers = 512;
-
-/// This thread's `thread_number`, which it gets here if it has none and one is free.
-std::uint32_t number_this_thread() noexcept;
 
 /// Counts a window's operations by load and store, for each thread and segment. Thread-safe.
 class Tallies {

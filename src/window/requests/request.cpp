@@ -1,5 +1,6 @@
 #include "core/front_end/calls.hpp"
 #include "team/handles.hpp"
+#include "team/insight/stopwatch.hpp"
 #include "window/functions/caller.hpp"
 #include "window/requests/request_state.hpp"
 
@@ -286,6 +287,19 @@ void RequestState::note_vain_test() {
   }
 }
 
+bool RequestState::test() {
+  std::optional<team::Stopwatch> watch;
+  if (profile::Log* const log = observers().log.get()) [[unlikely]] {
+    watch.emplace(log, profile::CallKind::request).note_test();
+  }
+  nudge(false);
+  if (is_complete()) {
+    return true;
+  }
+  note_vain_test();
+  return false;
+}
+
 void name_request(Request& request, const char* call) noexcept {
   Access::state(request)->name(call);
 }
@@ -295,6 +309,10 @@ void RequestState::wait() {
     return throw_failure();
   }
   check_may_wait();
+  std::optional<team::Stopwatch> watch;
+  if (profile::Log* const log = observers().log.get()) [[unlikely]] {
+    watch.emplace(log, profile::CallKind::request);
+  }
   for (transport::Wait wait = start_waiting(); !is_complete();) {
     if (wait.is_slow()) {
       nudge(true);
@@ -321,12 +339,8 @@ bool Request::test() {
   if (state_ == nullptr) {
     return true;
   }
-  if (!state_->is_complete()) {
-    state_->nudge(false);
-    if (!state_->is_complete()) {
-      state_->note_vain_test();
-      return false;
-    }
+  if (!state_->is_complete() && !state_->test()) {
+    return false;
   }
   state_->throw_failure();
   return true;
@@ -372,6 +386,10 @@ std::size_t wait_any(std::span<Request> requests) {
     return requests.size();
   }
   const detail::RequestState& lead = *Access::state(*first);
+  std::optional<team::Stopwatch> watch;
+  if (profile::Log* const log = lead.observers().log.get()) [[unlikely]] {
+    watch.emplace(log, profile::CallKind::request, team::Stopwatch::From::first_wait);
+  }
   for (transport::Wait wait = lead.start_waiting();; wait.step([&] { return lead.describe(); })) {
     for (std::size_t index = 0; index < requests.size(); ++index) {
       detail::RequestState* const state = Access::state(requests[index]);

@@ -44,8 +44,9 @@ public:
   [[nodiscard]] std::string describe() const;
   /// The front end's call that made it, for `describe`.
   void name(const char* call) noexcept { maker_ = call; }
-  /// A test that has not found it complete. A long series of them is a stall, as a long wait is.
-  void note_vain_test();
+  /// For one that is not complete: one round of progress, and whether it is then.
+  bool test();
+  [[nodiscard]] const Observers& observers() const noexcept { return port_->parts().observers; }
   [[nodiscard]] bool shares_worker_with(const RequestState& other) const noexcept {
     return &port_->worker() == &other.port_->worker();
   }
@@ -95,6 +96,8 @@ private:
   [[nodiscard]] const team::Courier& courier() const noexcept { return port_->parts().courier; }
 
   void issue();
+  /// A long series of tests is a stall, as a long wait is.
+  void note_vain_test();
   void forget_outcome() noexcept {
     failure_.reset();
     failure_seen_ = false;
