@@ -10,6 +10,7 @@ subdir('transport')
 subdir('team')
 subdir('window')
 subdir('sync')
+subdir('check')
 subdir('runtime')
 subdir('c')
 

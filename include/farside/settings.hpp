@@ -71,7 +71,9 @@ enum class Offload {
   X(bool, device_checks, true, false, \
     "Have the drop-in ask CUDA's driver, if it is loaded, whether each buffer is on a GPU.") \
   X(std::string, profile, {}, true, \
-    "Write the job's profile to this file at shutdown, and print where the time went.")
+    "Write the job's profile to this file at shutdown, and print where the time went.") \
+  X(bool, check, false, true, \
+    "Hold operations as long as allowed, and report races and mismatched calls. Much slower.")
 // clang-format on
 
 /// A program's choices. `FARSIDE_*` variables override them.

@@ -37,3 +37,4 @@ routes = []
 route_libraries = []
 subdir('pmpi')
 subdir('osc')
+subdir('check')

@@ -267,6 +267,9 @@ void Heap::deallocate_symmetric_at(Address address) const {
   if (parts.caller) {
     fence();
   } else {
+    if (const auto& checking = detail::Access::state(static_cast<const RawWindow&>(*this))->check) {
+      checking->complete(any_rank);
+    }
     errors.run([&] { parts.ports.complete_all("deallocate_symmetric"); });
   }
   SymmetricCall{*this, state, SymmetricCall::Kind::deallocate, {offset_or_none(address)}}

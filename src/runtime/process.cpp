@@ -25,6 +25,20 @@ void count_direct(const WindowState& window, Traffic& total) noexcept {
   }
 }
 
+/// The checking mode's referees answer whatever the program is doing.
+Settings in_effect(Settings settings) {
+  settings.progress_thread = settings.progress_thread || settings.check;
+  return settings;
+}
+
+/// "window 'bins' of double".
+std::string describe_window(const WindowOptions& options, Elements elements) {
+  std::string_view type = elements.signature; // "... [with T = double]"
+  type = type.substr(std::min(type.find("T = "), type.size()));
+  return text(options.name.empty() ? "a window with no name" : text("window '", options.name, "'"),
+              type.empty() ? "" : text(" of ", type.substr(4, type.size() - 5)));
+}
+
 } // namespace
 
 std::uint64_t register_function(std::string_view name, Runner runner, const void* context) noexcept
@@ -35,9 +49,15 @@ std::uint64_t register_function(std::string_view name, Runner runner, const void
 }
 
 Process::Process(const Settings& settings, std::optional<Error> bad_settings)
-    : engine_{settings}, introductions_{engine_, std::move(bad_settings), [this] { tick(); }} {
+    : engine_{in_effect(settings)}, introductions_{engine_, std::move(bad_settings),
+                                                   [this] { tick(); }} {
   if (!settings.profile.empty()) {
     monitor_.recorder = &profiler_.emplace(settings.profile).recorder();
+  }
+  if (settings.check) {
+    monitor_.examiner = &checker_.emplace();
+  }
+  if (profiler_ || checker_) {
     engine_.first_worker().monitor = &monitor_;
   }
 }
@@ -60,6 +80,15 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
         process->shared_from_this());
   });
   team::or_resign(team->engine(), [&] { team->connect(); });
+  if (process->checker_) {
+    // Not through Team::agree, which the checker would take part in.
+    team::Agreement agreement{"making a team", team->roster().rank};
+    agreement.attempt("starting the checking mode", [&] {
+      process->checker_->join(bootstrap.place_in_job().rank, bootstrap.place_in_job().size);
+    });
+    team::or_resign(team->engine(), [&] { agreement.conclude(team->among_all("making a team")); });
+    process->checker_->notice();
+  }
   if (process->profiler_) {
     process->profiler_->join(team, bootstrap.place_in_job());
   }
@@ -69,13 +98,22 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
 std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamState>& team,
                                                   Flavor flavor, std::span<std::byte> memory,
                                                   const WindowOptions& options, Elements elements) {
-  return team::monitored(*team, profile::CallKind::window, "the making of a window",
-                         [&] { return create(team, flavor, memory, options, elements); });
+  const team::Stopwatch watch{monitor_.log(), profile::CallKind::window};
+  Checking checking;
+  if (checker_) {
+    const team::Subject subject{text("a team of ", team->roster().size())};
+    checking = {&*checker_, checker_
+                                ->meet(*team, team->id(), subject, "the making of a window",
+                                       describe_window(options, elements))
+                                .is_disjoint};
+  }
+  return create(team, flavor, memory, options, elements, checking);
 }
 
 std::shared_ptr<WindowState> Process::create(const std::shared_ptr<TeamState>& team, Flavor flavor,
                                              std::span<std::byte> memory,
-                                             const WindowOptions& options, Elements elements) {
+                                             const WindowOptions& options, Elements elements,
+                                             const Checking& checking) {
   JobRanks job_ranks = profiler_ ? JobRanks{Access::wrap<Team>(team), job_rank} : JobRanks{};
   std::shared_ptr<WindowState> window;
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
@@ -201,6 +239,9 @@ bool Process::finish_profile(const TeamState* world, bool alone) noexcept {
 }
 
 void Process::stop() noexcept {
+  if (checker_) {
+    checker_->stop();
+  }
   engine_.drain();
   engine_.stop_threads();
   for (const auto& [id, window] : kept_) {

@@ -51,7 +51,7 @@ private:
   [[nodiscard]] std::string statistics();
   std::shared_ptr<WindowState> create(const std::shared_ptr<TeamState>& team, Flavor flavor,
                                       std::span<std::byte> memory, const WindowOptions& options,
-                                      Elements elements);
+                                      Elements elements, const Checking& checking);
   void tick();
   void close(WindowState& window) noexcept;
 
@@ -67,6 +67,7 @@ private:
   team::Monitor monitor_;
   transport::Engine engine_;
   team::Introductions introductions_;
+  std::optional<check::Checker> checker_; ///< last, since its thread uses the engine
 };
 
 /// For a team that a Process has made.

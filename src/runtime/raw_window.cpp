@@ -36,6 +36,7 @@ detail::ExposedMemory& regions_of(WindowState& window, const char* call) {
   return window.parts.exposed;
 }
 
+using check::WindowCheck;
 using profile::CallKind;
 
 /// A call that may wait. `rank` is the one whose lock it takes or gives back, or `any_rank`.
@@ -58,31 +59,52 @@ template <class Work> [[gnu::noinline]] auto observe(WindowState& window, Waitin
                                           : std::nullopt,
                     is_near);
   }
-  return work(window);
+  return work(window, window.check.get());
 }
 
-/// Returns `work(window)`.
+/// Returns `work(window, checking)`, whose second argument is null but in the checking mode.
 template <class Work>
 [[gnu::always_inline]] inline auto observed(WindowState& window, Waiting call, Work work) {
   if (window.is_observed) [[unlikely]] {
     return observe(window, call, work);
   }
-  return work(window);
+  return work(window, nullptr);
 }
 
 sync::Signals::Match wait_for_signal(WindowState& window, sync::Signals::Conditions conditions) {
-  return observed(window, {CallKind::signal},
-                  [=](WindowState& self) { return self.signals.wait(conditions); });
+  return observed(window, {CallKind::signal}, [=](WindowState& self, WindowCheck* checking) {
+    const sync::Signals::Match match = self.signals.wait(conditions);
+    if (checking != nullptr) {
+      checking->after_notice();
+    }
+    return match;
+  });
+}
+
+/// Passes on the outcome of a look at a signal or an epoch.
+template <class Outcome> Outcome after_test(const WindowState& window, Outcome outcome) {
+  if (window.check) [[unlikely]] {
+    window.check->after_notice();
+  }
+  return outcome;
 }
 
 void unlock_rank(WindowState& window, int rank) {
-  observed(window, {CallKind::unlock, rank},
-           [rank](WindowState& self) { self.locks.unlock(rank); });
+  observed(window, {CallKind::unlock, rank}, [rank](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_unlock(rank);
+    }
+    self.locks.unlock(rank);
+  });
 }
 
 void unlock_all_ranks(WindowState& window) {
-  observed(window, {CallKind::unlock, any_rank},
-           [](WindowState& self) { self.locks.unlock_all(); });
+  observed(window, {CallKind::unlock, any_rank}, [](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_unlock_all();
+    }
+    self.locks.unlock_all();
+  });
 }
 
 } // namespace
@@ -222,6 +244,9 @@ std::size_t RawWindow::common_unit() const {
 }
 
 std::span<std::byte> RawWindow::shared_segment(int rank) const {
+  if (state().check) [[unlikely]] {
+    state_->check->note_pointer();
+  }
   if (rank == any_rank) {
     const auto& nearby = state().parts.segments.nearby;
     const auto first = std::find_if(nearby.begin(), nearby.end(), [](const detail::Segment& each) {
@@ -263,18 +288,30 @@ void RawWindow::detach(const void* base) const {
 }
 
 void RawWindow::fence() const {
-  observed(state(), {CallKind::fence},
-           [](WindowState& self) { sync::fence(self.parts.ports, self.barrier); });
+  observed(state(), {CallKind::fence}, [](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_fence();
+    }
+    sync::fence(self.parts.ports, self.barrier);
+  });
 }
 
 void RawWindow::flush_contexts() const {
   observed(usable(state()), {CallKind::flush, any_rank},
-           [](WindowState& self) { self.parts.ports.complete_all("flush"); });
+           [](WindowState& self, WindowCheck* checking) {
+             if (checking != nullptr) {
+               checking->complete(any_rank);
+             }
+             self.parts.ports.complete_all("flush");
+           });
   detail::complete_direct();
 }
 
 void RawWindow::sync() const {
   const team::Courier& courier = usable(state()).parts.courier;
+  if (state_->check) [[unlikely]] {
+    state_->check->before_sync();
+  }
   courier.poll();
   courier.engine().show_order_with_server();
   detail::full_fence();
@@ -293,52 +330,82 @@ void RawWindow::allreduce(const Team& among, Op op, ElementType type, std::uint6
 }
 
 Lock RawWindow::lock(int rank, LockOptions options) const {
-  observed(state(), {CallKind::lock, rank},
-           [=](WindowState& self) { self.locks.lock(rank, options); });
+  observed(state(), {CallKind::lock, rank}, [=](WindowState& self, WindowCheck* checking) {
+    if (checking == nullptr) {
+      return self.locks.lock(rank, options);
+    }
+    self.locks.lock(rank, {.mode = options.mode}); // not deferred: its clock comes with the grant
+    checking->after_lock(rank, options.mode);
+  });
   return {state_.get(), rank};
 }
 
 Lock RawWindow::lock_all() const { return lock_all({}); }
 
 Lock RawWindow::lock_all(LockAllOptions options) const {
-  observed(state(), {CallKind::lock, any_rank},
-           [=](WindowState& self) { self.locks.lock_all(options); });
+  observed(state(), {CallKind::lock, any_rank}, [=](WindowState& self, WindowCheck* checking) {
+    self.locks.lock_all(options);
+    if (checking != nullptr) {
+      checking->after_lock_all(options);
+    }
+  });
   return {state_.get(), no_rank};
 }
 
 void RawWindow::unlock(int rank) const { unlock_rank(state(), rank); }
 void RawWindow::unlock_all() const { unlock_all_ranks(state()); }
 
-void RawWindow::post(std::span<const int> origins) const { usable(state()).epochs.post(origins); }
+void RawWindow::post(std::span<const int> origins) const {
+  WindowState& window = usable(state());
+  if (window.check) [[unlikely]] {
+    window.check->before_post(origins);
+  }
+  window.epochs.post(origins);
+}
+
 void RawWindow::wait() const {
-  observed(usable(state()), {CallKind::epoch}, [](WindowState& self) { self.epochs.wait(); });
+  observed(usable(state()), {CallKind::epoch}, [](WindowState& self, WindowCheck* checking) {
+    self.epochs.wait();
+    if (checking != nullptr) {
+      checking->after_notice();
+    }
+  });
 }
 
 void RawWindow::start(std::span<const int> targets) const {
-  observed(usable(state()), {CallKind::epoch},
-           [=](WindowState& self) { self.epochs.start(targets); });
+  observed(usable(state()), {CallKind::epoch}, [=](WindowState& self, WindowCheck* checking) {
+    self.epochs.start(targets);
+    if (checking != nullptr) {
+      checking->after_start(targets);
+    }
+  });
 }
 
 void RawWindow::complete() const {
-  observed(usable(state()), {CallKind::epoch}, [](WindowState& self) { self.epochs.complete(); });
+  observed(usable(state()), {CallKind::epoch}, [](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_complete();
+    }
+    self.epochs.complete();
+  });
 }
 
 bool RawWindow::test() const {
   sync();
-  return state_->epochs.test();
+  return after_test(*state_, state_->epochs.test());
 }
 
 std::uint64_t RawWindow::signal_value(std::size_t slot) const {
-  return state().signals.value(slot);
+  return after_test(state(), state().signals.value(slot));
 }
 
 bool RawWindow::test_signal(SignalCondition condition) const {
-  return state().signals.test({&condition, 1}).has_value();
+  return after_test(state(), state().signals.test({&condition, 1}).has_value());
 }
 
 std::optional<std::size_t>
 RawWindow::test_any_signal(std::span<const SignalCondition> conditions) const {
-  const auto match = state().signals.test(conditions);
+  const auto match = after_test(state(), state().signals.test(conditions));
   return match ? std::optional{match->index} : std::nullopt;
 }
 
@@ -351,8 +418,16 @@ std::size_t RawWindow::wait_any_signal(std::span<const SignalCondition> conditio
 }
 
 void RawWindow::wait_until(const std::function<bool()>& is_done, int from) const {
-  observed(state(), {CallKind::signal},
-           [&is_done, from](WindowState& self) { self.signals.wait_until(is_done, from); });
+  observed(state(), {CallKind::signal}, [&is_done, from](WindowState& self, WindowCheck* checking) {
+    if (checking == nullptr) {
+      return self.signals.wait_until(is_done, from);
+    }
+    const auto looks = [&] {
+      checking->before_look();
+      return is_done();
+    };
+    self.signals.wait_until(std::cref(looks), from);
+  });
 }
 
 void Lock::unlock() {

@@ -12,11 +12,14 @@ constexpr std::size_t max_spare_share = std::size_t{256} << 10;
 
 WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
                          const WindowOptions& options, sync::Deferrals& deferrals,
-                         const FunctionTable& functions)
+                         const FunctionTable& functions, const Checking& checking)
     : parts{std::move(team), std::move(segments), options, functions},
       locks{parts.ports, deferrals, options.favors_lock_all},
       barrier{parts.courier, parts.segments.header->barrier}, epochs{parts.courier, parts.ports},
-      signals{parts.exposed.signals, parts.courier, parts.health} {
+      signals{parts.exposed.signals, parts.courier, parts.health},
+      check{checking.checker != nullptr ? std::make_unique<check::WindowCheck>(
+                                              parts, *checking.checker, checking.is_disjoint)
+                                        : nullptr} {
   parts.exposed.expose(locks.server(), [&ports = parts.ports](int rank, std::uint64_t region) {
     return ports.give_back(rank, region);
   });
@@ -60,6 +63,9 @@ void WindowState::free(const char* call) {
   FirstError errors;
   bool met = false;
   if (!parts.health.is_revoked()) {
+    if (check) {
+      check->before_free();
+    }
     errors.run([&] { release_locks(call); });
     errors.run([&] { parts.ports.complete_all(call); });
     if (parts.segments.card.synchronizes()) { // a release must not find its word gone
@@ -95,6 +101,9 @@ void WindowState::abandon() noexcept {
 }
 
 void WindowState::close() noexcept {
+  if (check) {
+    check->close();
+  }
   if (parts.dispatcher) {
     parts.dispatcher->close();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/window_check.hpp"
 #include "runtime/job_ranks.hpp"
 #include "sync/epochs.hpp"
 #include "sync/lock/locks.hpp"
@@ -9,6 +10,12 @@
 #include <exception>
 
 namespace farside::detail {
+
+/// For a window's making. The checker is null but in the checking mode.
+struct Checking {
+  check::Checker* checker = nullptr;
+  bool is_disjoint = false;
+};
 
 /// What stands behind a RawWindow: its parts, its means of synchronisation, and the order in which
 /// they end. Nothing that it holds knows of it.
@@ -49,6 +56,7 @@ public:
   team::Barrier barrier;
   sync::Epochs epochs;
   sync::Signals signals;
+  std::unique_ptr<check::WindowCheck> check; ///< null but in the checking mode
 
 private:
   /// How long an ending that has gone wrong waits for the other ranks.

@@ -161,6 +161,9 @@ PendingBarrier::~PendingBarrier() {
 }
 
 bool PendingBarrier::test() {
+  if (const team::Monitor* const monitor = team_ ? team::monitor_of(*team_) : nullptr) {
+    monitor->notice();
+  }
   if (auto team = std::move(team_); team && !team->split_barrier().test(number_)) {
     team_ = std::move(team);
   }

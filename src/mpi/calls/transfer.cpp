@@ -176,7 +176,8 @@ bool ends_at_once(const RawWindow& window, const Operation& operation) {
 
 void start(Window& window, const Operation& operation, Completer completer) {
   const RawView& view = view_for(window, operation);
-  if (completer.request == nullptr || ends_at_once(window.native(), operation)) {
+  if (completer.request == nullptr ||
+      (ends_at_once(window.native(), operation) && !window.is_checked())) {
     issue(view, operation);
     finish(completer);
   } else {

@@ -15,6 +15,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <tuple>
 
 namespace farside::mpi {
 namespace {
@@ -64,6 +65,24 @@ ompi_osc_base_module_t table{
     .osc_flush_local = call::flush<Completion::local>,
     .osc_flush_local_all = call::flush_all<Completion::local>,
 };
+
+/// The checking mode's reports name the window, so there each epoch first asks the host for that.
+template <auto call, class... Arguments> int named(Arguments... arguments) {
+  if (const Window* const window = windows.find(std::get<MPI_Win>(std::tuple{arguments...}))) {
+    FirstError{}.run([window] { window->learn_name(); });
+  }
+  return call(arguments...);
+}
+
+ompi_osc_base_module_t checked_table = [] {
+  ompi_osc_base_module_t calls = table;
+  calls.osc_fence = named<call::fence<>>;
+  calls.osc_start = named<call::start>;
+  calls.osc_post = named<call::post>;
+  calls.osc_lock = named<call::lock<>>;
+  calls.osc_lock_all = named<call::lock_all>;
+  return calls;
+}();
 
 thread_local MPI_Errhandler programs_handler = MPI_ERRHANDLER_NULL;
 thread_local int true_class = MPI_SUCCESS;
@@ -129,7 +148,7 @@ int farside_osc_create(MPI_Win window, void** base, size_t size, int unit, MPI_C
     if (flavor != MPI_WIN_FLAVOR_DYNAMIC) {
       *base = made.attributes().base;
     }
-    farside_osc_set_module(window, &table);
+    farside_osc_set_module(window, made.is_checked() ? &checked_table : &table);
     return MPI_SUCCESS;
   } catch (...) {
     const int error_class = report_failure(constructor_of(flavor));

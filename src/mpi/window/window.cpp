@@ -142,6 +142,7 @@ Window::Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, c
   require_host_memory(wanted, kinds);
   asserted_kinds_ = std::move(kinds.host_only);
   const Settings& settings = session().runtime.settings();
+  is_checked_ = settings.check;
   checks_buffers_ = has_driver && settings.device_checks && asserted_kinds_.empty();
   if (is_threaded() && can_use_contexts(wanted, team, settings)) {
     views_.spread(team.size(), settings.contexts);
@@ -175,7 +176,7 @@ void Window::adopt(RawWindow native) {
   if (attributes_.flavor == MPI_WIN_FLAVOR_ALLOCATE ||
       attributes_.flavor == MPI_WIN_FLAVOR_SHARED) {
     attributes_.base = native_.local().data();
-    all_mapped_ = native_.team().node_count() == 1;
+    all_mapped_ = native_.team().node_count() == 1 && !is_checked_;
   }
 }
 

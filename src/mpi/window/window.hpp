@@ -96,6 +96,9 @@ public:
   /// Whether every rank has all of the window mapped, so that nobody needs this one's help.
   [[nodiscard]] bool is_all_mapped() const noexcept { return all_mapped_; }
 
+  /// Whether the checking mode holds its operations, so that none ends at once.
+  [[nodiscard]] bool is_checked() const noexcept { return is_checked_; }
+
   /// The window's ranks for the members of `group`.
   [[nodiscard]] std::vector<int> ranks_of(MPI_Group group) const;
   [[nodiscard]] MPI_Group group() const noexcept { return group_; }
@@ -126,6 +129,7 @@ private:
   bool all_mapped_ = false;
   bool is_attended_ = false;
   bool checks_buffers_ = false;
+  bool is_checked_ = false;
   Views views_{native_};
 
   MPI_Win handle_ = MPI_WIN_NULL;

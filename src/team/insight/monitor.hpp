@@ -10,13 +10,33 @@ namespace farside::team {
 inline constexpr const char* any_call = "";
 inline constexpr const char* no_call = nullptr;
 
+/// All that a team knows of the checking mode.
+class Examiner {
+public:
+  /// Collective, before `call`, which is not `no_call`. Throws if the ranks' calls differ.
+  virtual void meet(detail::TeamState& team, const char* call) = 0;
+  /// After a call that has synchronised without that.
+  virtual void notice() noexcept = 0;
+
+protected:
+  Examiner() = default;
+  ~Examiner() = default;
+};
+
 /// What watches one rank's calls.
 struct Monitor {
   [[nodiscard]] profile::Log* log() const noexcept {
     return recorder != nullptr ? &recorder->teams() : nullptr;
   }
 
+  void notice() const noexcept {
+    if (examiner != nullptr) {
+      examiner->notice();
+    }
+  }
+
   profile::Recorder* recorder = nullptr;
+  Examiner* examiner = nullptr;
 };
 
 inline Monitor* monitor_of(const detail::TeamState& team) noexcept {
@@ -25,9 +45,14 @@ inline Monitor* monitor_of(const detail::TeamState& team) noexcept {
 
 template <class Work>
 [[gnu::noinline]] auto under_monitor(detail::TeamState& team, profile::CallKind kind,
-                                     [[maybe_unused]] const char* call, Work work) {
+                                     const char* call, Work work) {
   const Monitor& monitor = *monitor_of(team);
   const Stopwatch watch{monitor.log(), kind};
+  if (call == no_call) {
+    monitor.notice(); // which counts until the job next meets, and so for what `work` will hear
+  } else if (monitor.examiner != nullptr) {
+    monitor.examiner->meet(team, call);
+  }
   return work();
 }
 

@@ -25,6 +25,7 @@ Runs an MPI program with its one-sided calls on farside, or any program of farsi
   --route pmpi    preload libfarside-mpi: the faster route, and the default
   --route osc     select farside's component of Open MPI
   --profile FILE  say where the time went, and write FILE for farside-profile
+  --check         report missing flushes, races and mismatched collective calls
   --version       print farside's version and the MPI that it was built for
   --help          print this text
 
@@ -107,12 +108,7 @@ void prepare_osc() {
   set_variable("OMPI_MCA_osc", "farside");
 }
 
-void prepare_pmpi(const Program& program) {
-  if (program.is_privileged) {
-    fail(ErrorCode::unsupported, program.file.string(), " is set-user-ID or set-group-ID, so the ",
-         "loader would ignore the pmpi route; link it with -lfarside-mpi instead");
-  }
-  fs::path library = find_own(FARSIDE_PMPI_LIBRARY, FARSIDE_LIBDIR, "../mpi/pmpi");
+void preload(fs::path library, const Program& program) {
   if (library.string().find(' ') != std::string::npos) { // LD_PRELOAD splits at spaces
     set_variable("LD_LIBRARY_PATH", joined(library.parent_path(), variable("LD_LIBRARY_PATH")));
     library = library.filename();
@@ -120,11 +116,25 @@ void prepare_pmpi(const Program& program) {
   // A profiler that the user preloads stays in front, and AddressSanitizer insists on being first.
   std::string preloads = joined(variable("LD_PRELOAD"), library);
   for (const fs::path& loaded : program.libraries) {
-    if (loaded.filename().string().starts_with("libasan.so")) {
+    if (loaded.filename().string().starts_with("libasan.so") &&
+        !preloads.starts_with(loaded.string())) {
       preloads = joined(loaded, preloads);
     }
   }
   set_variable("LD_PRELOAD", preloads);
+}
+
+void prepare_pmpi(const Program& program) {
+  if (program.is_privileged) {
+    fail(ErrorCode::unsupported, program.file.string(), " is set-user-ID or set-group-ID, so the ",
+         "loader would ignore the pmpi route; link it with -lfarside-mpi instead");
+  }
+  preload(find_own(FARSIDE_PMPI_LIBRARY, FARSIDE_LIBDIR, "../mpi/pmpi"), program);
+}
+
+void prepare_check(const Program& program) {
+  set_variable("FARSIDE_CHECK", "1");
+  preload(find_own("farside-check.so", FARSIDE_LIBDIR "/farside", "../mpi/check"), program);
 }
 
 void ask_for_profile(std::string_view file) {
@@ -140,6 +150,7 @@ void ask_for_profile(std::string_view file) {
 
 int run(char** arguments) {
   std::optional<Route> route;
+  bool checks = false;
   for (; *arguments != nullptr && **arguments == '-'; ++arguments) {
     const std::string_view option = *arguments;
     if (option == "--") {
@@ -158,6 +169,8 @@ int run(char** arguments) {
       route = route_named(arguments[1] != nullptr ? *++arguments : "");
     } else if (option.starts_with("--route=")) {
       route = route_named(option.substr(option.find('=') + 1));
+    } else if (option == "--check") {
+      checks = true;
     } else if (option == "--profile") {
       ask_for_profile(arguments[1] != nullptr ? *++arguments : "");
     } else if (option.starts_with("--profile=")) {
@@ -173,6 +186,9 @@ int run(char** arguments) {
 
   const Program program = inspect(*arguments);
   check_mpi(program);
+  if (checks) {
+    prepare_check(program);
+  }
   const Route fitting = program.is_privileged && FARSIDE_HAS_OSC != 0 ? Route::osc : Route::pmpi;
   if (route.value_or(fitting) == Route::osc) {
     prepare_osc();

@@ -14,8 +14,12 @@ constexpr auto grace = 200ms;
 constexpr unsigned grace_rounds = 64;
 
 __thread WaitWitness* witness __attribute__((tls_model("initial-exec"))) = nullptr;
+thread_local int hook_blocks = 0;
 
 } // namespace
+
+HookBlock::HookBlock() noexcept { ++hook_blocks; }
+HookBlock::~HookBlock() { --hook_blocks; }
 
 WaitWitness::WaitWitness() noexcept { witness = witness != nullptr ? witness : this; }
 WaitWitness::~WaitWitness() { witness = is_outermost() ? nullptr : witness; }
@@ -43,7 +47,9 @@ void Wait::step() {
         fail(ErrorCode::invalid_argument, "the runtime has shut down");
       }
       engine_.progress(engine_.first_worker()); // its open batches may be what the peer waits for
-      engine_.call_idle_hook();
+      if (hook_blocks == 0) {
+        engine_.call_idle_hook();
+      }
       const auto limit = engine_.settings().stall_warning;
       if (limit != 0ms && elapsed() >= limit && !std::exchange(reported_, true)) {
         stalled_ = true;

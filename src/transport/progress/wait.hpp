@@ -22,6 +22,15 @@ public:
   std::optional<std::chrono::steady_clock::time_point> first_wait;
 };
 
+/// While one exists, this thread's waits do not call the idle hook, and so no code of MPI's.
+class HookBlock {
+public:
+  HookBlock() noexcept;
+  HookBlock(const HookBlock&) = delete;
+  HookBlock& operator=(const HookBlock&) = delete;
+  ~HookBlock();
+};
+
 /// The one way to wait: `for (Wait wait{...}; !done();) wait.step(describe);`. It makes progress,
 /// gives up the core when that helps, keeps the host's MPI going, and explains a stall. The caller
 /// holds no lock.

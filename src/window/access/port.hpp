@@ -92,7 +92,8 @@ public:
   /// The most bytes of the batch that riders may take, each counting `rider_overhead` more.
   static constexpr std::size_t rider_room = longest_command;
   static constexpr std::size_t rider_overhead = 64;
-  /// Issues the riders of a question that was declined, past the hook and before all later ones.
+  /// Issues what a declined question or the checking mode has kept, past the hook and before all
+  /// later ones.
   void reissue(std::span<const Transfer> riders);
   /// Sends a question whose answer is of no interest.
   void tell(int rank, const Query& query);
@@ -122,6 +123,11 @@ public:
   /// the first worker's lock.
   bool give_back(int rank, std::uint64_t region);
 
+  /// Null unless its window is checked, and inside a remote function, whose operations are not.
+  [[nodiscard]] Inspector* inspector() const noexcept {
+    return parts_.observers.inspector != nullptr ? inspector_outside_functions() : nullptr;
+  }
+
   // For the profile, under the worker's lock: insight/observed_port.cpp
   /// Null unless there is a profile.
   [[nodiscard]] const Flows* flows() const noexcept { return flows_.get(); }
@@ -144,6 +150,7 @@ private:
   void after_flush();
 
   // While it is observed: insight/observed_port.cpp
+  [[nodiscard]] Inspector* inspector_outside_functions() const noexcept;
   bool repeat_observed(transport::WordKind kind, int rank, const transport::WordAccess& word);
   void issue_observed(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal);
   void issue_share_observed(const Transfer& lead, Plan plan, const Scattered& elements);

@@ -13,14 +13,6 @@ std::size_t stretch_for(const team::Roster& roster) noexcept {
   return std::clamp<std::size_t>(512 * roster.peers.size(), 8192, std::size_t{1} << 20);
 }
 
-Transfer element_of(Transfer transfer, const Scattered& elements, std::size_t i) noexcept {
-  transfer.offset = static_cast<std::int64_t>(elements.offset(i));
-  transfer.source = elements.source_of(i);
-  transfer.expected = elements.expected_of(i);
-  transfer.result = elements.result_of(i);
-  return transfer;
-}
-
 } // namespace
 
 void Port::issue_list(const ListOperation& operation) {

@@ -60,6 +60,9 @@ void Ports::complete_all(const char* call) {
 
 void Ports::cancel() {
   const transport::ChoreBlock block; // a callback would only come here again
+  if (Inspector* const checking = first().inspector()) {
+    checking->cancel();
+  }
   if (Caller* const caller = parts().caller) {
     caller->cancel();
   }

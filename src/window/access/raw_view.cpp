@@ -222,9 +222,29 @@ void RawView::signal(int rank, Signal signal) const {
   open(port_, "signal").issue({.target = {rank, 0}, .signal = signal});
 }
 
-void RawView::order(int rank) const { open(port_, "order").order(rank); }
-void RawView::order_all_slow() const { open(port_, "order_writes").order_all(); }
-void RawView::send_slow() const { open(port_, "send").send_open(); }
+void RawView::order(int rank) const {
+  Port& port = open(port_, "order");
+  port.order(rank);
+  if (detail::Inspector* const checking = port.inspector()) [[unlikely]] {
+    checking->order(port, rank);
+  }
+}
+
+void RawView::order_all_slow() const {
+  Port& port = open(port_, "order_writes");
+  port.order_all();
+  if (detail::Inspector* const checking = port.inspector()) [[unlikely]] {
+    checking->order(port, any_rank);
+  }
+}
+
+void RawView::send_slow() const {
+  Port& port = open(port_, "send");
+  port.send_open();
+  if (detail::Inspector* const checking = port.inspector()) [[unlikely]] {
+    checking->before_look(); // as OpenSHMEM's tests of a variable do next
+  }
+}
 
 void RawView::flush_slow(int rank, Completion completion) const {
   Port& port = open(port_, "flush");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/atomicity.hpp"
+#include "data/scattered.hpp"
 #include "team/roster.hpp"
 #include "transport/stream/tracker.hpp"
 #include "transport/stream/wire.hpp"
@@ -73,6 +74,15 @@ struct Transfer {
                                               : static_cast<std::int64_t>(bytes));
   }
 };
+
+/// The same on another element of a list.
+inline Transfer element_of(Transfer transfer, const Scattered& elements, std::size_t i) noexcept {
+  transfer.offset = static_cast<std::int64_t>(elements.offset(i));
+  transfer.source = elements.source_of(i);
+  transfer.expected = elements.expected_of(i);
+  transfer.result = elements.result_of(i);
+  return transfer;
+}
 
 /// Throws, naming `window` and the cause, unless the segments can take `operation`.
 Transfer check(const Operation& operation, const Segments& segments, const team::Roster& roster,

@@ -3,6 +3,7 @@
 
 #include "team/insight/stopwatch.hpp"
 #include "window/access/port.hpp"
+#include "window/functions/caller.hpp"
 
 namespace farside::detail {
 namespace {
@@ -18,6 +19,10 @@ Stopwatch::From timing_of(std::size_t bytes) noexcept {
 }
 
 } // namespace
+
+Inspector* Port::inspector_outside_functions() const noexcept {
+  return Caller::is_inside_function() ? nullptr : parts_.observers.inspector;
+}
 
 void Port::count_sent(const Target* to, int rank, Action action, std::size_t each,
                       std::size_t operations) noexcept {
@@ -51,7 +56,7 @@ void Port::count_calls(int rank, std::size_t bundle, std::size_t calls, std::siz
 }
 
 bool Port::repeat_observed(transport::WordKind kind, int rank, const transport::WordAccess& word) {
-  return flows_ != nullptr && worker().lock.run([&] {
+  return parts_.observers.inspector == nullptr && worker().lock.run([&] {
     Target* const to = targets_.find_dirty(rank);
     if (!extend(to, kind, word, ~parts_.fast_paths.epoch())) {
       return false;
@@ -64,7 +69,21 @@ bool Port::repeat_observed(transport::WordKind kind, int rank, const transport::
 void Port::issue_observed(const Transfer& transfer, Plan plan,
                           const std::optional<Signal>& signal) {
   const Stopwatch watch{parts_.observers.log.get(), CallKind::issue, timing_of(transfer.bytes)};
-  start(transfer, plan, signal, true);
+  if (Inspector* const checking = inspector()) {
+    if (plan != Plan::nothing) {
+      if (Hook* const locks = hook()) {
+        locks->before_access(transfer, false);
+      }
+      checking->hold(*this, transfer, Inspector::Source::by_its_size);
+    }
+    if (signal) {
+      checking->before_signal(*this, transfer.rank);
+      this->signal(transfer.rank, *signal);
+      checking->complete(*this, transfer.rank, Completion::remote); // if that was an atomic
+    }
+  } else {
+    start(transfer, plan, signal, true);
+  }
   count_planned(transfer, plan, 1);
 }
 
@@ -72,12 +91,26 @@ void Port::issue_share_observed(const Transfer& lead, Plan plan, const Scattered
   const Stopwatch watch{parts_.observers.log.get(), CallKind::issue,
                         plan == Plan::direct ? Stopwatch::From::first_wait
                                              : timing_of(elements.count * elements.size)};
-  start_share(lead, plan, elements);
+  if (Inspector* const checking = inspector()) {
+    if (Hook* const locks = hook()) {
+      locks->before_access(lead, false);
+    }
+    for (std::size_t index = 0; index != elements.count; ++index) {
+      checking->hold(*this, element_of(lead, elements, index),
+                     elements.operand_stride != 0 ? Inspector::Source::lent
+                                                  : Inspector::Source::copied);
+    }
+  } else {
+    start_share(lead, plan, elements);
+  }
   count_planned(lead, is_batched_share(plan, elements) ? Plan::word : plan, elements.count);
 }
 
 void Port::flush_observed(int rank, Completion completion) {
   const Stopwatch watch{parts_.observers.log.get(), CallKind::flush};
+  if (Inspector* const checking = inspector()) {
+    checking->complete(*this, rank, completion);
+  }
   rank == any_rank ? finish_all(completion) : finish(rank, completion);
 }
 

@@ -169,6 +169,15 @@ template <class Visit> void RequestState::for_each_awaited(Visit visit) const {
   }
 }
 
+void RequestState::demand_from(Inspector& checking) const {
+  if (!list_) {
+    return checking.complete(*port_, operation_.target.rank, completion_, this);
+  }
+  for (const Share& share : list_->shares) {
+    checking.complete(*port_, share.rank, completion_, &share);
+  }
+}
+
 void RequestState::watch_awaited() const noexcept {
   for_each_awaited([this](int rank) { courier().engine().watch(courier().roster().peer(rank)); });
 }
@@ -180,6 +189,7 @@ void RequestState::release() noexcept {
 }
 
 void RequestState::then(std::function<void(Request)> callback) {
+  demand();
   callback_ = std::move(callback);
   // The callback may run, and drop the last reference, as soon as the word says that there is one.
   const std::shared_ptr<const void> window = window_;
@@ -292,6 +302,7 @@ bool RequestState::test() {
   if (profile::Log* const log = observers().log.get()) [[unlikely]] {
     watch.emplace(log, profile::CallKind::request).note_test();
   }
+  demand();
   nudge(false);
   if (is_complete()) {
     return true;
@@ -313,6 +324,7 @@ void RequestState::wait() {
   if (profile::Log* const log = observers().log.get()) [[unlikely]] {
     watch.emplace(log, profile::CallKind::request);
   }
+  demand();
   for (transport::Wait wait = start_waiting(); !is_complete();) {
     if (wait.is_slow()) {
       nudge(true);
@@ -397,6 +409,9 @@ std::size_t wait_any(std::span<Request> requests) {
         continue;
       }
       state->check_may_wait();
+      if (!state->is_complete()) {
+        state->demand();
+      }
       if (!state->is_complete() && (wait.is_slow() || !state->shares_worker_with(lead))) {
         state->nudge(wait.is_slow());
       }

@@ -40,6 +40,12 @@ public:
   void nudge(bool suspicious);
   void wait();
   void check_may_wait() const;
+  /// In the checking mode, has its operations carried out as far as it needs them.
+  void demand() const {
+    if (Inspector* const checking = port_->inspector()) [[unlikely]] {
+      demand_from(*checking);
+    }
+  }
   [[nodiscard]] transport::Wait start_waiting() const noexcept;
   [[nodiscard]] std::string describe() const;
   /// The front end's call that made it, for `describe`.
@@ -96,6 +102,7 @@ private:
   [[nodiscard]] const team::Courier& courier() const noexcept { return port_->parts().courier; }
 
   void issue();
+  void demand_from(Inspector& checking) const;
   /// A long series of tests is a stall, as a long wait is.
   void note_vain_test();
   void forget_outcome() noexcept {
