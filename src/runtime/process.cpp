@@ -118,7 +118,7 @@ std::shared_ptr<WindowState> Process::create(const std::shared_ptr<TeamState>& t
   std::shared_ptr<WindowState> window;
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
     window = std::make_shared<WindowState>(on, std::move(segments), options, deferrals_,
-                                           function_table());
+                                           function_table(), checking);
     window->parts.lifetime = window;
     window->job_ranks = std::move(job_ranks);
     window->parts.health.vocabulary.set(Dialect::native, elements.bytes);

@@ -22,7 +22,7 @@ struct Checking {
 class WindowState {
 public:
   WindowState(std::shared_ptr<TeamState> team, Segments segments, const WindowOptions& options,
-              sync::Deferrals& deferrals, const FunctionTable& functions);
+              sync::Deferrals& deferrals, const FunctionTable& functions, const Checking& checking);
   WindowState(const WindowState&) = delete;
   WindowState& operator=(const WindowState&) = delete;
   ~WindowState() { parts.exposed.withdraw(); } // before the lock server goes
