@@ -45,3 +45,4 @@ foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)
 endforeach
 subdir('mpi')
+subdir('insight')

@@ -92,12 +92,12 @@ Attendance Checker::meet(detail::TeamState& team, std::uint64_t channel,
     own.is_disjoint = team.roster().size() > job_size_;
     is_whole_job = team.roster().size() == job_size_;
   }
-  RollCall roll_call{team, channel, subject, findings_};
+  Pairing pairing{team, channel, subject, findings_};
   Attendance all;
   try {
-    all = roll_call.take(std::move(own));
+    all = pairing.take(std::move(own));
   } catch (const Error& error) {
-    if (const Turn turn{*this}; roll_call.has_broken_team()) {
+    if (const Turn turn{*this}; pairing.has_broken_team()) {
       broken_teams_.emplace(team.id(), error);
     }
     notice();

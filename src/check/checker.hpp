@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/roll_call.hpp"
+#include "check/pairing.hpp"
 #include "check/tripwires.hpp"
 #include "core/front_end/meetings.hpp"
 #include "team/insight/monitor.hpp"

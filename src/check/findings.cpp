@@ -11,6 +11,8 @@
 namespace farside::check {
 namespace {
 
+constexpr std::size_t most_sorts = 20;
+
 /// The process that has found something, which a forked child is not.
 constinit std::atomic<pid_t> finder = 0;
 
@@ -25,10 +27,8 @@ constinit std::atomic<pid_t> finder = 0;
 } // namespace
 
 void Findings::report(const std::string& sort, const std::string& sentence) noexcept {
-  constexpr std::size_t most_sorts = 20;
   const std::scoped_lock lock{mutex_};
   finder = ::getpid();
-  ++count_;
   bool is_new = sorts_.size() < most_sorts;
   FirstError{}.run([&] { is_new = is_new && sorts_.insert(sort).second; });
   if (is_new) {
@@ -38,12 +38,13 @@ void Findings::report(const std::string& sort, const std::string& sentence) noex
 
 void Findings::conclude(int job_rank) noexcept {
   const std::scoped_lock lock{mutex_};
-  if (count_ != 0) {
+  if (!sorts_.empty()) {
     FirstError{}.run([&] {
-      print_line({text("farside check: rank ", job_rank, " has found ", count_,
-                       count_ == 1 ? " error" : " errors",
-                       count_ > sorts_.size() ? text(" and shown ", sorts_.size()) : "",
-                       ", and will exit with status ", status_after_findings)});
+      print_line({text("farside check: rank ", job_rank, " has reported ",
+                       sorts_.size() == most_sorts ? "the first " : "", sorts_.size(),
+                       sorts_.size() == 1 ? " error" : " errors",
+                       ", not counting repeats, and will exit with status ",
+                       status_after_findings)});
     });
   }
 }

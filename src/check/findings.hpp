@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <mutex>
 #include <set>
 #include <string>
@@ -15,13 +14,12 @@ class Findings {
 public:
   /// Prints `sentence`, unless one of that `sort` has been printed, or very many.
   void report(const std::string& sort, const std::string& sentence) noexcept;
-  /// Says how many there were in all, if there were any.
+  /// Says how many it has printed, if any.
   void conclude(int job_rank) noexcept;
 
 private:
   std::mutex mutex_;
   std::set<std::string> sorts_;
-  std::uint64_t count_ = 0;
 };
 
 } // namespace farside::check

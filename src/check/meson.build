@@ -4,9 +4,11 @@ library_sources += files(
   'held.cpp',
   'history.cpp',
   'host.cpp',
+  'pairing.cpp',
   'referee.cpp',
-  'roll_call.cpp',
+  'reporter.cpp',
   'tripwires.cpp',
+  'variables.cpp',
   'window_check.cpp',
   'window_sync.cpp',
 )

@@ -36,17 +36,10 @@ Errand errand_in(ByteReader& in) {
   return errand;
 }
 
-std::string describe(const Access& access) {
-  const bool only_reads = access.is_atomic() && !access.writes;
-  return text(access.action == Action::accumulate || only_reads ? "an " : "a ",
-              only_reads ? "atomic read" : detail::name_of(access.action), " by rank ",
-              access.rank);
-}
-
 } // namespace
 
 Referee::Referee(detail::WindowParts& parts, Checker& checker)
-    : parts_{parts}, checker_{checker}, next_recipient_{parts.exposed.recipient},
+    : parts_{parts}, checker_{checker}, reporter_{parts, checker.findings()}, next_recipient_{parts.exposed.recipient},
       courier_{parts.courier.engine(), parts.courier.roster(),
                digest_of(ByteWriter{}.value(parts.courier.group()).string("rulings").take()),
                parts.health},
@@ -152,23 +145,36 @@ Ruling Referee::rule(const Errand& errand) {
 void Referee::hear_open(const Access& access) {
   /// The thread's other debug registers are for its own results.
   constexpr int most_watchpoints = 2;
-  const std::span<std::byte> memory = parts_.exposed.memory;
+  const ByteSpan target = as_program_sees(access);
   const bool may_watch =
-      access.action == Action::put && parts_.caller == nullptr &&
-      static_cast<std::size_t>(access.end) <= memory.size() &&
+      access.action == Action::put && parts_.caller == nullptr && !target.empty() &&
       std::ranges::count_if(open_, [](const Open& each) { return bool{each.watchpoint}; }) <
           most_watchpoints &&
       watch_ration_.grants();
-  const ByteSpan target{displaced(memory.data(), access.begin),
-                        static_cast<std::size_t>(access.end - access.begin)};
   open_.push_back({access, may_watch ? Watchpoint{target, maker_} : Watchpoint{}, checker_.looks});
+}
+
+ByteSpan Referee::as_program_sees(const Access& access) const noexcept {
+  const auto within = [&](const GlobalPages& pages) {
+    const std::uint64_t first = static_cast<std::uint64_t>(access.begin) - pages.offset;
+    const auto bytes = static_cast<std::size_t>(access.end - access.begin);
+    return first < pages.memory.size() && bytes <= pages.memory.size() - first
+               ? ByteSpan{pages.memory.subspan(first, bytes)}
+               : ByteSpan{};
+  };
+  for (const GlobalPages& pages : parts_.segments.globals) {
+    if (const ByteSpan variable = within(pages); !variable.empty()) {
+      return variable;
+    }
+  }
+  return within({parts_.exposed.memory});
 }
 
 void Referee::hear_done(const Access& access, const VectorClock& known) {
   for (auto open = open_.begin(); open != open_.end();) {
     if (open->access.rank == access.rank && open->access.serial == access.serial) {
       if (access.is_late && open->looks == checker_.looks && open->watchpoint.is_touched()) {
-        report_load(open->access);
+        reporter_.early_load(open->access);
       }
       open = open_.erase(open);
       continue;
@@ -176,7 +182,7 @@ void Referee::hear_done(const Access& access, const VectorClock& known) {
     if (open->access.overlaps(access)) {
       open->watchpoint = {}; // its thread may be the one that carries this out
       if (open->access.clashes(access) && !open->access.shares_context(access)) {
-        report_conflict(open->access, access);
+        reporter_.conflict(open->access, access);
       }
     }
     ++open;
@@ -184,38 +190,10 @@ void Referee::hear_done(const Access& access, const VectorClock& known) {
   history_.for_each_clash(access, [&](const Access& earlier) {
     const bool is_itself = earlier.rank == access.rank && earlier.serial == access.serial;
     if (!is_itself && !may_precede(earlier, access, known)) {
-      report_conflict(earlier, access);
+      reporter_.conflict(earlier, access);
     }
   });
   history_.add(access);
-}
-
-void Referee::report_conflict(const Access& earlier, const Access& later) const {
-  const std::string title = parts_.health.title();
-  const auto offset = static_cast<std::uint64_t>(std::max(earlier.begin, later.begin));
-  const bool in_turn = earlier.rank <= later.rank;
-  const std::string both =
-      text(describe(in_turn ? earlier : later), " and ", describe(in_turn ? later : earlier));
-  const std::string lack =
-      earlier.rank == later.rank ? text("with no flush between them")
-      : earlier.is_open && earlier.issued.phase < later.issued.phase
-          ? text("and rank ", earlier.rank, " has not completed its own; is a flush missing?")
-          : text("with no synchronisation between them");
-  checker_.findings().report(title + both,
-                             text("conflicting accesses to ", title, " at ",
-                                  parts_.health.vocabulary.place_and_offset(offset), " of rank ",
-                                  courier_.roster().rank, ": ", both, ", ", lack));
-}
-
-void Referee::report_load(const Access& put) const {
-  const std::string title = parts_.health.title();
-  const int rank = courier_.roster().rank;
-  checker_.findings().report(
-      text(title, describe(put)),
-      text("conflicting accesses to ", title, " at ",
-           parts_.health.vocabulary.place_and_offset(static_cast<std::uint64_t>(put.begin)),
-           " of rank ", rank, ": ", describe(put), " and a load or store by rank ", rank,
-           ", before the put was complete; is a flush missing?"));
 }
 
 } // namespace farside::check

@@ -2,7 +2,7 @@
 
 #include "check/checker.hpp"
 #include "check/history.hpp"
-#include "window/window_parts.hpp"
+#include "check/reporter.hpp"
 
 #include <list>
 
@@ -61,12 +61,13 @@ private:
 
   Ruling rule(const Errand& errand);
   void hear_open(const Access& access);
+  /// The global variables are mapped twice. Empty in a dynamic window.
+  [[nodiscard]] ByteSpan as_program_sees(const Access& access) const noexcept;
   void hear_done(const Access& access, const VectorClock& known);
-  void report_conflict(const Access& earlier, const Access& later) const;
-  void report_load(const Access& put) const;
 
   detail::WindowParts& parts_;
   Checker& checker_;
+  Reporter reporter_;
   transport::Recipient* next_recipient_;
   team::Courier courier_; ///< of the rulings
   pid_t maker_;

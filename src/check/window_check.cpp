@@ -66,7 +66,7 @@ bool any_held(const Held& /*held*/) noexcept { return true; }
 } // namespace
 
 WindowCheck::WindowCheck(detail::WindowParts& parts, Checker& checker, bool is_disjoint)
-    : parts_{parts}, checker_{checker}, is_disjoint_{is_disjoint}, referee_{parts, checker} {
+    : parts_{parts}, checker_{checker}, is_disjoint_{is_disjoint}, reporter_{parts, checker.findings()}, referee_{parts, checker} {
   parts.courier.engine().start_progress_thread(); // for the referee
   parts.fast_paths.shut_all();
   parts.observers.inspector = this;
@@ -241,7 +241,7 @@ void WindowCheck::complete_locally(Queue& queue, const Demand& demand) {
       continue;
     }
     const std::size_t copied = held.copied_bytes();
-    report(held, held.copy_source());
+    reporter_.misuse(held.transfer, held.copy_source());
     checker_.copied_bytes += held.copied_bytes() - copied;
     held.access.locally_complete = std::min(held.access.locally_complete, serial);
     if (held.transfer.tracker != nullptr && !held.transfer.confirmed) {
@@ -305,7 +305,7 @@ void WindowCheck::carry_out(Queue& queue, const Demand& demand, Cause cause) {
   for (Held& held : chosen) {
     checker_.watchpoints -= held.has_watchpoint() ? 1 : 0;
     const Misuse misuse = held.take_buffers();
-    errors.run([&] { report(held, misuse); });
+    errors.run([&] { reporter_.misuse(held.transfer, misuse); });
   }
   Port& port = queue.port;
   std::optional<transport::Failure> failure;
@@ -385,26 +385,6 @@ void WindowCheck::exchange(int rank, unsigned releases, unsigned acquires, bool 
   const std::optional<Ruling> ruling = referee_.ask(
       rank, {releases, acquires, spins, releases != 0 ? checker_.release() : VectorClock{}});
   ruling ? checker_.acquire(ruling->acquired) : checker_.notice();
-}
-
-void WindowCheck::report(const Held& held, Misuse misuse) const {
-  const detail::Transfer& transfer = held.transfer;
-  const auto say = [&](const char* deed) {
-    const std::string title = parts_.health.title();
-    const char* const action = detail::name_of(transfer.action);
-    checker_.findings().report(
-        text(title, deed, action),
-        text("rank ", held.access.rank, deed, transfer.action == Action::accumulate ? "an " : "a ",
-             action, " before it was complete: on ", title, ", at ",
-             parts_.health.vocabulary.place_and_offset(static_cast<std::uint64_t>(transfer.offset)),
-             " of rank ", transfer.rank, "; is a flush missing?"));
-  };
-  if (misuse.changed_source) {
-    say(" changed the source of ");
-  }
-  if (misuse.touched_result) {
-    say(" read or wrote the result of ");
-  }
 }
 
 } // namespace farside::check

@@ -81,7 +81,6 @@ private:
   /// Those that are demanded, and all that must be applied before them.
   void carry_out(Queue& queue, const Demand& demand, Cause cause);
   Errand errand_for(std::list<Held>& chosen, Cause cause);
-  void report(const Held& held, Misuse misuse) const;
   /// Ends what `held` counts in. `failure` is null unless it was never issued.
   void let_go(Held& held, transport::Worker& worker, const transport::Failure* failure) noexcept;
   /// Leaves this rank's clock in some cells of `rank`, and takes that of others.
@@ -90,6 +89,7 @@ private:
   detail::WindowParts& parts_;
   Checker& checker_;
   bool is_disjoint_;
+  Reporter reporter_;
   Referee referee_;
   std::atomic<bool> is_closed_ = false;
 

@@ -19,7 +19,7 @@ void WindowCheck::before_fence() {
   meet();
 }
 
-// It needs no roll call: its barrier finds a rank that is in another call.
+// It needs no pairing: its barrier finds a rank that is in another call.
 void WindowCheck::before_free() noexcept {
   checker_.note_call();
   complete(any_rank);

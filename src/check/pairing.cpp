@@ -1,4 +1,4 @@
-#include "check/roll_call.hpp"
+#include "check/pairing.hpp"
 
 #include "core/idle_threads.hpp"
 
@@ -57,7 +57,7 @@ void merge(Attendance& known, const Attendance& more) {
 
 } // namespace
 
-RollCall::RollCall(const detail::TeamState& team, std::uint64_t channel,
+Pairing::Pairing(const detail::TeamState& team, std::uint64_t channel,
                    const team::Subject& subject, Findings& findings)
     : channel_{channel}, subject_{subject}, answers_{team.engine(), team.roster(),
                                                      group_for(channel, "roll"), subject},
@@ -73,7 +73,7 @@ RollCall::RollCall(const detail::TeamState& team, std::uint64_t channel,
   }
 }
 
-Attendance RollCall::take(Attendance own) {
+Attendance Pairing::take(Attendance own) {
   own.rank = answers_.roster().rank;
   Attendance known = own;
   for (const int child : children_) {
@@ -102,7 +102,7 @@ Attendance RollCall::take(Attendance own) {
   return known;
 }
 
-std::optional<Attendance> RollCall::hear(int rank, const Attendance& own) {
+std::optional<Attendance> Pairing::hear(int rank, const Attendance& own) {
   using Clock = transport::Wait::Clock;
   constexpr std::chrono::milliseconds between_looks{250};
   std::optional<Bytes> letter;
@@ -121,7 +121,7 @@ std::optional<Attendance> RollCall::hear(int rank, const Attendance& own) {
 // Ranks on different channels never hear each other's answers. But the tree has an edge between two
 // such ranks, so a parent that waits long tells its child where. Neither may have another thread
 // that could yet make the other's call.
-void RollCall::look_for_deadlock(int awaited, const Attendance& own) {
+void Pairing::look_for_deadlock(int awaited, const Attendance& own) {
   if (const auto alarm = notes_.engine().server().mailbox().take_any(
           notes_.group(), static_cast<std::uint64_t>(alarm_tag))) {
     raise_alarm(ByteReader{*alarm}.string());
@@ -143,11 +143,11 @@ void RollCall::look_for_deadlock(int awaited, const Attendance& own) {
   }
 }
 
-std::string RollCall::where(const Attendance& own) const {
+std::string Pairing::where(const Attendance& own) const {
   return text(own.call, " on ", subject_.title());
 }
 
-void RollCall::raise_alarm(const std::string& sentence) {
+void Pairing::raise_alarm(const std::string& sentence) {
   has_broken_team_ = true;
   const Bytes alarm = ByteWriter{}.string(sentence).take();
   for (const int child : children_) {

@@ -21,10 +21,10 @@ struct Attendance {
   std::string oddity = {};
 };
 
-class RollCall {
+class Pairing {
 public:
   /// A window's fences may run beside its team's calls, so each has a `channel`: its id.
-  RollCall(const detail::TeamState& team, std::uint64_t channel, const team::Subject& subject,
+  Pairing(const detail::TeamState& team, std::uint64_t channel, const team::Subject& subject,
            Findings& findings);
 
   /// Throws `synchronization` on every rank if their calls differ.
