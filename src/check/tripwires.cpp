@@ -1,5 +1,6 @@
 #include "check/tripwires.hpp"
 
+#include <dlfcn.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -9,9 +10,22 @@
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+#include <cstring>
 #include <mutex>
 
 namespace farside::check {
+namespace {
+
+std::size_t page_bytes() noexcept { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+/// Its string functions read whole vectors and write under masks, so they touch their neighbours.
+bool is_in_c_library(const void* instruction) noexcept {
+  Dl_info object{};
+  return ::dladdr(instruction, &object) != 0 &&
+         std::strstr(object.dli_fname, "/libc.so") != nullptr;
+}
+
+} // namespace
 
 Watchpoint::Watchpoint(std::span<const std::byte> memory, pid_t thread) noexcept {
   const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
@@ -25,15 +39,41 @@ Watchpoint::Watchpoint(std::span<const std::byte> memory, pid_t thread) noexcept
   wish.bp_type = HW_BREAKPOINT_RW;
   wish.bp_addr = address;
   wish.bp_len = length;
+  wish.sample_period = 1;
+  wish.sample_type = PERF_SAMPLE_IP;
   wish.exclude_kernel = 1;
   wish.exclude_hv = 1;
   counter_ = Descriptor{static_cast<int>(
       ::syscall(SYS_perf_event_open, &wish, thread, -1, -1, PERF_FLAG_FD_CLOEXEC))};
+  if (counter_) {
+    void* const pages = ::mmap(nullptr, 2 * page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                               counter_.get(), 0);
+    samples_.reset(pages != MAP_FAILED ? static_cast<perf_event_mmap_page*>(pages) : nullptr);
+  }
+}
+
+void Watchpoint::Unmap::operator()(perf_event_mmap_page* pages) const noexcept {
+  ::munmap(pages, 2 * page_bytes());
 }
 
 bool Watchpoint::is_touched() const noexcept {
-  std::uint64_t touches = 0;
-  return counter_ && ::read(counter_.get(), &touches, sizeof touches) > 0 && touches != 0;
+  if (!samples_) {
+    return false;
+  }
+  // Nothing is ever taken out, so the kernel stops at the end of the page.
+  const std::size_t used = __atomic_load_n(&samples_->data_head, __ATOMIC_ACQUIRE);
+  const std::byte* const records = reinterpret_cast<std::byte*>(samples_.get()) + page_bytes();
+  struct Sample {
+    perf_event_header header;
+    void* instruction;
+  } sample{};
+  for (std::size_t at = 0; at + sizeof sample <= used; at += sample.header.size) {
+    std::memcpy(&sample, records + at, sizeof sample);
+    if (sample.header.type == PERF_RECORD_SAMPLE && !is_in_c_library(sample.instruction)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 /// The signal's handler reads these, so they are the process's and take no lock.
@@ -99,7 +139,7 @@ void catch_guarded_faults() noexcept {
 } // namespace
 
 PageGuard::PageGuard(std::span<std::byte> memory) noexcept {
-  static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t page = page_bytes();
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(memory.data()) % page;
   if (memory.size() < lead + page) {
     return;

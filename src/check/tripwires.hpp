@@ -8,23 +8,30 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <memory>
 #include <span>
+
+struct perf_event_mmap_page;
 
 namespace farside::check {
 
-/// Has a debug register count one thread's loads and stores on the first word of some memory. A
-/// thread has about four.
+/// Has a debug register note one thread's loads and stores on the first word of some memory, but
+/// for those of the C library. A thread has about four.
 class Watchpoint {
 public:
   Watchpoint() = default;
   /// Stays empty if the kernel refuses, and `errno` says why. 0 is the calling thread.
   explicit Watchpoint(std::span<const std::byte> memory, pid_t thread = 0) noexcept;
 
-  explicit operator bool() const noexcept { return static_cast<bool>(counter_); }
+  explicit operator bool() const noexcept { return samples_ != nullptr; }
   [[nodiscard]] bool is_touched() const noexcept;
 
 private:
+  struct Unmap {
+    void operator()(perf_event_mmap_page* pages) const noexcept;
+  };
   Descriptor counter_;
+  std::unique_ptr<perf_event_mmap_page, Unmap> samples_;
 };
 
 /// Setting a watchpoint takes a hundred times as long as holding an operation. So the first few

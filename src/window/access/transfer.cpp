@@ -106,6 +106,11 @@ const char* name_of(Action action) noexcept {
 }
 
 const char* call_of(const Operation& operation) noexcept {
+  if (operation.action == Action::get_accumulate && operation.bytes == size_of(operation.type)) {
+    return operation.op == Op::no_op     ? "load or get_accumulate"
+           : operation.op == Op::replace ? "swap or get_accumulate"
+                                         : "fetch or get_accumulate";
+  }
   return operation.signal && operation.bytes == 0 ? "signal" : name_of(operation.action);
 }
 
@@ -148,7 +153,9 @@ void check_signal_slot(std::size_t slot, std::size_t slots, const Health& window
 
 Transfer check(const Operation& operation, const Segments& segments, const team::Roster& roster,
                const Health& window) {
-  window.check_rank(operation.target.rank, call_of(operation));
+  if (!roster.has(operation.target.rank)) [[unlikely]] {
+    window.check_rank(operation.target.rank, call_of(operation));
+  }
   Transfer transfer{operation};
   if (operation.action > Action::compare_swap) {
     reject(ErrorCode::invalid_argument, window, operation, "there is no such action");
