@@ -1,5 +1,6 @@
-# Suites: unit, ranks, hosts, faults, threads, address, mpi, shmem, examples and large. See docs/testing.md.
-add_test_setup('default', exclude_suites: ['large'], is_default: not meson.is_subproject())
+# Suites: unit, ranks, hosts, faults, threads, address, mpi, shmem, examples, insight, checked
+# and large. See docs/testing.md.
+add_test_setup('default', exclude_suites: ['large', 'checked'], is_default: not meson.is_subproject())
 
 tests_include = include_directories('.')
 gtest_main_dep = dependency('gtest_main', include_type: 'system')

@@ -40,11 +40,11 @@ void Findings::conclude(int job_rank) noexcept {
   const std::scoped_lock lock{mutex_};
   if (!sorts_.empty()) {
     FirstError{}.run([&] {
-      print_line({text("farside check: rank ", job_rank, " has reported ",
-                       sorts_.size() == most_sorts ? "the first " : "", sorts_.size(),
-                       sorts_.size() == 1 ? " error" : " errors",
-                       ", not counting repeats, and will exit with status ",
-                       status_after_findings)});
+      print_line(
+          {text("farside check: rank ", job_rank, " has reported ",
+                sorts_.size() == most_sorts ? "the first " : "", sorts_.size(),
+                sorts_.size() == 1 ? " error" : " errors",
+                ", not counting repeats, and will exit with status ", status_after_findings)});
     });
   }
 }

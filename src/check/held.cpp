@@ -86,6 +86,13 @@ void Held::pack_source() {
   }
 }
 
+void Held::save_result() {
+  saved_result_.resize(transfer.bytes);
+  PageGuard::lift_all_on(result_bounds());
+  copy_between(saved_result_.data(), nullptr, transfer.result, transfer.result_layout,
+               transfer.bytes);
+}
+
 void Held::spoil_result(bool with_watchpoint, bool with_guard) {
   std::span<std::byte> first;
   PageGuard::lift_all_on(result_bounds());
@@ -127,6 +134,10 @@ Misuse Held::take_buffers() noexcept {
           misuse.touched_result |= std::ranges::count(block, spoilt) != std::ssize(block);
           return true;
         });
+  }
+  if (!saved_result_.empty()) {
+    copy_between(transfer.result, transfer.result_layout, saved_result_.data(), nullptr,
+                 transfer.bytes);
   }
   return misuse;
 }

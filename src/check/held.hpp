@@ -32,6 +32,8 @@ public:
   /// From its lowest byte to its highest.
   [[nodiscard]] std::span<std::byte> result_bounds() const noexcept;
 
+  /// For an operation that its target may refuse, which then leaves the result as it was.
+  void save_result();
   /// Fills the result with a pattern that no program would take for data. The tripwires cover its
   /// first block.
   void spoil_result(bool with_watchpoint, bool with_guard);
@@ -59,6 +61,7 @@ private:
 
   std::array<Layout, 3> layouts_;
   Bytes copy_;
+  Bytes saved_result_;
   std::array<std::byte, 8> expected_{};
   std::optional<Lent> lent_;
   bool is_spoilt_ = false;

@@ -57,8 +57,8 @@ void merge(Attendance& known, const Attendance& more) {
 
 } // namespace
 
-Pairing::Pairing(const detail::TeamState& team, std::uint64_t channel,
-                   const team::Subject& subject, Findings& findings)
+Pairing::Pairing(const detail::TeamState& team, std::uint64_t channel, const team::Subject& subject,
+                 Findings& findings)
     : channel_{channel}, subject_{subject}, answers_{team.engine(), team.roster(),
                                                      group_for(channel, "roll"), subject},
       notes_{team.engine(), team.roster(), group_for(team.id(), "notes"), subject}, findings_{

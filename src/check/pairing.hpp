@@ -25,7 +25,7 @@ class Pairing {
 public:
   /// A window's fences may run beside its team's calls, so each has a `channel`: its id.
   Pairing(const detail::TeamState& team, std::uint64_t channel, const team::Subject& subject,
-           Findings& findings);
+          Findings& findings);
 
   /// Throws `synchronization` on every rank if their calls differ.
   Attendance take(Attendance own);

@@ -39,7 +39,8 @@ Errand errand_in(ByteReader& in) {
 } // namespace
 
 Referee::Referee(detail::WindowParts& parts, Checker& checker)
-    : parts_{parts}, checker_{checker}, reporter_{parts, checker.findings()}, next_recipient_{parts.exposed.recipient},
+    : parts_{parts}, checker_{checker}, reporter_{parts, checker.findings()},
+      next_recipient_{parts.exposed.recipient},
       courier_{parts.courier.engine(), parts.courier.roster(),
                digest_of(ByteWriter{}.value(parts.courier.group()).string("rulings").take()),
                parts.health},

@@ -46,8 +46,8 @@ Watchpoint::Watchpoint(std::span<const std::byte> memory, pid_t thread) noexcept
   counter_ = Descriptor{static_cast<int>(
       ::syscall(SYS_perf_event_open, &wish, thread, -1, -1, PERF_FLAG_FD_CLOEXEC))};
   if (counter_) {
-    void* const pages = ::mmap(nullptr, 2 * page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
-                               counter_.get(), 0);
+    void* const pages =
+        ::mmap(nullptr, 2 * page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, counter_.get(), 0);
     samples_.reset(pages != MAP_FAILED ? static_cast<perf_event_mmap_page*>(pages) : nullptr);
   }
 }

@@ -66,7 +66,8 @@ bool any_held(const Held& /*held*/) noexcept { return true; }
 } // namespace
 
 WindowCheck::WindowCheck(detail::WindowParts& parts, Checker& checker, bool is_disjoint)
-    : parts_{parts}, checker_{checker}, is_disjoint_{is_disjoint}, reporter_{parts, checker.findings()}, referee_{parts, checker} {
+    : parts_{parts}, checker_{checker},
+      is_disjoint_{is_disjoint}, reporter_{parts, checker.findings()}, referee_{parts, checker} {
   parts.courier.engine().start_progress_thread(); // for the referee
   parts.fast_paths.shut_all();
   parts.observers.inspector = this;
@@ -172,6 +173,9 @@ void WindowCheck::guard_buffers(Held& held) {
                            segment.data() < result.data() + result.size());
   if (is_exposed && held.transfer.rank == parts_.courier.roster().rank) {
     return; // it may be what the operation reads
+  }
+  if (is_dynamic) {
+    held.save_result();
   }
   held.spoil_result(checker_.watchpoints < most_watchpoints && checker_.watch_ration.grants(),
                     !is_exposed || segment.empty());

@@ -14,6 +14,8 @@ constexpr double many_bytes = 64 << 10;
 constexpr double many_operations = 64;
 /// A lock or a meeting that takes longer has waited for a program, and not only for messages.
 constexpr double long_wait = 500'000;
+/// Of one rank.
+constexpr Count few_window_calls = 16;
 
 struct Diagnosis {
   std::string cause; ///< completes "the time went to "
@@ -113,7 +115,9 @@ Diagnosis diagnose(const Item& item, const Profile& profile) {
             "signal sooner, or do other work before waiting"};
   case CallKind::window:
     return {text("making or freeing windows, ", counted(cost.calls, "time")),
-            "keep windows and use them again"};
+            cost.calls > few_window_calls * profile.ranks
+                ? "keep windows and use them again"
+                : "with so few that is the job's start and end, so profile a longer run"};
   default:
     if (ratio(cost.operations, cost.calls) >= many_operations ||
         ratio(cost.bytes, cost.calls) >= many_bytes) {

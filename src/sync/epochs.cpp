@@ -1,6 +1,7 @@
 #include "sync/epochs.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 namespace farside::sync {
 
@@ -70,25 +71,42 @@ void Epochs::notify(Notice notice, int rank) const {
   }
 }
 
-bool Epochs::await(Notice notice, int rank, const char* call) const {
+bool Epochs::has_come(Notice notice, int rank) const {
+  const std::atomic<bool>* const flag = flag_of(notice, rank, false);
+  return flag != nullptr
+             ? flag->load() == (notice == Notice::post)
+             : courier_.has_letter(rank, notice == Notice::post ? Tag::post : Tag::complete);
+}
+
+bool Epochs::await_first(Notice notice, std::span<const int> ranks, const char* call) const {
+  const int rank = ranks.front();
+  const auto name_missing = [&] {
+    std::vector missing{rank};
+    std::ranges::copy_if(ranks.subspan(1), std::back_inserter(missing),
+                         [&](int later) { return !has_come(notice, later); });
+    return text(missing.size() == 1 ? "rank " : "ranks ", team::list_ranks(missing));
+  };
   const std::atomic<bool>* const flag = flag_of(notice, rank, false);
   if (flag == nullptr) {
-    return courier_.receive(rank, notice == Notice::post ? Tag::post : Tag::complete, call)
+    return courier_
+        .receive(rank, notice == Notice::post ? Tag::post : Tag::complete, call,
+                 std::cref(name_missing))
         .has_value();
   }
-  const auto has_come = [&] {
+  const auto is_set = [&] {
     return flag->load(std::memory_order_acquire) == (notice == Notice::post);
   };
-  const bool came = courier_.spin_briefly(has_come) || courier_.await(rank, call, has_come);
+  const bool came =
+      courier_.spin_briefly(is_set) || courier_.await(rank, call, is_set, std::cref(name_missing));
   courier_.engine().show_order_with_server();
   return came;
 }
 
 void Epochs::await_all(Notice notice, std::span<const int> ranks, const char* call) const {
   int lost = no_rank;
-  for (const int rank : ranks) {
-    if (!await(notice, rank, call) && lost == no_rank) {
-      lost = rank;
+  for (; !ranks.empty(); ranks = ranks.subspan(1)) {
+    if (!await_first(notice, ranks, call) && lost == no_rank) {
+      lost = ranks.front();
     }
   }
   if (lost != no_rank) {
@@ -118,9 +136,7 @@ bool Epochs::test() {
   Claim claim{courier_, origins_, Claim::open, "test", "post"};
   // A loss is reported only once the living have completed, or a new post would meet their epoch.
   const auto is_settled = [this](int rank) {
-    const std::atomic<bool>* const flag = flag_of(Notice::complete, rank, false);
-    return (flag != nullptr ? !flag->load() : courier_.has_letter(rank, Tag::complete)) ||
-           courier_.find_lost(rank) != no_rank;
+    return has_come(Notice::complete, rank) || courier_.find_lost(rank) != no_rank;
   };
   if (!std::ranges::all_of(origins_.ranks, is_settled)) {
     claim.leave_open();

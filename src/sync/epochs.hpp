@@ -42,8 +42,9 @@ private:
   /// Null if the two use letters.
   [[nodiscard]] std::atomic<bool>* flag_of(Notice notice, int partner, bool is_sent) const noexcept;
   void notify(Notice notice, int rank) const;
-  /// False if the rank is lost.
-  [[nodiscard]] bool await(Notice notice, int rank, const char* call) const;
+  [[nodiscard]] bool has_come(Notice notice, int rank) const;
+  /// False if that rank is lost. A stall report also names those of the rest that are missing.
+  [[nodiscard]] bool await_first(Notice notice, std::span<const int> ranks, const char* call) const;
   void await_all(Notice notice, std::span<const int> ranks, const char* call) const;
 
   /// Whether a completion would wait for an acknowledgement from the network, and for no more.

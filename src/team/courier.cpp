@@ -82,9 +82,12 @@ std::optional<Bytes> Courier::receive(int rank, Tag tag, const char* call,
   });
 }
 
-bool Courier::await(int rank, const char* call, const std::function<bool()>& is_done) const {
+bool Courier::await(int rank, const char* call, const std::function<bool()>& is_done,
+                    const std::function<std::string()>& awaited) const {
   transport::Peer& peer = roster_.peer(rank);
-  const auto explain = [&] { return text(describe(call), " waits for rank ", rank); };
+  const auto explain = [&] {
+    return text(describe(call), " waits for ", awaited ? awaited() : text("rank ", rank));
+  };
   return or_resign(engine_, [&] {
     for (Wait waiting = wait(); !is_done(); persist([&] { waiting.step(explain); })) {
       if (gives_up(waiting, peer.is_lost())) {

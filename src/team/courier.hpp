@@ -83,7 +83,8 @@ public:
                                              Parting* parting = nullptr) const;
 
   /// Waits for what `rank` does in shared memory. False if it is lost.
-  [[nodiscard]] bool await(int rank, const char* call, const std::function<bool()>& is_done) const;
+  [[nodiscard]] bool await(int rank, const char* call, const std::function<bool()>& is_done,
+                           const std::function<std::string()>& awaited = {}) const;
 
   /// Has `rank` watched, or with `any_rank` all, and returns one that is lost.
   [[nodiscard]] int find_lost(int rank) const noexcept;

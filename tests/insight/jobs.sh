@@ -41,7 +41,7 @@ cued() {
   rm -f "$scratch/cue"
   TEST_CUE=$scratch/cue "$@" >"$scratch/log" 2>&1 &
   process=$!
-  for ((tries = 0; tries < 1200; tries++)); do
+  for ((tries = 0; tries < 600; tries++)); do
     if grep -qsE -e "$pattern" "$scratch/log" || ! kill -0 $process 2>/dev/null; then break; fi
     sleep 0.05
   done
@@ -69,6 +69,12 @@ bugs() {
   run 0 job --check correct
   expect '^counted 15$'
   expect_lines 0 '^farside check|cannot see'
+  [[ $api == pmpi ]] || return 0
+  # The setting alone does not see the program's messages, and must not take them for missing.
+  run 66 job FARSIDE_CHECK=1 correct races
+  expect "^farside warning: the checking mode cannot see the program's MPI_.*farside-run --check$" \
+    "$conflict $(at fenced 4 2)"
+  expect_lines 0 orderly
 }
 
 # What only a debug register can see.
@@ -160,24 +166,27 @@ errors() {
       ;;
     pmpi | osc)
       run failure job errors
-      expect "MPI_Put: put on window 'bins': 8 bytes at displacement 12 lie outside the 80 bytes of rank 1"
+      expect "MPI_Put: .*: 8 bytes at displacement 12 lie outside the 80 bytes of rank 1" \
+        "MPI_Put: .*window 'bins'"
       ;;
   esac
 }
 
 messages() {
   local stalled='^farside warning: stalled for [0-9]+ ms:' soon=FARSIDE_STALL_WARNING=200ms
-  local meeting="fence on window 'steps'"
+  local meeting="fence on window 'steps'" stuck="window 'stuck'"
   errors
+  # Open MPI does not tell its component of a window's name, which asks only after an error.
+  [[ $api != osc ]] || meeting='fence on window 1' stuck='window 1'
   [[ $api != shmem ]] || meeting='barrier on .*'
-  cued "$stalled $meeting at rank [01] waits for rank 2$" job $soon late-fence
+  cued "$stalled $meeting at rank [01] waits for rank 2, which has not come$" job $soon late-fence
   case $api in
     native)
       cued "$stalled wait on window 'edges' at rank 0 waits for ranks 1, 2$" job $soon late-epoch
-      cued "$stalled $meeting at rank [01] waits for rank 2$" job $soon --check late-fence
+      cued "$stalled $meeting at rank [01] waits for rank 2, which has not come$" job $soon --check late-fence
       ;;
     pmpi | osc)
-      cued "$stalled the request of MPI_Rget_accumulate on window 'stuck' at rank 0 waits for rank 1," \
+      cued "$stalled the request of MPI_Rget_accumulate on $stuck at rank 0 waits for rank 1," \
         job $soon late-answer
       ;;
   esac

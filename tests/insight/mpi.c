@@ -81,7 +81,8 @@ static void early_word(void) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Rget(&word, 1, MPI_LONG, 1, 2, 1, MPI_LONG, words, &request);
     sink = word;
-    MPI_Wait(&request, MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*): it knows no Rget */
+    MPI_Wait(&request,
+             MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*): it knows no Rget */
   }
   end(words);
 }
@@ -251,17 +252,11 @@ static void late_fence(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {{"stale", stale},
-                                 {"buffers", buffers},
-                                 {"early-word", early_word},
-                                 {"races", races},
-                                 {"crossed", crossed},
-                                 {"correct", correct},
-                                 {"gets", single_gets},
-                                 {"errors", errors},
-                                 {"late-answer", late_answer},
-                                 {"late-fence", late_fence},
-                                 {NULL, NULL}};
+  const struct Scene scenes[] = {
+      {"stale", stale},           {"buffers", buffers}, {"early-word", early_word},
+      {"races", races},           {"crossed", crossed}, {"correct", correct},
+      {"gets", single_gets},      {"errors", errors},   {"late-answer", late_answer},
+      {"late-fence", late_fence}, {NULL, NULL}};
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   play(scenes, argv + 1);

@@ -62,8 +62,11 @@ Profile profile_of(Count rank, Count ranks, const std::vector<Work>& works,
     for (Count call = 0; call < work.calls; ++call) {
       const Clock::time_point start = now;
       now += work.time / work.calls;
-      log.record({work.kind, start, now,
-                  {1, is_idle(work.kind) ? 0U : 1U, 0, 0, work.operations, work.bytes}, work.owner});
+      log.record({work.kind,
+                  start,
+                  now,
+                  {1, is_idle(work.kind) ? 0U : 1U, 0, 0, work.operations, work.bytes},
+                  work.owner});
     }
   }
   WindowRow row;
@@ -80,9 +83,9 @@ TEST(ProfileFile, OfVersion1IsStillRead) {
   const Profile profile = from_text(version_1());
   EXPECT_EQ(profile.ranks, 3U);
   const WindowRow& table = profile.windows.at("window 'table'");
-  EXPECT_EQ(table.costs[index_of(CallKind::single_get)].round_trips, 15000U);
+  EXPECT_EQ(table.costs[index_of(CallKind::flush)].time, 1205929U);
   EXPECT_EQ(table.sent.bytes, 120000U);
-  EXPECT_EQ(table.batches.count, 15000U);
+  EXPECT_EQ(table.batches.count, 9U);
   EXPECT_EQ(profile.cells.at({2, 0}).operations, 5000U);
   EXPECT_EQ(profile.locks.at({"window 'queue'", 2}).calls, 2U);
   EXPECT_EQ(profile.rows.at(1).issued.operations, 5000U);
@@ -92,8 +95,9 @@ TEST(ProfileFile, OfVersion1IsStillRead) {
 }
 
 TEST(ProfileFile, OfALaterVersionIsRefused) {
-  EXPECT_ERROR(from_text("farside-profile 2\nanything\n"), ErrorCode::unsupported,
-               "version 2 of the format, and this farside reads up to version 1");
+  expect_error(ErrorCode::unsupported,
+               "version 2 of the format, and this farside reads up to version 1",
+               [] { (void)from_text("farside-profile 2\nanything\n"); });
 }
 
 TEST(ProfileFile, IsRefusedIfCutShortOrChangedAnywhere) {
@@ -138,7 +142,11 @@ TEST(Timeline, LosesDetailButNoTimeOrCalls) {
   constexpr Count calls = 300'000;
   Timeline timeline{1000};
   for (Count call = 0; call < calls; ++call) {
-    timeline.add({.thread = call % 3, .start = call * 500, .length = 100, .time = 100, .calls = 1,
+    timeline.add({.thread = call % 3,
+                  .start = call * 500,
+                  .length = 100,
+                  .time = 100,
+                  .calls = 1,
                   .title = nullptr});
   }
   const std::vector<Span> spans = timeline.spans();
@@ -147,8 +155,15 @@ TEST(Timeline, LosesDetailButNoTimeOrCalls) {
   Span total;
   for (const Span& span : spans) {
     EXPECT_TRUE(span.thread != total.thread || span.start >= total.start);
-    total = {0, span.thread, span.start + span.length, 0, total.time + span.time,
-             total.calls + span.calls, span.kind, false, nullptr};
+    total = {0,
+             span.thread,
+             span.start + span.length,
+             0,
+             total.time + span.time,
+             total.calls + span.calls,
+             span.kind,
+             false,
+             nullptr};
   }
   EXPECT_EQ(total.calls, calls);
   EXPECT_EQ(total.time, calls * 100);
@@ -196,6 +211,7 @@ TEST(Advice, FitsEachCause) {
            {{CallKind::lock, 500ms, 10'000}, "use deferred locks"},
            {{CallKind::signal, 500ms, 100}, "signal sooner"},
            {{CallKind::window, 500ms, 100}, "keep windows and use them again"},
+           {{CallKind::window, 500ms, 4}, "profile a longer run"},
            {{CallKind::barrier, 500ms, 10'000}, "synchronise less often"},
            {{CallKind::fence, 500ms, 10}, "the ranks come at different times"}}) {
     const std::string advice = advice_for(work);

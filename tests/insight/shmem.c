@@ -130,11 +130,10 @@ static void late_fence(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scene scenes[] = {{"stale", stale},   {"buffers", buffers},
-                                 {"early-word", early_word}, {"races", races},
-                                 {"crossed", crossed}, {"correct", correct},
-                                 {"gets", single_gets},     {"late-fence", late_fence},
-                                 {NULL, NULL}};
+  const struct Scene scenes[] = {
+      {"stale", stale},      {"buffers", buffers},       {"early-word", early_word},
+      {"races", races},      {"crossed", crossed},       {"correct", correct},
+      {"gets", single_gets}, {"late-fence", late_fence}, {NULL, NULL}};
   (void)argc;
   shmem_init();
   me = shmem_my_pe();

@@ -164,7 +164,7 @@ TEST(Bounds, AreCheckedAtTheOriginBeforeAnyByteMoves) {
                          [&] {
                            window.put(two, {rank, 99});
                          },
-                         {"hundred", "800", "792"}));
+                         {"put", "hundred", "2 elements at index 99", "100 elements"}));
       EXPECT_TRUE(refused([&] { window.get(two, {rank, 99}); }));
       EXPECT_TRUE(refused([&] { window.accumulate(sum, two, {rank, 99}); }));
       EXPECT_TRUE(refused([&] { window.fetch(sum, 1, {rank, 100}); }));

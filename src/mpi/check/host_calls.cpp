@@ -67,10 +67,12 @@ FARSIDE_MPI(Allreduce)(const void* source, void* result, int count, MPI_Datatype
 #define FARSIDE_FIRST_10(each, name) FARSIDE_FIRST_9(each, name), each(name, 9)
 #define FARSIDE_FIRST_11(each, name) FARSIDE_FIRST_10(each, name), each(name, 10)
 #define FARSIDE_FIRST_12(each, name) FARSIDE_FIRST_11(each, name), each(name, 11)
-#define FARSIDE_NOTICE(name, count) \
+#define FARSIDE_NOTICE_IF(name, count, has_heard) \
   FARSIDE_MPI(name)(FARSIDE_FIRST_##count(FARSIDE_PARAMETER, name)) { \
-    return with_notice(FARSIDE_HOST(PMPI_##name)(FARSIDE_FIRST_##count(FARSIDE_ARGUMENT, name))); \
+    const int code = FARSIDE_HOST(PMPI_##name)(FARSIDE_FIRST_##count(FARSIDE_ARGUMENT, name)); \
+    return code != MPI_SUCCESS || (has_heard) ? with_notice(code) : code; \
   }
+#define FARSIDE_NOTICE(name, count) FARSIDE_NOTICE_IF(name, count, true)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 FARSIDE_NOTICE(Recv, 7)
@@ -79,18 +81,18 @@ FARSIDE_NOTICE(Ssend, 6)
 FARSIDE_NOTICE(Sendrecv, 12)
 FARSIDE_NOTICE(Sendrecv_replace, 9)
 FARSIDE_NOTICE(Probe, 4)
-FARSIDE_NOTICE(Iprobe, 5)
+FARSIDE_NOTICE_IF(Iprobe, 5, *p3 != 0)
 FARSIDE_NOTICE(Mprobe, 5)
-FARSIDE_NOTICE(Improbe, 6)
+FARSIDE_NOTICE_IF(Improbe, 6, *p3 != 0)
 FARSIDE_NOTICE(Wait, 2)
 FARSIDE_NOTICE(Waitall, 3)
 FARSIDE_NOTICE(Waitany, 4)
 FARSIDE_NOTICE(Waitsome, 5)
-FARSIDE_NOTICE(Test, 3)
-FARSIDE_NOTICE(Testall, 4)
-FARSIDE_NOTICE(Testany, 5)
-FARSIDE_NOTICE(Testsome, 5)
-FARSIDE_NOTICE(Request_get_status, 3)
+FARSIDE_NOTICE_IF(Test, 3, *p1 != 0)
+FARSIDE_NOTICE_IF(Testall, 4, *p2 != 0)
+FARSIDE_NOTICE_IF(Testany, 5, *p3 != 0)
+FARSIDE_NOTICE_IF(Testsome, 5, *p2 != 0)
+FARSIDE_NOTICE_IF(Request_get_status, 3, *p1 != 0)
 FARSIDE_NOTICE(Bcast, 5)
 FARSIDE_NOTICE(Reduce, 7)
 FARSIDE_NOTICE(Reduce_scatter, 6)

@@ -88,6 +88,7 @@ void write_page(std::ostream& out, const Profile& profile) {
 </section>
 <section>
 <h2>Where the time went</h2>
+<p class="note">Times and counts are sums over the ranks.</p>
 )";
   write_table(out, costs_by_kind(profile, kinds));
   write_table(out, costs_by_window(profile, most_windows));

@@ -133,7 +133,7 @@ function drawWaits() {
   }
   byId("waits-note").textContent = "The share of each rank's time. " +
       (each * per > 1 ? `A column is the mean of ${each * per} ranks. ` : "") +
-      (each > 1 ? "A black mark is a part of it that is far from the mean. Drag to zoom in." : "");
+      (each > 1 ? "A black mark shows a total that is far from that mean. Drag to zoom in." : "");
   byId("all-ranks").hidden = shown.end - shown.first === rowCount;
 
   const rowAt = (event) => shown.first + Math.floor((shown.end - shown.first) *
@@ -177,7 +177,7 @@ const cells = new Map(profile.cells.map(
     ([from, to, operations, bytes]) => [from * cellCount + to, {from, to, operations, bytes}]));
 
 // From light to dark as `level` goes from 0 to 1.
-const shade = (level) => `hsl(${175 + 85 * level} 70% ${80 - 62 * level}%)`;
+const shade = (level) => `hsl(${175 + 85 * level} 70% ${68 - 50 * level}%)`;
 
 function drawMap() {
   const canvas = byId("map");
@@ -199,7 +199,7 @@ function drawMap() {
     const size = pitch > 12 ? pitch - 1 : pitch;
     box(pen, shade(level), x, y, x + size, y + size);
     if (pitch >= 56) {
-      pen.fillStyle = level > 0.45 ? "#fff" : "#000";
+      pen.fillStyle = level > 0.35 ? "#fff" : "#000";
       pen.textAlign = "center";
       pen.fillText(show(cell[measure]), x + pitch / 2, y + pitch / 2);
     }
