@@ -2,10 +2,13 @@
 # fails the run. What is left out breaks a rule on purpose, or tests what the mode changes.
 left_out = {
   'api': [
-    # They race.
+    # It races.
     'Revoking.FollowsFromAnExceptionOnOneRank/*',
-    # They stop a rank, whose referee must answer.
+    # It stops a rank, whose referee must answer.
     'Contexts.FlushWithoutWaitingForEachOther',
+    # They need a deferred lock to be deferred.
+    'Locking.ABatchThatWaitsHoldsUpNoOtherWindow',
+    'ThreadsLock.DoesNotWaitForTheDeferredLockOfAnother',
     # They count messages.
     'Batching.*', '*.CostsMessages*',
     # They are not in the daily runs either.
@@ -13,12 +16,16 @@ left_out = {
   ],
   'irregular': [
     'Collectives.FailAlikeForOneRanksBadArguments', # mismatches its calls
+    'Collectives.CrossTheNetworkOnly*', # counts messages
     'Batching.*', # count messages, stop a rank, and race
   ],
-  'heap': ['SegmentReduction.*NeedsNoMessages*'],
-  'c': ['CApi.AllocatesNothingPerRequest', '*.Probes*'],
-  'shmem': ['Card.*'],
-  'mpi': ['Nesting.*', 'ThreadsOverTcp.*', 'ManyWindows.*'],
+  'heap': ['SegmentReduction.*NeedsNoMessages*'], # counts messages
+  'c': ['CApi.AllocatesNothingPerRequest', '*.Probes*'], # count allocations, and use no window
+  'shmem': ['Card.*'], # need a card
+  'mpi': [
+    'Flush.KeepsAGetBehindAPutOrAnAtomic', # races
+    'Nesting.*', 'ThreadsOverTcp.*', 'ManyWindows.*', # measure memory or count messages
+  ],
 }
 # The settings, and the program with its arguments.
 checked = {
