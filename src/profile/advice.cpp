@@ -26,7 +26,7 @@ const char* in_dialect(Dialect dialect, const char* native, const char* mpi, con
   return dialect == Dialect::mpi ? mpi : dialect == Dialect::openshmem ? shmem : native;
 }
 
-std::string on(const std::string& title) { return title == teams_title ? "" : " on " + title; }
+std::string on(const std::string& title) { return title == teams_title ? "" : text(" on ", title); }
 
 const char* remedy_for_singles(CallKind kind, Dialect dialect) {
   switch (kind) {

@@ -47,7 +47,7 @@ double ratio(Count part, Count whole) noexcept {
 std::string grouped(Count count) {
   std::string digits = std::to_string(count);
   for (std::size_t end = digits.size(); end > 3;) {
-    digits.insert(end -= 3, ",");
+    digits.insert(end -= 3, 1, ',');
   }
   return digits;
 }
@@ -76,8 +76,8 @@ std::string as_size(double bytes) {
 }
 
 std::string size_class_name(std::size_t size_class) {
-  return size_class + 1 < detail::size_classes ? "up to " + as_size(Count{8} << 3 * size_class)
-                                               : "over " + as_size(Count{1} << 3 * size_class);
+  return size_class + 1 < detail::size_classes ? text("up to ", as_size(Count{8} << 3 * size_class))
+                                               : text("over ", as_size(Count{1} << 3 * size_class));
 }
 
 std::string label(CallKind kind) {

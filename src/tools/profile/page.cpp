@@ -1,5 +1,6 @@
 #include "tools/profile/pictures.hpp"
 
+#include "core/text.hpp"
 #include "page_parts.hpp"
 #include "profile/advice.hpp"
 #include "profile/summary.hpp"
@@ -15,7 +16,7 @@ std::string escaped(std::string_view words) {
   for (const char each : words) {
     safe += std::string_view{"<>&\"'"}.find(each) == std::string_view::npos
                 ? std::string{each}
-                : "&#" + std::to_string(int{each}) + ";";
+                : text("&#", int{each}, ";");
   }
   return safe;
 }
