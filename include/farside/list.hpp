@@ -28,15 +28,13 @@ namespace detail {
 class SortedList;
 struct Access;
 
-/// No window reaches this far. An index that would is passed on as it is if it has this bit, as a
-/// negative one has, so that the error can show it. Any other becomes this.
+/// No window reaches this far. An index that would is passed on with this bit set, so that the
+/// error can show it.
 inline constexpr std::uint64_t beyond_any_window = std::uint64_t{1} << 63;
 
 constexpr std::uint64_t offset_of_index(std::uint64_t index, std::size_t element_bytes) noexcept {
-  if (std::int64_t offset = 0; !__builtin_mul_overflow(index, element_bytes, &offset)) [[likely]] {
-    return static_cast<std::uint64_t>(offset);
-  }
-  return index < beyond_any_window ? beyond_any_window : index;
+  return index > (beyond_any_window - 1) / element_bytes ? index | beyond_any_window
+                                                         : index * element_bytes;
 }
 } // namespace detail
 

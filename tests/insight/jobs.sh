@@ -157,6 +157,7 @@ errors() {
       expect "^error: put on window 'bins': index 12 lies outside the 10 elements of rank 1$" \
         "^error: get on window 'bins': 3 elements at index 8 lie outside the 10 elements of rank 2$" \
         "^error: fetch or get_accumulate on window 'bins': index -1 lies outside" \
+        "^error: get on window 'bins': index 2305843009213693952 lies outside" \
         "^error: put of a list on window 'bins': at location 1, index 10 lies outside" \
         "^error: put on window 'bins': there is no rank 3 " \
         "^error: flush on window 'bins': there is no rank 4 " \

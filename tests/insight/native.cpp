@@ -251,6 +251,7 @@ void errors(const Team& world) {
     print_error([&] { bins.put(1.0, {.rank = 1, .index = 12}); });
     print_error([&] { bins.get(three, {.rank = 2, .index = 8}); });
     print_error([&] { bins.fetch(farside::sum, 1.0, {.rank = 1, .index = SIZE_MAX}); });
+    print_error([&] { (void)bins.get({.rank = 1, .index = std::size_t{1} << 61}); });
     print_error([&] { bins.put(1.0, std::vector<Location>{{1, 2}, {2, 10}}); });
     print_error([&] { bins.put(1.0, {.rank = 3, .index = 0}); });
     print_error([&] { bins.flush(4); });

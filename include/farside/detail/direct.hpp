@@ -97,7 +97,8 @@ template <class Access>
   if (tallies == nullptr || !access(segment)) {
     return false;
   }
-  tallies[index].add(bytes);
+  // Keeping `index` for this would cost the usual path a register.
+  tallies[static_cast<std::uint32_t>(rank) - port.first].add(bytes);
   return true;
 }
 

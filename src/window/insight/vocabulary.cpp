@@ -17,12 +17,14 @@ std::string Vocabulary::place(std::uint64_t offset) const {
     return text("offset ", offset);
   }
   const char* const word = dialect() == Dialect::mpi ? "displacement " : "index ";
-  if (offset == beyond_any_window) {
-    return text(word, (offset - 1) / unit + 1, " or more");
+  if (offset < beyond_any_window) {
+    return text(word, offset / unit);
   }
-  // With the top bit it is the index itself, and was most likely negative.
-  return offset > beyond_any_window ? text(word, static_cast<std::int64_t>(offset))
-                                    : text(word, offset / unit);
+  // It is the index itself. A negative one has the top bit anyway, and the next one too.
+  const std::uint64_t index = offset - beyond_any_window;
+  return index >= beyond_any_window / unit && index < beyond_any_window / 2
+             ? text(word, index)
+             : text(word, static_cast<std::int64_t>(offset));
 }
 
 std::string Vocabulary::place_and_offset(std::uint64_t offset) const {

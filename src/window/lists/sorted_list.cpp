@@ -20,7 +20,10 @@ template <class Visit> void with_reader(const LocationList& list, std::size_t by
   switch (list.form()) {
   case LocationList::Form::locations:
     return visit([list = static_cast<const Location*>(data), bytes](std::size_t i) {
-      return Address{list[i].rank, offset_of_index(list[i].index, bytes)};
+      std::int64_t offset = 0; // as offset_of_index, which here would divide
+      return Address{list[i].rank, __builtin_mul_overflow(list[i].index, bytes, &offset)
+                                       ? list[i].index | beyond_any_window
+                                       : static_cast<std::uint64_t>(offset)};
     });
   case LocationList::Form::addresses:
     return visit([list = static_cast<const std::byte*>(data)](std::size_t i) {
