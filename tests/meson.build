@@ -1,6 +1,7 @@
-# Suites: unit, ranks, hosts, faults, threads, address, mpi, shmem, examples, insight, checked
-# and large. See docs/testing.md.
-add_test_setup('default', exclude_suites: ['large', 'checked'], is_default: not meson.is_subproject())
+# Suites: unit, simulation, ranks, hosts, faults, threads, address, mpi, shmem, examples, insight,
+# checked and large. See docs/testing.md.
+add_test_setup('default', exclude_suites: ['large', 'checked'],
+  is_default: not meson.is_subproject())
 
 tests_include = include_directories('.')
 gtest_main_dep = dependency('gtest_main', include_type: 'system')
@@ -40,7 +41,9 @@ subdir('memory')
 subdir('agreement')
 subdir('ordering')
 subdir('offload')
+subdir('simulation')
 subdir('shmem')
+subdir('wide')
 subdir('release')
 foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)

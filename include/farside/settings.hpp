@@ -70,6 +70,8 @@ enum class Offload {
     "How long the progress thread lets a batch wait for more operations. 0 waits for a flush.") \
   X(bool, device_checks, true, false, \
     "Have the drop-in ask CUDA's driver, if it is loaded, whether each buffer is on a GPU.") \
+  X(std::size_t, small_team, 16, true, \
+    "The most ranks that exchange all addresses and keys at once. More fetch them on first use.") \
   X(std::string, profile, {}, true, \
     "Write the job's profile to this file at shutdown, and print where the time went.") \
   X(bool, check, false, true, \

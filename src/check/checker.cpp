@@ -95,7 +95,7 @@ Attendance Checker::meet(detail::TeamState& team, std::uint64_t channel,
   Pairing pairing{team, channel, subject, findings_};
   Attendance all;
   try {
-    all = pairing.take(std::move(own));
+    all = team::or_resign(team.engine(), [&] { return pairing.take(std::move(own)); });
   } catch (const Error& error) {
     if (const Turn turn{*this}; pairing.has_broken_team()) {
       broken_teams_.emplace(team.id(), error);

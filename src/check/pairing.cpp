@@ -1,6 +1,7 @@
 #include "check/pairing.hpp"
 
 #include "core/idle_threads.hpp"
+#include "team/collectives/roll_call.hpp"
 
 #include <utility>
 
@@ -105,17 +106,26 @@ Attendance Pairing::take(Attendance own) {
 std::optional<Attendance> Pairing::hear(int rank, const Attendance& own) {
   using Clock = transport::Wait::Clock;
   constexpr std::chrono::milliseconds between_looks{250};
-  std::optional<Bytes> letter;
   Clock::time_point next_look = Clock::now() + between_looks;
-  const auto has_come = [&] {
-    if (!(letter = answers_.try_receive(rank, answer_tag)) && Clock::now() > next_look) {
+  transport::Peer& peer = answers_.roster().peer(rank);
+  team::RollCall roll{answers_, own.call.empty() ? "veto" : own.call.c_str()};
+  for (transport::Wait wait = answers_.wait();; wait.step([&] { return roll.explain(rank); })) {
+    if (const std::optional<Bytes> letter = answers_.try_receive(rank, answer_tag)) {
+      return attendance_in(*letter);
+    }
+    if (!wait.is_slow()) {
+      continue;
+    }
+    wait.depend_on(peer);
+    roll.attend(wait);
+    if (answers_.gives_up(wait, peer.is_lost() || answers_.reported_loss() != no_rank)) {
+      return std::nullopt;
+    }
+    if (Clock::now() > next_look) {
       look_for_deadlock(rank, own);
       next_look = Clock::now() + between_looks;
     }
-    return letter.has_value();
-  };
-  (void)answers_.await(rank, own.call.empty() ? "veto" : own.call.c_str(), std::cref(has_come));
-  return letter ? std::optional{attendance_in(*letter)} : std::nullopt;
+  }
 }
 
 // Ranks on different channels never hear each other's answers. But the tree has an edge between two

@@ -33,7 +33,7 @@ public:
   [[nodiscard]] bool has_broken_team() const noexcept { return has_broken_team_; }
 
 private:
-  /// Nothing if that rank is lost.
+  /// Nothing if that rank is lost, or a call has failed elsewhere for a loss.
   std::optional<Attendance> hear(int rank, const Attendance& own);
   void look_for_deadlock(int awaited, const Attendance& own);
   [[nodiscard]] std::string where(const Attendance& own) const;

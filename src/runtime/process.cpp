@@ -48,9 +48,10 @@ std::uint64_t register_function(std::string_view name, Runner runner, const void
   return 2; // no function has an even number, so its calls fail
 }
 
-Process::Process(const Settings& settings, std::optional<Error> bad_settings)
-    : engine_{in_effect(settings)}, introductions_{engine_, std::move(bad_settings),
-                                                   [this] { tick(); }} {
+Process::Process(const Settings& settings, std::optional<Error> bad_settings,
+                 transport::Platform& platform)
+    : engine_{in_effect(settings), platform}, introductions_{engine_, std::move(bad_settings),
+                                                             [this] { tick(); }} {
   if (!settings.profile.empty()) {
     monitor_.recorder = &profiler_.emplace(settings.profile).recorder();
   }
@@ -75,9 +76,7 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
         warn(warning);
       }
     }
-    team = process->introductions_.make_team(
-        bootstrap, [&rendezvous](ByteSpan mine) { return rendezvous.allgather(mine); },
-        process->shared_from_this());
+    team = process->introductions_.make_team(rendezvous, process->shared_from_this());
   });
   team::or_resign(team->engine(), [&] { team->connect(); });
   if (process->checker_) {
@@ -86,7 +85,7 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
     agreement.attempt("starting the checking mode", [&] {
       process->checker_->join(bootstrap.place_in_job().rank, bootstrap.place_in_job().size);
     });
-    team::or_resign(team->engine(), [&] { agreement.conclude(team->among_all("making a team")); });
+    team::or_resign(team->engine(), [&] { team->conclude(agreement, "making a team"); });
     process->checker_->notice();
   }
   if (process->profiler_) {
@@ -128,6 +127,10 @@ std::shared_ptr<WindowState> Process::create(const std::shared_ptr<TeamState>& t
     try {
       create_window(team, flavor, memory, options, std::cref(build));
     } catch (const Error& error) {
+      if (window && error.code() == ErrorCode::peer_failed) {
+        // Other ranks may have theirs, and will want to know that this one is quiet.
+        window->close();
+      }
       if (options.name.empty()) {
         throw;
       }

@@ -11,16 +11,7 @@ namespace {
                                             const char* call, FirstError& errors) {
   const detail::Port::Parts& parts = ports.first().parts();
   team::Relay relay{parts.courier};
-  if (!errors.run([&] {
-        try {
-          barrier.pass(call);
-        } catch (const Error& error) {
-          if (error.code() == ErrorCode::peer_failed) { // others may have passed, and wait for us
-            relay.report_loss(error.rank());
-          }
-          throw;
-        }
-      })) {
+  if (!errors.run([&] { barrier.pass(call); })) {
     return false;
   }
   // Each rank looks at a moment when all its functions' calls have run. If none has made a call
@@ -29,6 +20,9 @@ namespace {
     bool has_spawned = false;
     errors.run([&] { has_spawned = parts.caller->await_offspring(call); });
     errors.run([&] { ports.complete_all(call); });
+    if (const int lost = errors.lost_rank(); lost != no_rank) {
+      parts.courier.report_loss(lost);
+    }
     if (!errors.run([&] { again = team::holds_anywhere(relay, has_spawned, call); })) {
       return false;
     }
@@ -39,6 +33,14 @@ namespace {
 } // namespace
 
 bool meet(detail::Ports& ports, team::Barrier& barrier, const char* call, FirstError& errors) {
+  // Data may have been dropped or lost, so the others must not pass as if it had arrived.
+  if (const detail::Health& health = ports.first().parts().health; health.is_revoked())
+      [[unlikely]] {
+    return errors.run([&] { health.check_usable(); });
+  }
+  if (const int lost = errors.lost_rank(); lost != no_rank) [[unlikely]] {
+    barrier.break_for(lost);
+  }
   return ports.first().parts().caller == nullptr
              ? errors.run([&] { barrier.pass(call); })
              : meet_after_functions(ports, barrier, call, errors);

@@ -50,6 +50,9 @@ public:
                                     : Deed::Kind::none);
   }
 
+  /// Has the next pass fail on all ranks, as it would if that one were lost to all.
+  void break_for(int lost) noexcept;
+
 private:
   /// What the ranks heard from so far are doing.
   struct Tally {
@@ -78,7 +81,7 @@ private:
   BarrierWords& words_;
   const char* usual_call_;
   std::uint64_t passes_ = 0;
-  Deed mismatch_{}; ///< after one, the other nodes send no more letters
+  Deed breach_{}; ///< after one, the letters of the nodes are out of step
 };
 
 } // namespace farside::team

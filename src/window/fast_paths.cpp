@@ -3,15 +3,15 @@
 namespace farside::detail {
 
 FastPaths::FastPaths(const Segments& segments, bool counting)
-    : first_{segments.first}, tallies_{counting ? std::make_unique<Tallies>(segments.nearby.size())
-                                                : nullptr},
-      limit_{counting ? &DirectSegment::counted_limit : &DirectSegment::limit},
-      open_(segments.nearby.size()), restricted_(segments.nearby.size()) {
-  for (std::size_t index = 0; index < open_.size(); ++index) {
-    if (const Segment& segment = segments.nearby[index]; segment.mapped) {
-      open_[index].base = restricted_[index].base = segment.memory.data();
-      open_[index].locked = restricted_[index].locked = &segment.atomics.mode();
-      open_[index].*limit_ = segment.memory.size();
+    : segments_{segments}, first_{segments.first}, open_{index_of(segments.nearby.back().rank) + 1},
+      restricted_{open_.size()}, tallies_{counting ? std::make_unique<Tallies>(open_.size())
+                                                   : nullptr},
+      limit_{counting ? &DirectSegment::counted_limit : &DirectSegment::limit} {
+  for (const Segment& segment : segments.nearby) {
+    if (DirectSegment& entry = open_[index_of(segment.rank)]; segment.mapped) {
+      entry.base = segment.memory.data();
+      entry.locked = &segment.atomics.mode();
+      entry.*limit_ = segment.memory.size();
     }
   }
 }
@@ -38,8 +38,8 @@ void FastPaths::update_ports() noexcept {
 
 void FastPaths::bar_atomics() noexcept {
   static const std::atomic<std::uint32_t> always{AtomicControl::switched};
-  for (std::size_t index = 0; index < open_.size(); ++index) {
-    open_[index].locked = restricted_[index].locked = &always;
+  for (const Segment& segment : segments_.nearby) {
+    open_[index_of(segment.rank)].locked = &always;
   }
 }
 
@@ -50,15 +50,20 @@ void FastPaths::restrict(bool on) noexcept {
 }
 
 void FastPaths::admit(int rank) noexcept {
-  if (const std::size_t index = index_of(rank); index < open_.size()) {
+  if (const std::size_t index = index_of(rank); index < open_.size() && open_[index].*limit_ != 0) {
     const std::scoped_lock lock{mutex_};
-    (restricted_[index].*limit_).store(open_[index].*limit_, std::memory_order_release);
+    DirectSegment& entry = restricted_[index];
+    if (entry.base == nullptr) { // nobody reads these before it has seen a limit
+      entry.base = open_[index].base;
+      entry.locked = open_[index].locked;
+    }
+    (entry.*limit_).store(open_[index].*limit_, std::memory_order_release);
   }
 }
 
 void FastPaths::dismiss(int rank) noexcept {
-  if (const std::size_t index = index_of(rank); index < open_.size()) {
-    (restricted_[index].*limit_).store(0, std::memory_order_relaxed);
+  if (is_admitted(rank)) { // a needless store might take a page
+    (restricted_[index_of(rank)].*limit_).store(0, std::memory_order_relaxed);
   }
 }
 
@@ -66,14 +71,15 @@ bool FastPaths::is_admitted(int rank) const noexcept {
   return index_of(rank) < open_.size() && restricted_[index_of(rank)].*limit_ != 0;
 }
 
-void FastPaths::shut(int rank) noexcept { shut_range(index_of(rank), index_of(rank) + 1); }
-void FastPaths::shut_all() noexcept { shut_range(0, open_.size()); }
-void FastPaths::make_wary() noexcept { shut_range(0, 0); }
+void FastPaths::shut(int rank) noexcept { shut_some({segments_.find(rank), 1}); }
+void FastPaths::shut_all() noexcept { shut_some(segments_.nearby); }
+void FastPaths::make_wary() noexcept { shut_some({}); }
 
-void FastPaths::shut_range(std::size_t begin, std::size_t end) noexcept {
+void FastPaths::shut_some(std::span<const Segment> some) noexcept {
   const std::scoped_lock lock{mutex_};
-  for (std::size_t index = begin; index < end; ++index) {
-    open_[index].*limit_ = restricted_[index].*limit_ = 0;
+  for (const Segment& segment : some) {
+    open_[index_of(segment.rank)].*limit_ = 0;
+    dismiss(segment.rank);
   }
   is_wary_ = true;
   update_ports();

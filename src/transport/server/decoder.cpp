@@ -111,6 +111,9 @@ private:
     }
     if (window_ == nullptr || window_->revoked->load() != 0) [[unlikely]] {
       const std::int32_t revoked = window_ == nullptr ? 0 : window_->revoked->load();
+      if (window_ != nullptr) {
+        window_->has_refused = true;
+      }
       refuse(Status::no_window, has_result, static_cast<std::uint32_t>(revoked), 0);
       return false;
     }
@@ -327,8 +330,10 @@ private:
       return true;
     }
     const Exposure* const window = server_.find(command.offset);
-    return window == nullptr || window->recipient == nullptr ||
-           window->recipient->receive(tag, std::move(whole));
+    Recipient* const recipient = window != nullptr                         ? window->recipient
+                                 : command.offset == wire::directory_group ? server_.directory
+                                                                           : nullptr;
+    return recipient == nullptr || recipient->receive(tag, std::move(whole));
   }
 
   bool call(ByteSpan payload) {
