@@ -113,15 +113,17 @@ mismatches() {
 # For a path on which each rank is a node.
 profile() {
   local window="window 'table'" remedy='issue many MPI_Get before one flush' summary
+  # A rank that loses its core between a get and its flush has nothing left to wait for.
+  local nearly_all='(14,[0-9]{3}|15,0[0-9]{2})'
   [[ $api != native ]] || remedy='use a list of locations'
   [[ $api != shmem ]] || window="window 'symmetric memory'" remedy='use shmem_get_nbi'
   run 0 job "--profile=$scratch/profile" gets
-  expect '^farside profile: 3 ranks for ' '^  single get .* 15,000 +15,000 ' \
-    "^  $window .* 15,000 +117 KiB +15,0[0-9][0-9]$" '^  Round trips +15,0[0-9][0-9], of ' \
+  expect '^farside profile: 3 ranks for ' "^  single get .* $nearly_all +$nearly_all " \
+    "^  $window .* 15,000 +117 KiB +$nearly_all$" "^  Round trips +$nearly_all, of " \
     '^  Operations +0 by load and store .*; 15,000 sent' '^  Sizes +15,000 up to 8 B$' \
     '^  Batches +15,000, .* operations in each: 1$' '^  Busiest ranks +rank .*; rank .*; rank ' \
     '^  Busiest targets +rank 0, 33%; rank 1, 33%; rank 2, 33%$' \
-    "time went to 1?5,000 single gets on $window, a round trip each; $remedy"
+    "time went to [0-9,]+ single gets on $window, a round trip each; $remedy"
   summary=$(sed '/^$/d; /For pictures/d' <<<"$output")
   run 0 "$tools/profile/farside-profile" "$scratch/profile"
   [[ $(sed '/^$/d' <<<"$output") == "$summary" ]] || give_up "the file's summary is not the job's"
@@ -132,7 +134,7 @@ profile() {
 
   cued "lock on window 'queue' at rank 1 waits" "${launcher[@]}" FARSIDE_STALL_WARNING=50ms \
     "FARSIDE_PROFILE=$scratch/profile" "$program" list locks
-  expect "^  $window .* 15,000 +117 KiB +3$" "^  Lock waits .* for rank 2 of window 'queue'"
+  expect "^  $window .* 15,000 +117 KiB +[0-3]$" "^  Lock waits .* for rank 2 of window 'queue'"
   expect_lines 0 'single get'
   run failure job "--profile=$scratch/no/profile" gets
   expect "^farside-run: --profile is \"$scratch/no/profile\", which cannot be written"

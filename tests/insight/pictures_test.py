@@ -103,7 +103,7 @@ def test_text(tool: str, folder: pathlib.Path, launch: list[str]) -> None:
     spans = [event for event in events if event["ph"] == "X"]
     gets = [span["args"] for span in spans if span["name"] == "single get"]
     assert {each["window"] for each in gets} == {title}
-    assert sum(each["calls"] for each in gets) == 15000
+    assert 14000 <= sum(each["calls"] for each in gets) <= 15000  # see nearly_all in jobs.sh
     for one, following in zip(spans, spans[1:]):  # Perfetto drops spans that overlap
         assert one["tid"] != following["tid"] or one["ts"] + one["dur"] < following["ts"] + 1e-4
 

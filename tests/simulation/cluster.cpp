@@ -142,6 +142,7 @@ void Cluster::Member::meet(bool polls) {
 void Cluster::Member::shutdown() {
   FirstError errors;
   errors.run([this] { process_->end_windows(false); });
+  process_->finish_profile(Access::state(*world_).get(), false);
   errors.run([this] { Access::state(*world_)->barrier("shutdown"); });
   std::exchange(process_, nullptr)->stop();
   errors.rethrow();

@@ -12,7 +12,8 @@ simulator_dep = declare_dependency(
   dependencies: internals_dep)
 simulate = executable('simulate', 'main.cpp', dependencies: simulator_dep,
   override_options: quick_to_compile)
-simulation_test = executable('simulation_test', 'scale_test.cpp', 'trial_test.cpp',
+simulation_test = executable('simulation_test', 'profile_test.cpp', 'scale_test.cpp',
+  'trial_test.cpp',
   dependencies: [simulator_dep, gtest_main_dep], override_options: quick_to_compile)
 
 foreach name, filter : {
