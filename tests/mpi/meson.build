@@ -76,7 +76,8 @@ foreach route : routes
                '--mpi-threads', '--gtest_filter=-Nesting.*:ManyWindows.*:ThreadsOverTcp.*'])
     endif
   endforeach
-  # With nothing counted, the direct path is another branch. Here the errors' sentences show whose calls they are.
+  # With nothing counted, the direct path is another branch. Here the errors' sentences show whose
+  # calls they are.
   test(f'mpi-@route@-inlined', launch, kwargs: drop_in,
     args: [paths['shm']['args'], run, plain_mpi_test, '--gtest_filter=-Threads*:Nesting.*'])
   # Alone, so that no other test has raised the peak of memory.

@@ -99,6 +99,10 @@ TEST(Arbiter, KeepsThePermitsThatALockAllGaveUpOn) {
   EXPECT_EQ(arbiter.claim_all(1).node_count, 2);
 }
 
+bool has_direct(const detail::DirectPort& port, int rank) {
+  return detail::access_direct(port, rank, 0, 8, [](const detail::DirectSegment&) { return true; });
+}
+
 TEST(DirectTables, TakeAPageForEachRankOfTheNodeHoweverFarApart) {
   constexpr int node = 64;
   constexpr int stride = 1600; // round-robin, in a team of 102,400
@@ -115,7 +119,7 @@ TEST(DirectTables, TakeAPageForEachRankOfTheNodeHoweverFarApart) {
   detail::FastPaths fast_paths{segments, false};
   detail::DirectPort port;
   fast_paths.serve(port);
-  const detail::DirectSegment* const first = detail::find_direct(port, 0, 0, 8);
+  const detail::DirectSegment* const first = port.segments;
   ASSERT_NE(first, nullptr);
   const auto page = static_cast<std::size_t>(::getpagesize());
   std::vector<unsigned char> pages(sizeof *first * (node - 1) * stride / page + 1);
@@ -123,7 +127,7 @@ TEST(DirectTables, TakeAPageForEachRankOfTheNodeHoweverFarApart) {
             0);
   EXPECT_LE(std::ranges::count(pages, 1), 2 * node);
   for (int rank = 0; rank != node * stride; ++rank) {
-    ASSERT_EQ(detail::find_direct(port, rank, 0, 8) != nullptr, rank % stride == 0) << rank;
+    ASSERT_EQ(has_direct(port, rank), rank % stride == 0) << rank;
     ASSERT_EQ(segments.find(rank) != nullptr, rank % stride == 0) << rank;
   }
 }
@@ -145,9 +149,7 @@ protected:
     peers.of(1).neighbor.emplace(announcement_file());
     return {.ids = {1}, .nodes = {0}};
   }
-  [[nodiscard]] bool is_direct() const {
-    return detail::access_direct(port, 0, 0, 8, [](const detail::DirectSegment&) { return true; });
-  }
+  [[nodiscard]] bool is_direct() const { return has_direct(port, 0); }
 
   std::array<std::byte, 8> memory{};
   AtomicControl control{};
