@@ -7,7 +7,6 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -27,8 +26,8 @@ struct DirectSegment {
 
 /// Operations are told apart by size: up to 8 bytes, up to 64, and so on to 256 KiB and beyond.
 inline constexpr std::size_t size_classes = 7;
-constexpr std::size_t size_class(std::size_t bytes) noexcept {
-  const auto power = static_cast<std::size_t>(63 - std::countl_zero((bytes - 1) | 7)) / 3;
+[[gnu::always_inline]] constexpr std::size_t size_class(std::size_t bytes) noexcept {
+  const auto power = static_cast<std::size_t>(63 - __builtin_clzll((bytes - 1) | 7)) / 3;
   return power < size_classes ? power : size_classes - 1;
 }
 
@@ -220,7 +219,7 @@ template <class Word>
                                              std::byte* target, Op op, const void* source,
                                              void* result) noexcept {
   return lock_free<Word>(
-      locked, target, [&](std::atomic_ref<Word> word) __attribute__((always_inline)) {
+      locked, target, [&](std::atomic_ref<Word> word) __attribute__((always_inline, flatten)) {
         const Word old = op == Op::sum       ? word.fetch_add(load_word<Word>(source))
                          : op == Op::replace ? word.exchange(load_word<Word>(source))
                                              : word.load();
@@ -235,7 +234,7 @@ template <class Word>
                                                     std::byte* target, const void* expected,
                                                     const void* desired, void* result) noexcept {
   return lock_free<Word>(
-      locked, target, [&](std::atomic_ref<Word> word) __attribute__((always_inline)) {
+      locked, target, [&](std::atomic_ref<Word> word) __attribute__((always_inline, flatten)) {
         Word old = load_word<Word>(expected);
         word.compare_exchange_strong(old, load_word<Word>(desired));
         std::memcpy(result, &old, sizeof old);
