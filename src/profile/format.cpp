@@ -6,6 +6,7 @@
 #include <charconv>
 #include <climits>
 #include <span>
+#include <utility>
 
 namespace farside::profile {
 namespace {
