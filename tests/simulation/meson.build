@@ -19,8 +19,8 @@ simulation_test = executable('simulation_test', 'profile_test.cpp', 'scale_test.
 foreach name, filter : {
   'seeds-0': 'Seeds.*/0',
   'seeds-1': 'Seeds.*/1',
-  'hot-spots': 'HotSpots.*',
-  'counts': '-Seeds.*:HotSpots.*',
+  'hot-spots': 'HotSpots.*:Floods.*',
+  'counts': '-Seeds.*:HotSpots.*:Floods.*',
 }
   test('simulated-' + name, simulation_test, args: '--gtest_filter=' + filter,
     suite: 'simulation', timeout: 600)
