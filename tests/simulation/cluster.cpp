@@ -123,18 +123,18 @@ Context Cluster::Member::context() const {
 Stats Cluster::Member::stats() const { return process_->stats(); }
 
 void Cluster::Member::meet(bool polls) {
-  Scheduler& scheduler = cluster_.scheduler;
+  Scheduler& fibers = cluster_.scheduler;
   {
     const Charge nobodys;
-    cluster_.meeting_[scheduler.rank()] = &scheduler.fiber();
+    cluster_.meeting_[fibers.rank()] = &fibers.fiber();
     cluster_.end_meeting_if_full();
   }
   transport::Engine& engine = process_->engine();
   for (++meetings_; cluster_.meetings_ != meetings_;) {
     if (engine.has_progress_thread() && !polls) {
-      scheduler.doze(never);
+      fibers.doze(never);
     } else if (!engine.progress(engine.first_worker())) {
-      scheduler.yield();
+      fibers.yield();
     }
   }
 }
