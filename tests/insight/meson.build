@@ -27,12 +27,16 @@ foreach api : ['native', 'shmem'] + routes
   cases = [['bugs', 'shm'], ['loads', 'shm'], ['mismatches', 'shm'], ['statistics', 'shm'],
            ['messages', 'shm'], ['profile', networks[api] + '-batched'],
            ['bugs', networks[api] + '-nodes']]
+  suites = ['insight'] + (api == 'pmpi' ? ['mpi'] : [])
   foreach case : cases
+    # The interfaces share the checker's traffic, and the two routes nearly all else.
+    is_daily = (api == 'native' or not case[1].endswith('-nodes')) and (api != 'osc'
+                or case[0] in ['bugs', 'messages'])
     if case[1] in paths
       test('insight-@0@-@1@-@2@'.format(case[0], api, case[1]), find_program('jobs.sh'),
         args: [case[0], api, tools_folder, scenes.get(api, scenes['mpi']), launch.full_path(),
                paths[case[1]]['args']],
-        suite: ['insight'] + (api == 'pmpi' ? ['mpi'] : []), kwargs: insight_run)
+        suite: is_daily ? suites : 'checked', kwargs: insight_run)
     endif
   endforeach
 endforeach

@@ -43,8 +43,7 @@ foreach name, example : examples
   checked += {'example-' + name: [[], [example]]}
 endforeach
 
-daily = ['ordering', 'example-halo_exchange', 'example-hash_table', 'example-work_queue',
-         'example-breadth_first', 'example-kmers', 'example-ring']
+daily = ['ordering', 'example-halo_exchange', 'example-hash_table', 'example-work_queue']
 foreach name, row : checked
   skipped = left_out.get(name.split('-')[0], [])
   filter = skipped == [] ? [] : ['--gtest_filter=-' + ':'.join(skipped)]
