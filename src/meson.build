@@ -2,6 +2,7 @@ private_include = include_directories('.')
 
 library_sources = []
 subdir('core')
+subdir('profile')
 subdir('memory')
 subdir('data')
 subdir('bootstrap')
@@ -9,6 +10,7 @@ subdir('transport')
 subdir('team')
 subdir('window')
 subdir('sync')
+subdir('check')
 subdir('runtime')
 subdir('c')
 

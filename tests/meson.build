@@ -1,6 +1,7 @@
-# Suites: unit, simulation, ranks, hosts, faults, threads, address, mpi, shmem, examples and large.
-# See docs/testing.md.
-add_test_setup('default', exclude_suites: ['large'], is_default: not meson.is_subproject())
+# Suites: unit, simulation, ranks, hosts, faults, threads, address, mpi, shmem, examples, insight,
+# checked and large. See docs/testing.md.
+add_test_setup('default', exclude_suites: ['large', 'checked'],
+  is_default: not meson.is_subproject())
 
 tests_include = include_directories('.')
 gtest_main_dep = dependency('gtest_main', include_type: 'system')
@@ -48,3 +49,4 @@ foreach run : runs
   test(run[0], launch, args: run[1]['args'] + run[3], suite: run[2], kwargs: rank_run)
 endforeach
 subdir('mpi')
+subdir('insight')

@@ -27,6 +27,15 @@ template <class T> class GlobalPtr;
 namespace detail {
 class SortedList;
 struct Access;
+
+/// No window reaches this far. An index that would is passed on with this bit set, so that the
+/// error can show it.
+inline constexpr std::uint64_t beyond_any_window = std::uint64_t{1} << 63;
+
+constexpr std::uint64_t offset_of_index(std::uint64_t index, std::size_t element_bytes) noexcept {
+  return index > (beyond_any_window - 1) / element_bytes ? index | beyond_any_window
+                                                         : index * element_bytes;
+}
 } // namespace detail
 
 /// A list that has been sorted by owner once, for many uses. It keeps no reference to its

@@ -59,7 +59,7 @@ enum class Offload {
   X(std::chrono::milliseconds, stall_warning, std::chrono::seconds{60}, false, \
     "How long a call may wait before it prints what it waits for. 0 never prints.") \
   X(bool, stats, false, false, \
-    "Print each rank's operations and bytes by path at shutdown. Slows the direct path.") \
+    "Print each rank's operations and bytes by path at shutdown.") \
   X(std::string, pretend_nodes, {}, true, \
     "For tests: split each host into this many nodes, or list each rank's node, as in 0,0,0,1.") \
   X(bool, deferred_locks, false, false, \
@@ -71,7 +71,11 @@ enum class Offload {
   X(bool, device_checks, true, false, \
     "Have the drop-in ask CUDA's driver, if it is loaded, whether each buffer is on a GPU.") \
   X(std::size_t, small_team, 16, true, \
-    "The most ranks that exchange all addresses and keys at once. More fetch them on first use.")
+    "The most ranks that exchange all addresses and keys at once. More fetch them on first use.") \
+  X(std::string, profile, {}, true, \
+    "Write the job's profile to this file at shutdown, and print where the time went.") \
+  X(bool, check, false, true, \
+    "Hold operations as long as allowed, and report races and mismatched calls. Much slower.")
 // clang-format on
 
 /// A program's choices. `FARSIDE_*` variables override them.

@@ -32,7 +32,8 @@ template <class T> class View;
 namespace detail {
 
 /// Completes `operation` from the caller's spans and options. Throws `invalid_argument`.
-FARSIDE_API Operation describe_access(Operation operation, std::span<const std::byte> source,
+FARSIDE_API Operation describe_access(const DirectPort& port, Operation operation,
+                                      std::span<const std::byte> source,
                                       std::span<std::byte> result, const AccessOptions& options);
 
 /// Saturates, so that an overflow ends as a range or size error.
@@ -59,10 +60,7 @@ public:
 
   [[gnu::always_inline]] void put(const T& value, Place to) const {
     const Address at = address(to);
-    if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
-      std::memmove(segment->base + at.offset, &value, sizeof(T));
-      has_unfenced_stores = true;
-    } else {
+    if (!put_direct(*this->port_, at.rank, at.offset, &value, sizeof(T))) [[unlikely]] {
       put_copy(value, at);
     }
   }
@@ -74,9 +72,8 @@ public:
   }
   [[nodiscard, gnu::always_inline]] T get(Place from) const {
     const Address at = address(from);
-    if (const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T))) [[likely]] {
-      std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
-      const auto value = load_word<Storage>(segment->base + at.offset);
+    std::atomic_signal_fence(std::memory_order_seq_cst); // a loop of gets must load each time
+    if (Storage value; get_direct(*this->port_, at.rank, at.offset, &value, sizeof(T))) [[likely]] {
       complete_loads();
       return std::bit_cast<T>(value);
     }
@@ -287,7 +284,7 @@ protected:
 
 private:
   static constexpr Address address(Location location) noexcept {
-    return {location.rank, bytes_of<T>(location.index)};
+    return {location.rank, offset_of_index(location.index, sizeof(T))};
   }
   static constexpr Address address(Address bytes) noexcept { return bytes; }
   static constexpr ElementType word_type() noexcept {
@@ -299,9 +296,12 @@ private:
   template <Op op>
   [[gnu::always_inline]] bool try_combine(const T& value, void* result, Address at) const noexcept {
     if constexpr (Combined<T, op>) {
-      const auto* segment = find_direct(*this->port_, at.rank, at.offset, sizeof(T));
-      return segment != nullptr &&
-             detail::try_combine<op>(*segment->locked, segment->base + at.offset, value, result);
+      return access_direct(
+          *this->port_, at.rank, at.offset,
+          sizeof(T), [&](const DirectSegment& segment) __attribute__((always_inline)) {
+            return detail::try_combine<op>(*segment.locked, segment.base + at.offset, value,
+                                           result);
+          });
     } else {
       return false;
     }
@@ -321,10 +321,10 @@ private:
     return std::bit_cast<T>(result);
   }
 
-  static Operation describe(Action action, Source source, Result result, Place at,
-                            const AccessOptions& options) {
-    return describe_access({.action = action, .target = address(at)}, std::as_bytes(source),
-                           std::as_writable_bytes(result), options);
+  [[nodiscard]] Operation describe(Action action, Source source, Result result, Place at,
+                                   const AccessOptions& options) const {
+    return describe_access(*this->port_, {.action = action, .target = address(at)},
+                           std::as_bytes(source), std::as_writable_bytes(result), options);
   }
   template <class List>
   static ListOperation describe_list(Action action, Operands<T> values, Result results,
@@ -353,9 +353,10 @@ private:
     return operation;
   }
   template <Op op>
-  static Operation describe_atomic(Action action, Source source, Result result, Place at,
-                                   const AccessOptions& options) {
+  [[nodiscard]] Operation describe_atomic(Action action, Source source, Result result, Place at,
+                                          const AccessOptions& options) const {
     return describe_access(
+        *this->port_,
         {.action = action, .target = address(at), .type = element_type_of<T, op>(), .op = op},
         std::as_bytes(source), std::as_writable_bytes(result), options);
   }

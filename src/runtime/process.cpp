@@ -2,6 +2,7 @@
 
 #include "core/settings/environment.hpp"
 #include "core/settings/services.hpp"
+#include "team/handles.hpp"
 #include "team/meeting/rendezvous.hpp"
 #include "window/creation/creation.hpp"
 
@@ -18,6 +19,26 @@ FunctionTable& function_table() {
   return table;
 }
 
+void count_direct(const WindowState& window, Traffic& total) noexcept {
+  if (const Tallies* const tallies = window.parts.fast_paths.tallies()) {
+    tallies->add_to(total);
+  }
+}
+
+/// The checking mode's referees answer whatever the program is doing.
+Settings in_effect(Settings settings) {
+  settings.progress_thread = settings.progress_thread || settings.check;
+  return settings;
+}
+
+/// "window 'bins' of double".
+std::string describe_window(const WindowOptions& options, Elements elements) {
+  std::string_view type = elements.signature; // "... [with T = double]"
+  type = type.substr(std::min(type.find("T = "), type.size()));
+  return text(options.name.empty() ? "a window with no name" : text("window '", options.name, "'"),
+              type.empty() ? "" : text(" of ", type.substr(4, type.size() - 5)));
+}
+
 } // namespace
 
 std::uint64_t register_function(std::string_view name, Runner runner, const void* context) noexcept
@@ -29,8 +50,18 @@ std::uint64_t register_function(std::string_view name, Runner runner, const void
 
 Process::Process(const Settings& settings, std::optional<Error> bad_settings,
                  transport::Platform& platform)
-    : engine_{settings, platform}, introductions_{engine_, std::move(bad_settings),
-                                                  [this] { tick(); }} {}
+    : engine_{in_effect(settings), platform}, introductions_{engine_, std::move(bad_settings),
+                                                             [this] { tick(); }} {
+  if (!settings.profile.empty()) {
+    monitor_.recorder = &profiler_.emplace(settings.profile).recorder();
+  }
+  if (settings.check) {
+    monitor_.examiner = &checker_.emplace();
+  }
+  if (profiler_ || checker_) {
+    engine_.first_worker().monitor = &monitor_;
+  }
+}
 
 std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Bootstrap& bootstrap) {
   team::Rendezvous rendezvous{bootstrap};
@@ -48,18 +79,48 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
     team = process->introductions_.make_team(rendezvous, process->shared_from_this());
   });
   team::or_resign(team->engine(), [&] { team->connect(); });
+  if (process->checker_) {
+    // Not through Team::agree, which the checker would take part in.
+    team::Agreement agreement{"making a team", team->roster().rank};
+    agreement.attempt("starting the checking mode", [&] {
+      process->checker_->join(bootstrap.place_in_job().rank, bootstrap.place_in_job().size);
+    });
+    team::or_resign(team->engine(), [&] { team->conclude(agreement, "making a team"); });
+    process->checker_->notice();
+  }
+  if (process->profiler_) {
+    process->profiler_->join(team, bootstrap.place_in_job());
+  }
   return team;
 }
 
 std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamState>& team,
                                                   Flavor flavor, std::span<std::byte> memory,
-                                                  const WindowOptions& options) {
+                                                  const WindowOptions& options, Elements elements) {
+  const team::Stopwatch watch{monitor_.log(), profile::CallKind::window};
+  Checking checking;
+  if (checker_) {
+    const team::Subject subject{text("a team of ", team->roster().size())};
+    checking = {&*checker_, checker_
+                                ->meet(*team, team->id(), subject, "the making of a window",
+                                       describe_window(options, elements))
+                                .is_disjoint};
+  }
+  return create(team, flavor, memory, options, elements, checking);
+}
+
+std::shared_ptr<WindowState> Process::create(const std::shared_ptr<TeamState>& team, Flavor flavor,
+                                             std::span<std::byte> memory,
+                                             const WindowOptions& options, Elements elements,
+                                             const Checking& checking) {
+  JobRanks job_ranks = profiler_ ? JobRanks{Access::wrap<Team>(team), job_rank} : JobRanks{};
   std::shared_ptr<WindowState> window;
   const auto build = [&](const std::shared_ptr<TeamState>& on, Segments segments) -> WindowParts& {
-    window = std::make_shared<WindowState>(on, std::move(segments), options,
-                                           engine_.settings().stats ? &direct_count_ : nullptr,
-                                           deferrals_, function_table());
+    window = std::make_shared<WindowState>(on, std::move(segments), options, deferrals_,
+                                           function_table(), checking);
     window->parts.lifetime = window;
+    window->job_ranks = std::move(job_ranks);
+    window->parts.health.vocabulary.set(Dialect::native, elements.bytes);
     return window->parts;
   };
   team::or_resign(engine_, [&] {
@@ -70,7 +131,10 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
       if (window && error.code() == ErrorCode::peer_failed) {
         window->close();
       }
-      throw;
+      if (options.name.empty()) {
+        throw;
+      }
+      throw blame(error.rank(), error.code(), "window '", options.name, "': ", error.what());
     }
     const std::scoped_lock lock{mutex_};
     persist([&] { windows_.emplace(window->parts.courier.group(), window); });
@@ -85,7 +149,10 @@ std::shared_ptr<WindowState> Process::make_window(const std::shared_ptr<TeamStat
 void Process::free(WindowState& window, const char* call) {
   if (!window.parts.health.is_closed()) {
     FirstError errors;
-    errors.run([&] { window.free(call); });
+    errors.run([&] {
+      const team::Stopwatch watch{window.parts.observers.log.get(), profile::CallKind::window};
+      window.free(call);
+    });
     close(window);
     errors.rethrow();
   }
@@ -99,8 +166,12 @@ void Process::abandon(WindowState& window) noexcept {
 }
 
 void Process::close(WindowState& window) noexcept {
+  if (profiler_) {
+    profiler_->add(window);
+  }
   {
     const std::scoped_lock lock{mutex_}; // so that no tick is under way, or comes later
+    count_direct(window, direct_);
     if (auto entry = windows_.extract(window.parts.courier.group()); window.is_reachable()) {
       kept_.insert(std::move(entry));
     }
@@ -156,7 +227,24 @@ void Process::end_windows(bool unwinding) {
   errors.rethrow();
 }
 
+bool Process::finish_profile(const TeamState* world, bool alone) noexcept {
+  if (!profiler_) {
+    return false;
+  }
+  {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [id, window] : windows_) { // which the drop-in may keep beyond a Runtime
+      profiler_->add(*window);
+    }
+  }
+  profiler_->finish(world, alone);
+  return true;
+}
+
 void Process::stop() noexcept {
+  if (checker_) {
+    checker_->stop();
+  }
   engine_.drain();
   engine_.stop_threads();
   for (const auto& [id, window] : kept_) {
@@ -188,8 +276,11 @@ std::string Process::statistics() {
 
 Stats Process::stats() {
   Stats total = engine_.stats();
-  total.direct = {direct_count_.operations, direct_count_.bytes};
   const std::scoped_lock lock{mutex_};
+  total.direct = direct_;
+  for (const auto& [id, window] : windows_) {
+    count_direct(*window, total.direct);
+  }
   total.windows = windows_made_;
   return total;
 }

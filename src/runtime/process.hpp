@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bootstrap/bootstrap.hpp"
+#include "runtime/profiler.hpp"
 #include "runtime/window_state.hpp"
 #include "team/meeting/introductions.hpp"
 
@@ -33,13 +34,15 @@ public:
   /// Collective. See `create_window`.
   std::shared_ptr<WindowState> make_window(const std::shared_ptr<TeamState>& team, Flavor flavor,
                                            std::span<std::byte> memory,
-                                           const WindowOptions& options);
+                                           const WindowOptions& options, Elements elements = {});
   /// Collective. The window is closed afterwards, whatever this throws.
   void free(WindowState& window, const char* call);
   /// Revokes and closes, waiting for no rank's program.
   void abandon(WindowState& window) noexcept;
   /// Frees those that are left, or abandons them while `unwinding`.
   void end_windows(bool unwinding);
+  /// See `Profiler::finish`. False if there is no profile.
+  bool finish_profile(const TeamState* world, bool alone) noexcept;
   void stop() noexcept;
 
   /// In the whole job, for warnings and statistics. The first team tells.
@@ -47,19 +50,25 @@ public:
 
 private:
   [[nodiscard]] std::string statistics();
+  std::shared_ptr<WindowState> create(const std::shared_ptr<TeamState>& team, Flavor flavor,
+                                      std::span<std::byte> memory, const WindowOptions& options,
+                                      Elements elements, const Checking& checking);
   void tick();
   void close(WindowState& window) noexcept;
 
-  std::mutex mutex_; ///< of the next four
+  std::mutex mutex_; ///< of the next five
   std::map<std::uint64_t, std::shared_ptr<WindowState>> windows_;
   decltype(windows_) kept_; ///< closed, but other ranks may still reach their memory
   std::uint64_t windows_made_ = 0;
+  Traffic direct_; ///< of the windows that are closed
   unsigned losses_seen_ = 0;
 
   sync::Deferrals deferrals_;
-  DirectCount direct_count_;
+  std::optional<Profiler> profiler_;
+  team::Monitor monitor_;
   transport::Engine engine_;
   team::Introductions introductions_;
+  std::optional<check::Checker> checker_; ///< last, since its thread uses the engine
 };
 
 /// For a team that a Process has made.

@@ -1,3 +1,4 @@
+#include "core/front_end/calls.hpp"
 #include "runtime/process.hpp"
 #include "sync/fence.hpp"
 #include "team/handles.hpp"
@@ -15,21 +16,15 @@ using detail::WindowState;
 
 namespace {
 
-std::shared_ptr<WindowState> make(const Team& team, Flavor flavor, void* base, std::size_t bytes,
-                                  const WindowOptions& options) {
-  const auto& state = Access::state(team);
-  return process_of(*state).make_window(state, flavor, {static_cast<std::byte*>(base), bytes},
-                                        options);
-}
-
-WindowState& usable(WindowState& window) {
-  window.parts.health.check_usable();
+WindowState& usable(WindowState& window, const char* call = __builtin_FUNCTION()) {
+  window.parts.health.check_usable(call);
   return window;
 }
 
 /// The segments of a window that has that rank.
-const detail::Segments& segments_with(const WindowState& window, int rank) {
-  window.parts.courier.roster().check(rank);
+const detail::Segments& segments_with(const WindowState& window, int rank,
+                                      const char* call = __builtin_FUNCTION()) {
+  window.parts.health.check_rank(rank, call);
   return window.parts.segments;
 }
 
@@ -41,24 +36,116 @@ detail::ExposedMemory& regions_of(WindowState& window, const char* call) {
   return window.parts.exposed;
 }
 
+using check::WindowCheck;
+using profile::CallKind;
+
+/// A call that may wait. `rank` is the one whose lock it takes or gives back, or `any_rank`.
+struct Waiting {
+  CallKind kind;
+  int rank = no_rank;
+};
+
+template <class Work> [[gnu::noinline]] auto observe(WindowState& window, Waiting call, Work work) {
+  using team::Stopwatch;
+  const detail::Segments& segments = window.parts.segments;
+  const team::Roster& roster = window.parts.courier.roster();
+  const bool is_near = call.rank == any_rank
+                           ? roster.node_ranks.size() == static_cast<std::size_t>(roster.size())
+                           : segments.find(call.rank) != nullptr;
+  Stopwatch watch{window.parts.observers.log.get(), call.kind,
+                  is_near ? Stopwatch::From::first_wait : Stopwatch::From::now};
+  if (call.kind == CallKind::lock) {
+    watch.note_lock(roster.has(call.rank) ? std::optional{window.job_ranks.of(call.rank)}
+                                          : std::nullopt,
+                    is_near);
+  }
+  return work(window, window.check.get());
+}
+
+/// Returns `work(window, checking)`, whose second argument is null but in the checking mode.
+template <class Work>
+[[gnu::always_inline]] inline auto observed(WindowState& window, Waiting call, Work work) {
+  if (window.is_observed) [[unlikely]] {
+    return observe(window, call, work);
+  }
+  return work(window, nullptr);
+}
+
+sync::Signals::Match wait_for_signal(WindowState& window, sync::Signals::Conditions conditions) {
+  return observed(window, {CallKind::signal}, [=](WindowState& self, WindowCheck* checking) {
+    const sync::Signals::Match match = self.signals.wait(conditions);
+    if (checking != nullptr) {
+      checking->after_notice();
+    }
+    return match;
+  });
+}
+
+/// Passes on the outcome of a look at a signal or an epoch.
+template <class Outcome> Outcome after_test(const WindowState& window, Outcome outcome) {
+  if (window.check) [[unlikely]] {
+    window.check->after_notice();
+  }
+  return outcome;
+}
+
+void unlock_rank(WindowState& window, int rank) {
+  observed(window, {CallKind::unlock, rank}, [rank](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_unlock(rank);
+    }
+    self.locks.unlock(rank);
+  });
+}
+
+void unlock_all_ranks(WindowState& window) {
+  observed(window, {CallKind::unlock, any_rank}, [](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_unlock_all();
+    }
+    self.locks.unlock_all();
+  });
+}
+
 } // namespace
 
+void detail::set_dialect(const RawWindow& window, Dialect dialect, std::size_t unit) noexcept {
+  Access::state(window)->parts.health.vocabulary.set(dialect, unit);
+}
+
+std::string detail::title_of(const RawWindow& window) {
+  return window ? Access::state(window)->parts.health.title() : std::string{};
+}
+
+RawWindow RawWindow::make(const Team& team, Flavor flavor, void* base, std::size_t bytes,
+                          const WindowOptions& options, detail::Elements elements) {
+  const auto& state = Access::state(team);
+  return RawWindow{process_of(*state).make_window(
+      state, flavor, {static_cast<std::byte*>(base), bytes}, options, elements)};
+}
+
+void RawWindow::count_in(std::size_t element_bytes) const noexcept {
+  if (state_) {
+    detail::set_dialect(*this, Dialect::native, element_bytes);
+  }
+}
+
 RawWindow RawWindow::allocate(const Team& team, std::size_t bytes, const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::allocated, nullptr, bytes, options)};
+  return make(team, Flavor::allocated, nullptr, bytes, options);
 }
 
 RawWindow RawWindow::allocate_shared(const Team& team, std::size_t bytes,
                                      const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::shared, nullptr, bytes, options)};
+  return make(team, Flavor::shared, nullptr, bytes, options);
 }
 
 RawWindow RawWindow::create(const Team& team, void* base, std::size_t bytes,
                             const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::created, base, bytes, options)};
+  return make(team, Flavor::created, base, bytes, options);
 }
 
 RawWindow RawWindow::create_dynamic(const Team& team, const WindowOptions& options) {
-  return RawWindow{make(team, Flavor::dynamic, nullptr, 0, options)};
+  return make(team, Flavor::dynamic, nullptr, 0, options);
 }
 
 RawWindow::RawWindow(std::shared_ptr<WindowState> state) noexcept
@@ -99,9 +186,9 @@ void RawWindow::free() {
   }
 }
 
-WindowState& RawWindow::state() const {
+WindowState& RawWindow::state(const char* call) const {
   if (!state_) [[unlikely]] {
-    detail::fail_empty_window();
+    detail::fail_empty_window(call);
   }
   return *state_;
 }
@@ -157,6 +244,9 @@ std::size_t RawWindow::common_unit() const {
 }
 
 std::span<std::byte> RawWindow::shared_segment(int rank) const {
+  if (state().check) [[unlikely]] {
+    state_->check->note_pointer();
+  }
   if (rank == any_rank) {
     const auto& nearby = state().parts.segments.nearby;
     const auto first = std::find_if(nearby.begin(), nearby.end(), [](const detail::Segment& each) {
@@ -172,7 +262,8 @@ RawView RawWindow::on(const Context& context) const {
   const detail::ContextLease& lease = *Access::state(context);
   detail::WindowParts& parts = usable(state()).parts;
   if (lease.process.get() != &process_of(*parts.team)) {
-    fail(ErrorCode::invalid_argument, "the context is of a runtime that has shut down");
+    fail(ErrorCode::invalid_argument, parts.courier.describe("on"),
+         ": the context is of a runtime that has shut down");
   }
   return RawView{&parts.ports.of(lease.worker)};
 }
@@ -181,8 +272,9 @@ std::uint64_t RawWindow::attach(void* base, std::size_t bytes, std::size_t unit)
   usable(state());
   if (unit == 0 || (base == nullptr && bytes != 0) ||
       bytes > INT64_MAX - reinterpret_cast<std::uintptr_t>(base)) {
-    fail(ErrorCode::invalid_argument, "cannot attach ", bytes, " bytes at address ",
-         reinterpret_cast<std::uintptr_t>(base), " with a unit of ", unit);
+    fail(ErrorCode::invalid_argument, state_->parts.courier.describe("attach"), ": cannot attach ",
+         bytes, " bytes at address ", reinterpret_cast<std::uintptr_t>(base), " with a unit of ",
+         unit);
   }
   return regions_of(*state_, "attach").attach({static_cast<std::byte*>(base), bytes}, unit);
 }
@@ -196,17 +288,30 @@ void RawWindow::detach(const void* base) const {
 }
 
 void RawWindow::fence() const {
-  WindowState& window = state();
-  sync::fence(window.parts.ports, window.barrier);
+  observed(state(), {CallKind::fence}, [](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_fence();
+    }
+    sync::fence(self.parts.ports, self.barrier);
+  });
 }
 
 void RawWindow::flush_contexts() const {
-  usable(state()).parts.ports.complete_all("flush");
+  observed(usable(state()), {CallKind::flush, any_rank},
+           [](WindowState& self, WindowCheck* checking) {
+             if (checking != nullptr) {
+               checking->complete(any_rank);
+             }
+             self.parts.ports.complete_all("flush");
+           });
   detail::complete_direct();
 }
 
 void RawWindow::sync() const {
   const team::Courier& courier = usable(state()).parts.courier;
+  if (state_->check) [[unlikely]] {
+    state_->check->before_sync();
+  }
   courier.poll();
   courier.engine().show_order_with_server();
   detail::full_fence();
@@ -215,72 +320,125 @@ void RawWindow::sync() const {
 void RawWindow::allreduce(const Team& among, Op op, ElementType type, std::uint64_t source,
                           std::uint64_t result, std::size_t bytes) const {
   const detail::WindowParts& parts = usable(state()).parts;
-  team::or_resign(parts.courier.engine(), [&] {
-    detail::allreduce(*Access::state(among), parts.segments, parts.courier.roster(),
-                      {op, type, source, result, bytes});
+  detail::TeamState& team = *Access::state(among);
+  team::monitored(team, CallKind::collective, "allreduce", [&] {
+    team::or_resign(team.engine(), [&] {
+      detail::allreduce(team, parts.segments, parts.courier.roster(),
+                        {op, type, source, result, bytes});
+    });
   });
 }
 
 Lock RawWindow::lock(int rank, LockOptions options) const {
-  state().locks.lock(rank, options);
+  observed(state(), {CallKind::lock, rank}, [=](WindowState& self, WindowCheck* checking) {
+    if (checking == nullptr) {
+      return self.locks.lock(rank, options);
+    }
+    self.locks.lock(rank, {.mode = options.mode}); // not deferred: its clock comes with the grant
+    checking->after_lock(rank, options.mode);
+  });
   return {state_.get(), rank};
 }
 
 Lock RawWindow::lock_all() const { return lock_all({}); }
 
 Lock RawWindow::lock_all(LockAllOptions options) const {
-  state().locks.lock_all(options);
+  observed(state(), {CallKind::lock, any_rank}, [=](WindowState& self, WindowCheck* checking) {
+    self.locks.lock_all(options);
+    if (checking != nullptr) {
+      checking->after_lock_all(options);
+    }
+  });
   return {state_.get(), no_rank};
 }
 
-void RawWindow::unlock(int rank) const { state().locks.unlock(rank); }
-void RawWindow::unlock_all() const { state().locks.unlock_all(); }
+void RawWindow::unlock(int rank) const { unlock_rank(state(), rank); }
+void RawWindow::unlock_all() const { unlock_all_ranks(state()); }
 
-void RawWindow::post(std::span<const int> origins) const { usable(state()).epochs.post(origins); }
-void RawWindow::wait() const { usable(state()).epochs.wait(); }
-void RawWindow::start(std::span<const int> targets) const { usable(state()).epochs.start(targets); }
-void RawWindow::complete() const { usable(state()).epochs.complete(); }
+void RawWindow::post(std::span<const int> origins) const {
+  WindowState& window = usable(state());
+  if (window.check) [[unlikely]] {
+    window.check->before_post(origins);
+  }
+  window.epochs.post(origins);
+}
+
+void RawWindow::wait() const {
+  observed(usable(state()), {CallKind::epoch}, [](WindowState& self, WindowCheck* checking) {
+    self.epochs.wait();
+    if (checking != nullptr) {
+      checking->after_notice();
+    }
+  });
+}
+
+void RawWindow::start(std::span<const int> targets) const {
+  observed(usable(state()), {CallKind::epoch}, [=](WindowState& self, WindowCheck* checking) {
+    self.epochs.start(targets);
+    if (checking != nullptr) {
+      checking->after_start(targets);
+    }
+  });
+}
+
+void RawWindow::complete() const {
+  observed(usable(state()), {CallKind::epoch}, [](WindowState& self, WindowCheck* checking) {
+    if (checking != nullptr) {
+      checking->before_complete();
+    }
+    self.epochs.complete();
+  });
+}
 
 bool RawWindow::test() const {
   sync();
-  return state_->epochs.test();
+  return after_test(*state_, state_->epochs.test());
 }
 
 std::uint64_t RawWindow::signal_value(std::size_t slot) const {
-  return state().signals.value(slot);
+  return after_test(state(), state().signals.value(slot));
 }
 
 bool RawWindow::test_signal(SignalCondition condition) const {
-  return state().signals.test({&condition, 1}).has_value();
+  return after_test(state(), state().signals.test({&condition, 1}).has_value());
 }
 
 std::optional<std::size_t>
 RawWindow::test_any_signal(std::span<const SignalCondition> conditions) const {
-  const auto match = state().signals.test(conditions);
+  const auto match = after_test(state(), state().signals.test(conditions));
   return match ? std::optional{match->index} : std::nullopt;
 }
 
 std::uint64_t RawWindow::wait_signal(SignalCondition condition) const {
-  return state().signals.wait({&condition, 1}).value;
+  return wait_for_signal(state(), {&condition, 1}).value;
 }
 
 std::size_t RawWindow::wait_any_signal(std::span<const SignalCondition> conditions) const {
-  return state().signals.wait(conditions).index;
+  return wait_for_signal(state(), conditions).index;
 }
 
 void RawWindow::wait_until(const std::function<bool()>& is_done, int from) const {
-  state().signals.wait_until(is_done, from);
+  observed(state(), {CallKind::signal}, [&is_done, from](WindowState& self, WindowCheck* checking) {
+    if (checking == nullptr) {
+      return self.signals.wait_until(is_done, from);
+    }
+    const auto looks = [&] {
+      checking->before_look();
+      return is_done();
+    };
+    self.signals.wait_until(std::cref(looks), from);
+  });
 }
 
 void Lock::unlock() {
   if (window_ == nullptr) {
     fail(ErrorCode::synchronization, "this Lock holds nothing: it has been unlocked or detached");
   }
-  sync::Locks& locks = std::exchange(window_, nullptr)->locks;
+  WindowState& window = *std::exchange(window_, nullptr);
   if (rank_ == no_rank) {
-    locks.unlock_all();
+    unlock_all_ranks(window);
   } else {
-    locks.unlock(rank_);
+    unlock_rank(window, rank_);
   }
 }
 

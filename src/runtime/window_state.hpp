@@ -1,5 +1,7 @@
 #pragma once
 
+#include "check/window_check.hpp"
+#include "runtime/job_ranks.hpp"
 #include "sync/epochs.hpp"
 #include "sync/lock/locks.hpp"
 #include "sync/signals.hpp"
@@ -9,13 +11,18 @@
 
 namespace farside::detail {
 
+/// For a window's making. The checker is null but in the checking mode.
+struct Checking {
+  check::Checker* checker = nullptr;
+  bool is_disjoint = false;
+};
+
 /// What stands behind a RawWindow: its parts, its means of synchronisation, and the order in which
 /// they end. Nothing that it holds knows of it.
 class WindowState {
 public:
   WindowState(std::shared_ptr<TeamState> team, Segments segments, const WindowOptions& options,
-              DirectCount* direct_count, sync::Deferrals& deferrals,
-              const FunctionTable& functions);
+              sync::Deferrals& deferrals, const FunctionTable& functions, const Checking& checking);
   WindowState(const WindowState&) = delete;
   WindowState& operator=(const WindowState&) = delete;
   ~WindowState() { parts.exposed.withdraw(); } // before the lock server goes
@@ -42,10 +49,14 @@ public:
   void unmap() noexcept;
 
   WindowParts parts;
+  /// Whether it is profiled or checked, for which the ranks' numbers in the job are known.
+  const bool is_observed = team::monitor_of(*parts.team) != nullptr;
+  JobRanks job_ranks;
   sync::Locks locks;
   team::Barrier barrier;
   sync::Epochs epochs;
   sync::Signals signals;
+  std::unique_ptr<check::WindowCheck> check; ///< null but in the checking mode
 
 private:
   /// How long an ending that has gone wrong waits for the other ranks.

@@ -9,4 +9,5 @@ library_sources += files(
   'team_state.cpp',
 )
 subdir('collectives')
+subdir('insight')
 subdir('meeting')

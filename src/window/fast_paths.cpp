@@ -4,12 +4,14 @@ namespace farside::detail {
 
 FastPaths::FastPaths(const Segments& segments, bool counting)
     : segments_{segments}, first_{segments.first}, open_{index_of(segments.nearby.back().rank) + 1},
-      restricted_{open_.size()} {
+      restricted_{open_.size()}, tallies_{counting ? std::make_unique<Tallies>(open_.size())
+                                                   : nullptr},
+      limit_{counting ? &DirectSegment::counted_limit : &DirectSegment::limit} {
   for (const Segment& segment : segments.nearby) {
     if (DirectSegment& entry = open_[index_of(segment.rank)]; segment.mapped) {
       entry.base = segment.memory.data();
       entry.locked = &segment.atomics.mode();
-      entry.limit = counting ? 0 : segment.memory.size();
+      entry.*limit_ = segment.memory.size();
     }
   }
 }
@@ -17,6 +19,7 @@ FastPaths::FastPaths(const Segments& segments, bool counting)
 void FastPaths::serve(DirectPort& port) {
   port.first = static_cast<std::uint32_t>(first_);
   port.count = static_cast<std::uint32_t>(open_.size());
+  port.tallies = tallies_ ? tallies_->rows() : nullptr;
   const std::scoped_lock lock{mutex_};
   ports_.push_back(&port);
   update_ports();
@@ -47,25 +50,25 @@ void FastPaths::restrict(bool on) noexcept {
 }
 
 void FastPaths::admit(int rank) noexcept {
-  if (const std::size_t index = index_of(rank); index < open_.size() && open_[index].limit != 0) {
+  if (const std::size_t index = index_of(rank); index < open_.size() && open_[index].*limit_ != 0) {
     const std::scoped_lock lock{mutex_};
     DirectSegment& entry = restricted_[index];
     if (entry.base == nullptr) { // nobody reads these before it has seen a limit
       entry.base = open_[index].base;
       entry.locked = open_[index].locked;
     }
-    entry.limit.store(open_[index].limit, std::memory_order_release);
+    (entry.*limit_).store(open_[index].*limit_, std::memory_order_release);
   }
 }
 
 void FastPaths::dismiss(int rank) noexcept {
   if (is_admitted(rank)) { // a needless store might take a page
-    restricted_[index_of(rank)].limit.store(0, std::memory_order_relaxed);
+    (restricted_[index_of(rank)].*limit_).store(0, std::memory_order_relaxed);
   }
 }
 
 bool FastPaths::is_admitted(int rank) const noexcept {
-  return index_of(rank) < open_.size() && restricted_[index_of(rank)].limit != 0;
+  return index_of(rank) < open_.size() && restricted_[index_of(rank)].*limit_ != 0;
 }
 
 void FastPaths::shut(int rank) noexcept { shut_some({segments_.find(rank), 1}); }
@@ -75,7 +78,7 @@ void FastPaths::make_wary() noexcept { shut_some({}); }
 void FastPaths::shut_some(std::span<const Segment> some) noexcept {
   const std::scoped_lock lock{mutex_};
   for (const Segment& segment : some) {
-    open_[index_of(segment.rank)].limit = 0;
+    open_[index_of(segment.rank)].*limit_ = 0;
     dismiss(segment.rank);
   }
   is_wary_ = true;

@@ -123,18 +123,18 @@ Context Cluster::Member::context() const {
 Stats Cluster::Member::stats() const { return process_->stats(); }
 
 void Cluster::Member::meet(bool polls) {
-  Scheduler& scheduler = cluster_.scheduler;
+  Scheduler& fibers = cluster_.scheduler;
   {
     const Charge nobodys;
-    cluster_.meeting_[scheduler.rank()] = &scheduler.fiber();
+    cluster_.meeting_[fibers.rank()] = &fibers.fiber();
     cluster_.end_meeting_if_full();
   }
   transport::Engine& engine = process_->engine();
   for (++meetings_; cluster_.meetings_ != meetings_;) {
     if (engine.has_progress_thread() && !polls) {
-      scheduler.doze(never);
+      fibers.doze(never);
     } else if (!engine.progress(engine.first_worker())) {
-      scheduler.yield();
+      fibers.yield();
     }
   }
 }
@@ -142,6 +142,7 @@ void Cluster::Member::meet(bool polls) {
 void Cluster::Member::shutdown() {
   FirstError errors;
   errors.run([this] { process_->end_windows(false); });
+  process_->finish_profile(Access::state(*world_).get(), false);
   errors.run([this] { Access::state(*world_)->barrier("shutdown"); });
   std::exchange(process_, nullptr)->stop();
   errors.rethrow();

@@ -23,6 +23,7 @@ template <> struct KindOf<std::size_t, &Settings::contexts> : Count {};
 template <> struct KindOf<std::size_t, &Settings::small_team> : Count {};
 template <> struct KindOf<std::string, &Settings::ofi_provider> : NameList {};
 template <> struct KindOf<std::string, &Settings::pretend_nodes> : NodeMap {};
+template <> struct KindOf<std::string, &Settings::profile> : FileName {};
 
 struct Row {
   std::string_view name;

@@ -1,11 +1,13 @@
 #include "mpi/window/window.hpp"
 
 #include "core/first_error.hpp"
+#include "core/front_end/calls.hpp"
 #include "mpi/devices.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/session.hpp"
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <memory>
 #include <numeric>
@@ -140,6 +142,7 @@ Window::Window(const Attributes& wanted, MPI_Info info, MPI_Comm communicator, c
   require_host_memory(wanted, kinds);
   asserted_kinds_ = std::move(kinds.host_only);
   const Settings& settings = session().runtime.settings();
+  is_checked_ = settings.check;
   checks_buffers_ = has_driver && settings.device_checks && asserted_kinds_.empty();
   if (is_threaded() && can_use_contexts(wanted, team, settings)) {
     views_.spread(team.size(), settings.contexts);
@@ -168,10 +171,12 @@ Window::~Window() {
 void Window::adopt(RawWindow native) {
   native_ = std::move(native);
   common_unit_ = static_cast<std::int64_t>(native_.common_unit() - unit_bias);
+  detail::set_dialect(native_, Dialect::mpi,
+                      static_cast<std::size_t>(std::max<std::int64_t>(common_unit_, 0)));
   if (attributes_.flavor == MPI_WIN_FLAVOR_ALLOCATE ||
       attributes_.flavor == MPI_WIN_FLAVOR_SHARED) {
     attributes_.base = native_.local().data();
-    all_mapped_ = native_.team().node_count() == 1;
+    all_mapped_ = native_.team().node_count() == 1 && !is_checked_;
   }
 }
 
@@ -182,6 +187,14 @@ void Window::enroll(MPI_Win handle) {
     plain_windows.erase(handle, nullptr); // one that was never freed before MPI last ended
   } else {
     plain_windows.insert(handle, this);
+  }
+}
+
+void Window::learn_name() const {
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  if (int length = 0; attributes_.host_has_name && native_ &&
+                      PMPI_Win_get_name(handle_, name.data(), &length) == MPI_SUCCESS) {
+    native_.rename(name.data());
   }
 }
 
@@ -204,6 +217,7 @@ void Window::require_host_buffer(const void* address) const {
 
 void Window::free() {
   FirstError errors;
+  errors.run([this] { learn_name(); });
   errors.run([this] { epochs_.abandon(); });
   errors.run([this] { native_.free(); });
   views_.close();

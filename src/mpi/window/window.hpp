@@ -26,6 +26,8 @@ struct Attributes {
   MPI_Aint unit = 1;
   /// No attribute: whether the route can hand the window to the host if it is for device memory.
   bool host_can_take = false;
+  /// Nor this: whether only the host hears of the window's name.
+  bool host_has_name = false;
 };
 
 /// The class of the Failure with which all ranks refuse a window that is for device memory on any.
@@ -54,6 +56,8 @@ public:
 
   /// Lists the window in `windows` for as long as it lives.
   void enroll(MPI_Win handle);
+  /// Takes over the name that the host has for it. The osc route does not see MPI_Win_set_name.
+  void learn_name() const;
   [[nodiscard]] MPI_Win handle() const noexcept { return handle_; }
 
   /// Collective, and ends any epoch. Whether or not it throws, only the attributes, the group and
@@ -92,6 +96,9 @@ public:
   /// Whether every rank has all of the window mapped, so that nobody needs this one's help.
   [[nodiscard]] bool is_all_mapped() const noexcept { return all_mapped_; }
 
+  /// Whether the checking mode holds its operations, so that none ends at once.
+  [[nodiscard]] bool is_checked() const noexcept { return is_checked_; }
+
   /// The window's ranks for the members of `group`.
   [[nodiscard]] std::vector<int> ranks_of(MPI_Group group) const;
   [[nodiscard]] MPI_Group group() const noexcept { return group_; }
@@ -122,6 +129,7 @@ private:
   bool all_mapped_ = false;
   bool is_attended_ = false;
   bool checks_buffers_ = false;
+  bool is_checked_ = false;
   Views views_{native_};
 
   MPI_Win handle_ = MPI_WIN_NULL;

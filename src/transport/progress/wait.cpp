@@ -13,9 +13,22 @@ constexpr auto spin_limit = 100us;
 constexpr auto grace = 200ms;
 constexpr unsigned grace_rounds = 64;
 
+__thread WaitWitness* witness __attribute__((tls_model("initial-exec"))) = nullptr;
+thread_local int hook_blocks = 0;
+
 } // namespace
 
+HookBlock::HookBlock() noexcept { ++hook_blocks; }
+HookBlock::~HookBlock() { --hook_blocks; }
+
+WaitWitness::WaitWitness() noexcept { witness = witness != nullptr ? witness : this; }
+WaitWitness::~WaitWitness() { witness = is_outermost() ? nullptr : witness; }
+bool WaitWitness::is_outermost() const noexcept { return witness == this; }
+
 void Wait::step() {
+  if (witness != nullptr && !witness->first_wait) [[unlikely]] {
+    witness->first_wait = Clock::now();
+  }
   const bool happened = engine_.progress_and_serve(worker_);
   active_ |= happened;
   const bool is_check = ++rounds_ % rounds_per_check == 0 || yielding_;
@@ -34,7 +47,9 @@ void Wait::step() {
         fail(ErrorCode::invalid_argument, "the runtime has shut down");
       }
       engine_.progress(engine_.first_worker()); // its open batches may be what the peer waits for
-      engine_.call_idle_hook();
+      if (hook_blocks == 0) {
+        engine_.call_idle_hook();
+      }
       const auto limit = engine_.settings().stall_warning;
       if (limit != 0ms && elapsed() >= limit && !std::exchange(reported_, true)) {
         stalled_ = true;
@@ -56,9 +71,8 @@ bool Wait::gives_up(bool trouble) noexcept {
   return troubled_rounds_ > grace_rounds && Clock::now() - troubled_since_ > grace;
 }
 
-void Wait::report(const std::string& what) const {
-  warn(text("stalled for ",
-            std::chrono::duration_cast<std::chrono::milliseconds>(elapsed()).count(),
+void report_stall(Wait::Clock::duration waited, const std::string& what) {
+  warn(text("stalled for ", std::chrono::duration_cast<std::chrono::milliseconds>(waited).count(),
             " ms: ", what));
 }
 

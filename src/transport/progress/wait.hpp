@@ -8,6 +8,29 @@
 
 namespace farside::transport {
 
+void report_stall(std::chrono::steady_clock::duration waited, const std::string& what);
+
+/// While one exists, it notes when its thread first has to wait. One within another notes nothing.
+class WaitWitness {
+public:
+  WaitWitness() noexcept;
+  WaitWitness(const WaitWitness&) = delete;
+  WaitWitness& operator=(const WaitWitness&) = delete;
+  ~WaitWitness();
+
+  [[nodiscard]] bool is_outermost() const noexcept;
+  std::optional<std::chrono::steady_clock::time_point> first_wait;
+};
+
+/// While one exists, this thread's waits do not call the idle hook, and so no code of MPI's.
+class HookBlock {
+public:
+  HookBlock() noexcept;
+  HookBlock(const HookBlock&) = delete;
+  HookBlock& operator=(const HookBlock&) = delete;
+  ~HookBlock();
+};
+
 /// The one way to wait: `for (Wait wait{...}; !done();) wait.step(describe);`. It makes progress,
 /// gives up the core when that helps, keeps the host's MPI going, and explains a stall. The caller
 /// holds no lock.
@@ -22,7 +45,7 @@ public:
     step();
     if (stalled_) [[unlikely]] {
       stalled_ = false;
-      report(describe());
+      report_stall(elapsed(), describe());
     }
   }
   void step();
@@ -42,8 +65,6 @@ public:
   bool gives_up(bool trouble) noexcept;
 
 private:
-  void report(const std::string& what) const;
-
   Engine& engine_;
   Worker& worker_;
   unsigned rounds_ = 0;

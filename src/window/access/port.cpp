@@ -14,7 +14,9 @@ using transport::wire::Status;
 
 Port::Port(const Parts& parts, transport::Worker& worker)
     : targets_{parts.segments, parts.courier, parts.health, worker, attention},
-      id_{parts.courier.group()}, parts_{parts} {
+      id_{parts.courier.group()}, parts_{parts}, is_observed_{engine().first_worker().monitor !=
+                                                              nullptr},
+      flows_{parts.observers.log ? std::make_unique<Flows>() : nullptr} {
   parts.fast_paths.serve(*this);
 }
 
@@ -31,29 +33,35 @@ Plan Port::plan_of(const Transfer& transfer) const noexcept {
 }
 
 [[gnu::always_inline]] inline bool Port::try_copy(const Operation& operation) noexcept {
-  const auto [rank, offset] = operation.target;
   const bool puts = operation.action == Action::put && operation.source != nullptr;
-  const DirectSegment* const segment = find_direct(*this, rank, offset, operation.bytes);
-  if (segment == nullptr ||
-      !(puts || (operation.action == Action::get && operation.result != nullptr)) ||
+  if (!(puts || (operation.action == Action::get && operation.result != nullptr)) ||
       operation.bytes > longest_inlined_copy || operation.source_layout != nullptr ||
-      operation.target_layout != nullptr || operation.result_layout != nullptr ||
-      (operation.signal && !fits(*operation.signal, parts_.exposed.signals.size(),
-                                 segment->limit.load(std::memory_order_relaxed))) ||
-      roster().is_lost(rank)) {
+      operation.target_layout != nullptr || operation.result_layout != nullptr) {
     return false;
   }
-  std::byte* const target = segment->base + offset;
-  with_usual_size(
-      operation.bytes, [&](auto size) __attribute__((always_inline)) {
-        std::memmove(puts ? target : operation.result, puts ? operation.source : target, size);
-      });
-  has_unfenced_stores |= puts;
-  return true;
+  const auto copy = [&](const DirectSegment& segment) __attribute__((always_inline)) {
+    const int rank = operation.target.rank;
+    if ((operation.signal &&
+         !fits(*operation.signal, parts_.exposed.signals.size(), parts_.segments.limit(rank))) ||
+        roster().is_lost(rank)) {
+      return false;
+    }
+    std::byte* const target = segment.base + operation.target.offset;
+    with_usual_size(
+        operation.bytes, [&](auto size) __attribute__((always_inline)) {
+          std::memmove(puts ? target : operation.result, puts ? operation.source : target, size);
+        });
+    has_unfenced_stores |= puts;
+    return true;
+  };
+  return access_direct(*this, operation.target.rank, operation.target.offset, operation.bytes,
+                       copy);
 }
 
 void Port::issue(const Operation& operation, transport::Tracker* tracker, Completion completion) {
-  parts_.health.check_usable();
+  if (!parts_.health.is_usable()) [[unlikely]] {
+    parts_.health.check_usable(call_of(operation));
+  }
   if (!try_copy(operation)) {
     issue_planned(operation, tracker, completion);
   } else if (operation.signal) {
@@ -71,11 +79,18 @@ void Port::issue_planned(const Operation& operation, transport::Tracker* tracker
   Transfer transfer = check(operation, parts_.segments, roster(), parts_.health);
   transfer.tracker = tracker;
   transfer.confirmed = tracker != nullptr && completion == Completion::remote;
-  const int rank = transfer.rank;
-  parts_.health.check_alive(rank, "an operation");
+  if (roster().peer(transfer.rank).is_lost()) [[unlikely]] {
+    parts_.health.check_alive(transfer.rank, call_of(operation));
+  }
+  if (is_observed_) [[unlikely]] {
+    return issue_observed(transfer, plan_of(transfer), operation.signal);
+  }
+  start(transfer, plan_of(transfer), operation.signal, false);
+}
 
-  const Plan chosen = plan_of(transfer);
-  if (chosen != Plan::nothing) {
+void Port::start(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal,
+                 bool is_counted) {
+  if (plan != Plan::nothing) {
     // Read the epoch first: if a lock begins after our look at the hook, the plan that we go on
     // to remember is then out of date.
     std::uint64_t epoch = parts_.fast_paths.epoch();
@@ -87,10 +102,10 @@ void Port::issue_planned(const Operation& operation, transport::Tracker* tracker
         return;
       }
     }
-    carry_out(transfer, chosen, epoch);
+    carry_out(transfer, plan, is_counted ? ~epoch : epoch);
   }
-  if (operation.signal && !try_park_signal(transfer, *operation.signal)) {
-    signal(rank, *operation.signal);
+  if (signal && !try_park_signal(transfer, *signal)) {
+    this->signal(transfer.rank, *signal);
   }
 }
 
@@ -146,17 +161,16 @@ void Port::set_going(Guard& guard, Target& target, std::uint64_t sent, bool is_r
   }
 }
 
-void Port::tally_direct(std::size_t bytes, std::size_t operations) const noexcept {
-  if (DirectCount* const counted = parts_.direct_count) [[unlikely]] {
-    counted->operations.fetch_add(operations, std::memory_order_relaxed);
-    counted->bytes.fetch_add(operations * bytes, std::memory_order_relaxed);
+void Port::tally_direct(int rank, std::size_t bytes, std::size_t operations) const noexcept {
+  if (tallies != nullptr) [[unlikely]] {
+    parts_.fast_paths.tallies()->add(static_cast<std::uint32_t>(rank) - first, bytes, operations);
   }
 }
 
 void Port::apply(const Transfer& transfer, std::byte* base,
                  const AtomicDomain& atomics) const noexcept {
   apply_directly(transfer, base, atomics);
-  tally_direct(transfer.bytes);
+  tally_direct(transfer.rank, transfer.bytes);
 }
 
 void Port::access_own_region(const Transfer& transfer) {
@@ -222,8 +236,13 @@ bool Port::try_park_signal(const Transfer& transfer, const Signal& signal) {
 }
 
 bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAccess& word) {
+  if (is_observed_) [[unlikely]] {
+    return repeat_observed(kind, rank, word);
+  }
   BiasedLock& lock = worker().lock;
-  if (lock.as_favorite([&] { return extend(targets_.find_dirty(rank), kind, word); })) {
+  if (lock.as_favorite([&] {
+        return extend(targets_.find_dirty(rank), kind, word, parts_.fast_paths.epoch());
+      })) {
     return true;
   }
   const Guard guard{lock};
@@ -231,7 +250,7 @@ bool Port::repeat(transport::WordKind kind, int rank, const transport::WordAcces
   if (known != nullptr && known->dirty_index == Target::clean) {
     return begin_again(*known, kind, word);
   }
-  const bool extended = extend(known, kind, word);
+  const bool extended = extend(known, kind, word, parts_.fast_paths.epoch());
   if (extended) {
     lock.note_step();
   }
@@ -263,8 +282,8 @@ bool Port::begin_again(Target& to, transport::WordKind kind, const transport::Wo
 }
 
 void Port::order(int rank) {
-  parts_.health.check_usable();
-  roster().check(rank);
+  parts_.health.check_usable("order");
+  parts_.health.check_rank(rank, "order");
   full_fence();
   const Guard guard{worker().lock};
   if (Target* const dirty = targets_.find_dirty(rank)) {
@@ -273,7 +292,7 @@ void Port::order(int rank) {
 }
 
 void Port::order_all() {
-  parts_.health.check_usable();
+  parts_.health.check_usable("order_writes");
   order_direct_writes();
   const Guard guard{worker().lock};
   targets_.order_all();
@@ -281,11 +300,12 @@ void Port::order_all() {
 
 void Port::signal_element(Address element, const Signal& signal) {
   const Op op = signal.op == SignalOp::add ? Op::sum : Op::replace;
-  const DirectSegment* const direct =
-      find_direct(*this, element.rank, element.offset, sizeof signal.value);
+  const auto update = [&](const DirectSegment& segment) {
+    return try_fetch<std::uint64_t>(*segment.locked, segment.base + element.offset, op,
+                                    &signal.value, nullptr);
+  };
   engine().show_order_with_server();
-  if (direct != nullptr && try_fetch<std::uint64_t>(*direct->locked, direct->base + element.offset,
-                                                    op, &signal.value, nullptr)) {
+  if (access_direct(*this, element.rank, element.offset, sizeof signal.value, update)) {
     return;
   }
   order(element.rank);

@@ -4,6 +4,8 @@
 #include "window/access/hook.hpp"
 #include "window/access/plan.hpp"
 #include "window/exposed_memory.hpp"
+#include "window/insight/flows.hpp"
+#include "window/insight/observers.hpp"
 #include "window/native/destination.hpp"
 #include "window/question.hpp"
 #include "window/requests/pool.hpp"
@@ -15,12 +17,6 @@
 #include <mutex>
 
 namespace farside::detail {
-
-/// The operations that went by load and store, which are counted only under FARSIDE_STATS.
-struct DirectCount {
-  std::atomic<std::uint64_t> operations = 0;
-  std::atomic<std::uint64_t> bytes = 0;
-};
 
 class Caller;
 
@@ -36,7 +32,7 @@ public:
     FastPaths& fast_paths;
     HookSlot& hook;
     ExposedMemory& exposed;
-    DirectCount* direct_count;
+    const Observers& observers;
     Caller* caller; ///< of remote functions, if the window has them
     /// Keeps all of these alive, for a request that outlives its window's handle.
     const std::weak_ptr<const void>& lifetime;
@@ -64,7 +60,7 @@ public:
   [[gnu::always_inline]] bool repeat_at_once(transport::WordKind kind, int rank,
                                              const transport::WordAccess& word) noexcept {
     return worker().lock.as_favorite([&]() __attribute__((always_inline)) {
-      return extend(targets_.recall(rank), kind, word);
+      return extend(targets_.recall(rank), kind, word, parts_.fast_paths.epoch());
     });
   }
   /// The same, and after a flush it starts a new command of the kind that it remembers.
@@ -96,7 +92,8 @@ public:
   /// The most bytes of the batch that riders may take, each counting `rider_overhead` more.
   static constexpr std::size_t rider_room = longest_command;
   static constexpr std::size_t rider_overhead = 64;
-  /// Issues the riders of a question that was declined, past the hook and before all later ones.
+  /// Issues what a declined question or the checking mode has kept, past the hook and before all
+  /// later ones.
   void reissue(std::span<const Transfer> riders);
   /// Sends a question whose answer is of no interest.
   void tell(int rank, const Query& query);
@@ -126,6 +123,17 @@ public:
   /// the first worker's lock.
   bool give_back(int rank, std::uint64_t region);
 
+  /// Null unless its window is checked, and inside a remote function, whose operations are not.
+  [[nodiscard]] Inspector* inspector() const noexcept {
+    return parts_.observers.inspector != nullptr ? inspector_outside_functions() : nullptr;
+  }
+
+  // For the profile, under the worker's lock: insight/observed_port.cpp
+  /// Null unless there is a profile.
+  [[nodiscard]] const Flows* flows() const noexcept { return flows_.get(); }
+  /// A bundle of remote functions, which could have had `room` bytes.
+  void count_calls(int rank, std::size_t bundle, std::size_t calls, std::size_t room) noexcept;
+
 private:
   using Guard = Targets::Guard;
 
@@ -137,13 +145,27 @@ private:
     return worker().number == 0 ? hook() : nullptr; // it keeps no other context's
   }
 
+  void finish(int rank, Completion completion);
+  void finish_all(Completion completion);
   void after_flush();
+
+  // While it is observed: insight/observed_port.cpp
+  [[nodiscard]] Inspector* inspector_outside_functions() const noexcept;
+  bool repeat_observed(transport::WordKind kind, int rank, const transport::WordAccess& word);
+  void issue_observed(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal);
+  void issue_share_observed(const Transfer& lead, Plan plan, const Scattered& elements);
+  void flush_observed(int rank, Completion completion);
+  void count_planned(const Transfer& transfer, Plan plan, std::size_t operations) noexcept;
+  /// `to` is null unless they are in its last batch.
+  void count_sent(const Target* to, int rank, Action action, std::size_t each,
+                  std::size_t operations) noexcept;
 
   // The batched and direct plans
   [[gnu::always_inline]] bool extend(Target* known, transport::WordKind kind,
-                                     const transport::WordAccess& word) noexcept {
-    if (known == nullptr || known->planned_in != parts_.fast_paths.epoch() ||
-        word.offset >= known->size || kind.bytes > known->size - word.offset) {
+                                     const transport::WordAccess& word,
+                                     std::uint64_t epoch) noexcept {
+    if (known == nullptr || known->planned_in != epoch || word.offset >= known->size ||
+        kind.bytes > known->size - word.offset) {
       return false;
     }
     Traffic& traffic = *known->batched; // loaded early, or it would wait for the stores below
@@ -158,6 +180,15 @@ private:
   bool try_copy(const Operation& operation) noexcept;
   void issue_planned(const Operation& operation, transport::Tracker* tracker,
                      Completion completion);
+  /// If it `is_counted`, the plan is remembered under the epoch's complement, where only
+  /// `repeat_observed` finds it.
+  void start(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal,
+             bool is_counted);
+  void start_share(const Transfer& lead, Plan plan, const Scattered& elements);
+  static bool is_batched_share(Plan plan, const Scattered& elements) noexcept {
+    return plan != Plan::direct && elements.size <= transport::wire::longest_word &&
+           batches_as_list(plan, elements.count);
+  }
   [[nodiscard]] Plan plan_of(const Transfer& transfer) const noexcept;
   void carry_out(const Transfer& transfer, Plan plan, std::uint64_t epoch);
   void apply(const Transfer& transfer, std::byte* base, const AtomicDomain& atomics) const noexcept;
@@ -192,7 +223,7 @@ private:
     traffic.operations += operations;
     traffic.bytes += operations * bytes;
   }
-  void tally_direct(std::size_t bytes, std::size_t operations = 1) const noexcept;
+  void tally_direct(int rank, std::size_t bytes, std::size_t operations = 1) const noexcept;
   /// The remote functions that the program has called, which go by the default context.
   void await_functions(int rank, const char* call) const;
 
@@ -218,7 +249,9 @@ private:
   Targets targets_;
   std::uint64_t id_;
   Parts parts_;
+  bool is_observed_;
   RequestPool requests_;
+  std::unique_ptr<Flows> flows_;
 };
 
 } // namespace farside::detail

@@ -13,18 +13,10 @@ std::size_t stretch_for(const team::Roster& roster) noexcept {
   return std::clamp<std::size_t>(512 * roster.count(), 8192, std::size_t{1} << 20);
 }
 
-Transfer element_of(Transfer transfer, const Scattered& elements, std::size_t i) noexcept {
-  transfer.offset = static_cast<std::int64_t>(elements.offset(i));
-  transfer.source = elements.source_of(i);
-  transfer.expected = elements.expected_of(i);
-  transfer.result = elements.result_of(i);
-  return transfer;
-}
-
 } // namespace
 
 void Port::issue_list(const ListOperation& operation) {
-  parts_.health.check_usable();
+  parts_.health.check_usable(name_of(operation.action));
   const LocationList& list = operation.targets;
   const ListCheck check{name_of(operation.action), parts_.segments, roster(), parts_.health};
   check.buffers(operation);
@@ -49,7 +41,7 @@ void Port::issue_list(const ListOperation& operation) {
 void Port::issue_share(const ListOperation& operation, int rank, const Scattered& elements,
                        transport::Tracker* tracker, Completion completion) {
   parts_.health.check_usable();
-  parts_.health.check_alive(rank, "an operation");
+  parts_.health.check_alive(rank, name_of(operation.action));
   Transfer lead = element_of(Transfer{{.action = operation.action,
                                        .target = {rank, 0},
                                        .bytes = elements.size,
@@ -62,6 +54,11 @@ void Port::issue_share(const ListOperation& operation, int rank, const Scattered
   if (plan == Plan::nothing) {
     return;
   }
+  is_observed_ ? issue_share_observed(lead, plan, elements) : start_share(lead, plan, elements);
+}
+
+void Port::start_share(const Transfer& lead, Plan plan, const Scattered& elements) {
+  const int rank = lead.rank;
   if (Hook* const locks = hook()) {
     locks->before_access(lead, false);
   }
@@ -69,9 +66,8 @@ void Port::issue_share(const ListOperation& operation, int rank, const Scattered
   if (plan == Plan::direct) {
     const Segment& segment = *parts_.segments.find(rank);
     segment.atomics.scatter(lead.action, segment.memory.data(), elements, lead.type, lead.op, true);
-    tally_direct(elements.size, elements.count);
-  } else if (elements.size <= transport::wire::longest_word &&
-             batches_as_list(plan, elements.count)) {
+    tally_direct(rank, elements.size, elements.count);
+  } else if (is_batched_share(plan, elements)) {
     batch_share(lead, elements);
   } else {
     for (std::size_t i = 0; i != elements.count; ++i) {

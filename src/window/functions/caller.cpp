@@ -2,7 +2,8 @@
 
 #include "window/functions/caller.hpp"
 
-#include "window/access/targets.hpp"
+#include "team/insight/stopwatch.hpp"
+#include "window/access/port.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -140,8 +141,8 @@ void Caller::check(const Call& call, std::size_t bytes) const {
   const auto reject = [this](ErrorCode code, const auto&... parts) {
     fail(code, "call on ", health_.title(), ": ", parts...);
   };
-  health_.check_usable();
-  courier_.roster().check(rank);
+  health_.check_usable("call");
+  health_.check_rank(rank, "call");
   if (running != nullptr && running != this) {
     reject(ErrorCode::unsupported, "it comes from a function of another window, whose fence could "
                                    "not wait for it");
@@ -155,8 +156,8 @@ void Caller::check(const Call& call, std::size_t bytes) const {
   }
   if (const std::uint64_t size = segments_.sizes[rank];
       offset > size || call.element_bytes > size - offset) {
-    reject(ErrorCode::out_of_range, call.element_bytes, " bytes at offset ", offset,
-           " lie outside the ", size, " bytes of rank ", rank);
+    reject(ErrorCode::out_of_range,
+           health_.vocabulary.excess(offset, call.element_bytes, size, rank));
   }
   health_.check_alive(rank, "call");
 }
@@ -195,7 +196,9 @@ template <class Done> void Caller::wait_until(Guard& guard, const char* call, Do
     send(to);
   }
   const bool may_wait = running == nullptr;
-  if (may_wait) {
+  if (may_wait && to.is_spent) {
+    const team::Stopwatch watch{static_cast<Port&>(port()).parts().observers.log.get(),
+                                profile::CallKind::issue, team::Stopwatch::From::first_wait};
     wait_until(guard, "call", [&] { return !to.is_spent; });
   }
   make_room(to, bytes);
@@ -273,6 +276,8 @@ void Caller::send(Outlet& outlet) {
   Stats& stats = worker().stats;
   Traffic& traffic =
       courier_.roster().peer(outlet.rank).same_node ? stats.shm_batched : stats.network_batched;
+  static_cast<Port&>(port()).count_calls(outlet.rank, bundle.size(), outlet.calls,
+                                         std::min(credit_ / 4, longest_bundle));
   traffic.operations += std::exchange(outlet.calls, 0);
   traffic.bytes += bundle.size();
   ++outlet.sent;

@@ -1,4 +1,6 @@
+#include "core/front_end/calls.hpp"
 #include "team/handles.hpp"
+#include "team/insight/stopwatch.hpp"
 #include "window/functions/caller.hpp"
 #include "window/requests/request_state.hpp"
 
@@ -167,6 +169,15 @@ template <class Visit> void RequestState::for_each_awaited(Visit visit) const {
   }
 }
 
+void RequestState::demand_from(Inspector& checking) const {
+  if (!list_) {
+    return checking.complete(*port_, operation_.target.rank, completion_, this);
+  }
+  for (const Share& share : list_->shares) {
+    checking.complete(*port_, share.rank, completion_, &share);
+  }
+}
+
 void RequestState::watch_awaited() const noexcept {
   for_each_awaited([this](int rank) { courier().engine().watch(courier().roster().peer(rank)); });
 }
@@ -178,6 +189,7 @@ void RequestState::release() noexcept {
 }
 
 void RequestState::then(std::function<void(Request)> callback) {
+  demand();
   callback_ = std::move(callback);
   // The callback may run, and drop the last reference, as soon as the word says that there is one.
   const std::shared_ptr<const void> window = window_;
@@ -224,6 +236,7 @@ void RequestState::recycle() noexcept {
   }
   list_.reset();
   is_call_ = false;
+  maker_ = nullptr;
   port_->requests().give_back(*this);
 }
 
@@ -263,8 +276,43 @@ transport::Wait RequestState::start_waiting() const noexcept {
 std::string RequestState::describe() const {
   std::vector<int> ranks;
   for_each_awaited([&](int rank) { ranks.push_back(rank); });
-  return text(courier().describe("a request"), " waits for rank ", team::list_ranks(ranks),
+  const std::string request = maker_ != nullptr ? text("the request of ", maker_) : "a request";
+  return text(courier().describe(request.c_str()), " waits for rank ", team::list_ranks(ranks),
               ", with ", word_ / piece, " pieces of its operation outstanding");
+}
+
+void RequestState::note_vain_test() {
+  using Clock = transport::Wait::Clock;
+  constexpr unsigned tests_per_look = 32;
+  const std::chrono::milliseconds limit = courier().engine().settings().stall_warning;
+  if (tests_ % tests_per_look != 0 || limit.count() == 0) {
+    return;
+  }
+  const Clock::time_point now = Clock::now();
+  if (tested_since_ == Clock::time_point{}) {
+    tested_since_ = now;
+  } else if (const Clock::duration waited = now - tested_since_; waited >= limit) {
+    tested_since_ = Clock::time_point::max();
+    transport::report_stall(waited, describe());
+  }
+}
+
+bool RequestState::test() {
+  std::optional<team::Stopwatch> watch;
+  if (profile::Log* const log = observers().log.get()) [[unlikely]] {
+    watch.emplace(log, profile::CallKind::request).note_test();
+  }
+  demand();
+  nudge(false);
+  if (is_complete()) {
+    return true;
+  }
+  note_vain_test();
+  return false;
+}
+
+void name_request(Request& request, const char* call) noexcept {
+  Access::state(request)->name(call);
 }
 
 void RequestState::wait() {
@@ -272,6 +320,11 @@ void RequestState::wait() {
     return throw_failure();
   }
   check_may_wait();
+  std::optional<team::Stopwatch> watch;
+  if (profile::Log* const log = observers().log.get()) [[unlikely]] {
+    watch.emplace(log, profile::CallKind::request);
+  }
+  demand();
   for (transport::Wait wait = start_waiting(); !is_complete();) {
     if (wait.is_slow()) {
       nudge(true);
@@ -298,11 +351,8 @@ bool Request::test() {
   if (state_ == nullptr) {
     return true;
   }
-  if (!state_->is_complete()) {
-    state_->nudge(false);
-    if (!state_->is_complete()) {
-      return false;
-    }
+  if (!state_->is_complete() && !state_->test()) {
+    return false;
   }
   state_->throw_failure();
   return true;
@@ -348,6 +398,10 @@ std::size_t wait_any(std::span<Request> requests) {
     return requests.size();
   }
   const detail::RequestState& lead = *Access::state(*first);
+  std::optional<team::Stopwatch> watch;
+  if (profile::Log* const log = lead.observers().log.get()) [[unlikely]] {
+    watch.emplace(log, profile::CallKind::request, team::Stopwatch::From::first_wait);
+  }
   for (transport::Wait wait = lead.start_waiting();; wait.step([&] { return lead.describe(); })) {
     for (std::size_t index = 0; index < requests.size(); ++index) {
       detail::RequestState* const state = Access::state(requests[index]);
@@ -355,6 +409,9 @@ std::size_t wait_any(std::span<Request> requests) {
         continue;
       }
       state->check_may_wait();
+      if (!state->is_complete()) {
+        state->demand();
+      }
       if (!state->is_complete() && (wait.is_slow() || !state->shares_worker_with(lead))) {
         state->nudge(wait.is_slow());
       }

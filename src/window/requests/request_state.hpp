@@ -40,8 +40,19 @@ public:
   void nudge(bool suspicious);
   void wait();
   void check_may_wait() const;
+  /// In the checking mode, has its operations carried out as far as it needs them.
+  void demand() const {
+    if (Inspector* const checking = port_->inspector()) [[unlikely]] {
+      demand_from(*checking);
+    }
+  }
   [[nodiscard]] transport::Wait start_waiting() const noexcept;
   [[nodiscard]] std::string describe() const;
+  /// The front end's call that made it, for `describe`.
+  void name(const char* call) noexcept { maker_ = call; }
+  /// For one that is not complete: one round of progress, and whether it is then.
+  bool test();
+  [[nodiscard]] const Observers& observers() const noexcept { return port_->parts().observers; }
   [[nodiscard]] bool shares_worker_with(const RequestState& other) const noexcept {
     return &port_->worker() == &other.port_->worker();
   }
@@ -91,10 +102,14 @@ private:
   [[nodiscard]] const team::Courier& courier() const noexcept { return port_->parts().courier; }
 
   void issue();
+  void demand_from(Inspector& checking) const;
+  /// A long series of tests is a stall, as a long wait is.
+  void note_vain_test();
   void forget_outcome() noexcept {
     failure_.reset();
     failure_seen_ = false;
     tests_ = 0;
+    tested_since_ = {};
   }
   /// Runs the callback, or recycles a request that was released early.
   void run() noexcept override;
@@ -114,7 +129,10 @@ private:
   std::optional<transport::Failure> failure_;
   int failed_rank_ = no_rank;
   bool failure_seen_ = false;
-  unsigned tests_ = 0;
+  std::uint64_t tests_ = 0;
+  /// Not set by the first tests, and the end of time once the stall has been reported.
+  transport::Wait::Clock::time_point tested_since_;
+  const char* maker_ = nullptr;
   std::function<void(Request)> callback_;
   RequestState* next_free_ = nullptr;
 };
