@@ -168,10 +168,15 @@ void WindowCheck::guard_buffers(Held& held) {
   const ByteSpan result = held.result_bounds();
   const ByteSpan segment = parts_.exposed.memory;
   const bool is_dynamic = parts_.segments.flavor == Flavor::dynamic;
-  const bool is_exposed = is_dynamic || segment.data() == nullptr ||
-                          (result.data() < segment.data() + segment.size() &&
-                           segment.data() < result.data() + result.size());
-  if (is_exposed && held.transfer.rank == parts_.courier.roster().rank) {
+  const auto overlaps = [result](ByteSpan memory) {
+    return result.data() < memory.data() + memory.size() &&
+           memory.data() < result.data() + result.size();
+  };
+  const bool is_exposed = is_dynamic || segment.data() == nullptr || overlaps(segment);
+  // The segment has a second mapping of the global variables.
+  const bool is_global =
+      std::ranges::any_of(parts_.segments.globals, overlaps, &GlobalPages::memory);
+  if ((is_exposed || is_global) && held.transfer.rank == parts_.courier.roster().rank) {
     return; // it may be what the operation reads
   }
   if (is_dynamic) {
@@ -227,10 +232,15 @@ void WindowCheck::complete(int rank) noexcept {
 }
 
 void WindowCheck::before_signal(Port& port, int rank) {
+  bool has_data_arrived = false;
   attempt([&] {
     for_each_queue(&port, rank, [&](Queue& queue) { carry_out(queue, any_held, Cause::checker); });
     exchange(rank, cell::notices, 0);
+    has_data_arrived = true;
   });
+  if (!has_data_arrived) {
+    parts_.health.throw_kept();
+  }
 }
 
 void WindowCheck::complete_locally(Queue& queue, const Demand& demand) {

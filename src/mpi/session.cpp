@@ -16,6 +16,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 namespace farside::mpi {
@@ -170,13 +171,25 @@ const Team& team_of(MPI_Comm communicator) {
 }
 
 void join_for_profile() noexcept try {
-  if (with_environment(configure().settings).profile.empty()) {
+  const Settings settings = with_environment(configure().settings);
+  if (settings.profile.empty()) {
     return;
   }
   // A program that uses the native API too has had its profile written by its Runtime.
   std::array any{current != nullptr ? 1 : 0, detail::has_profiled() ? 1 : 0};
-  check_host(PMPI_Allreduce(MPI_IN_PLACE, any.data(), 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD),
-             "MPI_Allreduce");
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_host(
+      PMPI_Iallreduce(MPI_IN_PLACE, any.data(), 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request),
+      "MPI_Iallreduce");
+  const auto start = std::chrono::steady_clock::now();
+  bool may_warn = settings.stall_warning.count() != 0;
+  for (int is_done = 0; is_done == 0; std::this_thread::yield()) {
+    check_host(PMPI_Test(&request, &is_done, MPI_STATUS_IGNORE), "MPI_Test");
+    if (may_warn && std::chrono::steady_clock::now() - start > settings.stall_warning) {
+      may_warn = false;
+      warn("MPI_Finalize waits for the other ranks' profiles. Do all have FARSIDE_PROFILE?");
+    }
+  }
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (any[1] == 0 && any[0] != 0) {

@@ -227,6 +227,10 @@ void Process::end_windows(bool unwinding) {
   errors.rethrow();
 }
 
+bool Process::profile_outlasts(const TeamState& world) {
+  return profiler_ && profiler_->needs_more_than(world);
+}
+
 bool Process::finish_profile(const TeamState* world, bool alone) noexcept {
   if (!profiler_) {
     return false;

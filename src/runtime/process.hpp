@@ -43,6 +43,8 @@ public:
   void end_windows(bool unwinding);
   /// See `Profiler::finish`. False if there is no profile.
   bool finish_profile(const TeamState* world, bool alone) noexcept;
+  /// Whether the profile has ranks outside that world, which do not shut down with it.
+  [[nodiscard]] bool profile_outlasts(const TeamState& world);
   void stop() noexcept;
 
   /// In the whole job, for warnings and statistics. The first team tells.

@@ -57,8 +57,10 @@ void Profiler::join(const std::shared_ptr<TeamState>& team, bootstrap::Place in_
                       static_cast<profile::Count>(in_job.size));
       place_ = in_job;
     }
-    if (!job_ && team->roster().rank == 0) {
-      spans_job ? open() : require_writable(path_, profile_variable);
+    if (!job_ && spans_job && team->roster().rank == 0) {
+      open();
+    } else if (!job_ && !spans_job && in_job.rank == 0) { // other hosts may never have to write
+      require_writable(path_, profile_variable);
     }
   };
   Access::wrap<Team>(team).agree("opening the profile", std::cref(prepare));
@@ -106,6 +108,11 @@ void Profiler::add(WindowState& window) noexcept {
     });
     recorder_.add_window(*parts.observers.log, parts.health.title(), row, flows);
   });
+}
+
+bool Profiler::needs_more_than(const TeamState& team) {
+  const std::scoped_lock lock{mutex_};
+  return job_ && job_->roster().size() > team.roster().size();
 }
 
 void Profiler::finish(const TeamState* world, bool alone) noexcept try {

@@ -20,6 +20,8 @@ public:
   void join(const std::shared_ptr<TeamState>& team, bootstrap::Place in_job);
   /// Once for each, as it closes or just before `finish`.
   void add(WindowState& window) noexcept;
+  /// Whether `finish` would wait for ranks outside that team.
+  [[nodiscard]] bool needs_more_than(const TeamState& team);
   /// Collective over a team of the whole job if there has been one, or else over `world`, which may
   /// be null. A rank that has neither, or is `alone` after an error, writes a file of its own. It
   /// warns of what goes wrong, and does nothing the second time.

@@ -45,6 +45,11 @@ struct Waiting {
   int rank = no_rank;
 };
 
+/// Null inside a remote function too, for which the checker may be waiting.
+WindowCheck* check_of(const WindowState& window) noexcept {
+  return window.check && !detail::Caller::is_inside_function() ? window.check.get() : nullptr;
+}
+
 template <class Work> [[gnu::noinline]] auto observe(WindowState& window, Waiting call, Work work) {
   using team::Stopwatch;
   const detail::Segments& segments = window.parts.segments;
@@ -59,7 +64,7 @@ template <class Work> [[gnu::noinline]] auto observe(WindowState& window, Waitin
                                           : std::nullopt,
                     is_near);
   }
-  return work(window, window.check.get());
+  return work(window, check_of(window));
 }
 
 /// Returns `work(window, checking)`, whose second argument is null but in the checking mode.
@@ -83,8 +88,8 @@ sync::Signals::Match wait_for_signal(WindowState& window, sync::Signals::Conditi
 
 /// Passes on the outcome of a look at a signal or an epoch.
 template <class Outcome> Outcome after_test(const WindowState& window, Outcome outcome) {
-  if (window.check) [[unlikely]] {
-    window.check->after_notice();
+  if (WindowCheck* const checking = check_of(window)) [[unlikely]] {
+    checking->after_notice();
   }
   return outcome;
 }
@@ -244,8 +249,8 @@ std::size_t RawWindow::common_unit() const {
 }
 
 std::span<std::byte> RawWindow::shared_segment(int rank) const {
-  if (state().check) [[unlikely]] {
-    state_->check->note_pointer();
+  if (WindowCheck* const checking = check_of(state())) [[unlikely]] {
+    checking->note_pointer();
   }
   if (rank == any_rank) {
     const auto& nearby = state().parts.segments.nearby;
@@ -309,8 +314,8 @@ void RawWindow::flush_contexts() const {
 
 void RawWindow::sync() const {
   const team::Courier& courier = usable(state()).parts.courier;
-  if (state_->check) [[unlikely]] {
-    state_->check->before_sync();
+  if (WindowCheck* const checking = check_of(*state_)) [[unlikely]] {
+    checking->before_sync();
   }
   courier.poll();
   courier.engine().show_order_with_server();
@@ -357,8 +362,8 @@ void RawWindow::unlock_all() const { unlock_all_ranks(state()); }
 
 void RawWindow::post(std::span<const int> origins) const {
   WindowState& window = usable(state());
-  if (window.check) [[unlikely]] {
-    window.check->before_post(origins);
+  if (WindowCheck* const checking = check_of(window)) [[unlikely]] {
+    checking->before_post(origins);
   }
   window.epochs.post(origins);
 }

@@ -73,7 +73,8 @@ void leave(Process& process, detail::TeamState* world, bool unwinding) {
                       [&] { world->barrier("shutdown"); });
     });
   }
-  if ((is_last || is_last_world) && process.finish_profile(world, unwinding || errors.any())) {
+  if ((is_last || (is_last_world && !process.profile_outlasts(*world))) &&
+      process.finish_profile(world, unwinding || errors.any())) {
     shared.has_profiled = true;
   }
   if (is_last) {

@@ -134,7 +134,23 @@ void crossed(const Team& world) {
 
 // Their correct twins: all ranks update one element, by each means of synchronisation in turn.
 
+/// A remote function looks at a signal while its caller's flush waits for it.
+void call_and_flush(const Team& world) {
+  static const Longs* own = nullptr;
+  const auto window = Longs::allocate(world, 1, {.functions = true});
+  own = &window;
+  window.fence();
+  const int next = (world.rank() + 1) % world.size();
+  for (long round = 0; round != 100; ++round) {
+    window.call(next, [](farside::Site<long>&) { sink = static_cast<long>(own->signal_value(0)); });
+    window.put(round, {next, 0});
+    window.flush(next);
+  }
+  window.fence();
+}
+
 void correct(const Team& world) {
+  call_and_flush(world);
   const int rank = world.rank();
   const int next = (rank + 1) % world.size();
   const auto window = Longs::allocate(world, 8, {.name = "orderly"});

@@ -111,6 +111,7 @@ static void correct(void) {
   shmem_quiet();
   shmem_long_atomic_inc(&turn, pes - 1);
   shmem_barrier_all();
+  shmem_long_get(&count, &count, 1, me); /* whose result is its source, by another mapping */
   if (me == 0) {
     printf("counted %ld\n", count);
   }
