@@ -12,6 +12,7 @@
 #include <bit>
 #include <cerrno>
 #include <span>
+#include <utility>
 
 namespace farside::simulation {
 namespace {

@@ -2,6 +2,8 @@
 
 #include "heap.hpp"
 
+#include <utility>
+
 namespace farside::simulation {
 
 using transport::Note;
