@@ -35,9 +35,9 @@ Summary Summary::with(const Summary& other) const noexcept {
   return both;
 }
 
-void Summary::check(const char* task) const {
+void Summary::check(const char* call) const {
   if (odd_.rank != Claim{}.rank) {
-    throw blame(static_cast<int>(odd_.rank), ErrorCode::invalid_argument, task, " failed on rank ",
+    throw blame(static_cast<int>(odd_.rank), ErrorCode::invalid_argument, call, " failed on rank ",
                 odd_.rank, " (", name_of(Step::arguments), "): it asks for ",
                 difference(odd_.demands, first_.demands));
   }

@@ -38,7 +38,7 @@ public:
   /// Of the ranks of both, which may overlap.
   [[nodiscard]] Summary with(const Summary& other) const noexcept;
   /// Throws for the lowest rank whose demands are not those of rank 0.
-  void check(const char* task) const;
+  void check(const char* call) const;
   /// Whether all have the same extent.
   [[nodiscard]] bool is_even() const noexcept { return is_even_ != 0; }
   [[nodiscard]] const CardOffer& card() const noexcept { return card_; }
