@@ -28,9 +28,7 @@ template <class Line, class Part> void fields_of(Line& line, Part& part) {
   using Plain = std::remove_const_t<Part>;
   if constexpr (std::is_same_v<Plain, Cost>) {
     line(part.calls, part.round_trips, part.time, part.longest, part.operations, part.bytes);
-  } else if constexpr (std::is_same_v<Plain, Volume>) {
-    line(part.operations, part.bytes);
-  } else if constexpr (std::is_same_v<Plain, Sizes>) {
+  } else if constexpr (std::is_same_v<Plain, Volume> || std::is_same_v<Plain, Sizes>) {
     line(part.operations, part.bytes);
   } else if constexpr (std::is_same_v<Plain, WindowRow>) {
     line(part.dialect, part.direct, part.sent, part.batches.count, part.batches.room,

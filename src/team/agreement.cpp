@@ -13,7 +13,7 @@ std::int64_t precedence_of(const Error& error) noexcept {
   return (error.code() != ErrorCode::peer_failed ? most_ranks + 1 : 0) + error.rank() + 1;
 }
 // A rank that has not failed bids these.
-constexpr std::int64_t with_record = 4 * most_ranks;
+constexpr std::int64_t with_record = std::int64_t{4} * most_ranks;
 constexpr std::int64_t without_record = with_record + 1;
 
 bool precedes(const Error& one, const Error& other) noexcept {

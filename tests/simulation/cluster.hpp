@@ -19,6 +19,8 @@ class Process;
 
 namespace farside::simulation {
 
+using Word = std::uint64_t;
+
 enum class Placement : std::uint8_t { blocks, round_robin, random };
 
 /// Each rank's node.

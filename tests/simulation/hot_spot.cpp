@@ -6,9 +6,8 @@ namespace farside::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using Word = std::uint64_t;
 
-constexpr int target = 1; // rank 0 has the arbiter too
+constexpr int hub = 1; // rank 0 has the arbiter too
 /// The words that a round of a flood moves: eight full messages, or as many short ones.
 constexpr std::size_t flood = 16000;
 
@@ -32,13 +31,13 @@ private:
     heap_of(rank).peak = heap_of(rank).live;
     const std::int64_t heap = heap_of(rank).live;
     const std::int64_t buffers = cluster_.fabric.traffic(rank).buffer_bytes;
-    for (int round = 0; round < rounds_ && rank != target; ++round) {
+    for (int round = 0; round < rounds_ && rank != hub; ++round) {
       const std::int64_t before = finished_;
       do_round(window);
       strain_.overtaken = std::max(strain_.overtaken, finished_++ - before);
     }
     member.meet();
-    if (rank == target) {
+    if (rank == hub) {
       strain_.heap = heap_of(rank).peak - heap;
       strain_.buffers = cluster_.fabric.traffic(rank).buffer_bytes - buffers;
       strain_.watches = static_cast<std::int64_t>(cluster_.lookout.connections(rank));
@@ -59,22 +58,22 @@ private:
   void do_round(const Window<Word>& window) {
     switch (rush_) {
     case Rush::lock: {
-      const Lock lock = window.lock(target);
-      window.put(window.get({target, 0}) + 1, {target, 0});
+      const Lock lock = window.lock(hub);
+      window.put(window.get({hub, 0}) + 1, {hub, 0});
       return;
     }
-    case Rush::counter: window.fetch(sum, 1, {target, 0}); return;
+    case Rush::counter: window.fetch(sum, 1, {hub, 0}); return;
     case Rush::puts:
-      window.put(std::span{words_}.subspan(1), {target, 1});
-      window.accumulate(sum, 1, {target, 0});
+      window.put(std::span{words_}.subspan(1), {hub, 1});
+      window.accumulate(sum, 1, {hub, 0});
       break;
-    case Rush::gets: window.get(words_, {target, 0}); break;
+    case Rush::gets: window.get(words_, {hub, 0}); break;
     case Rush::functions:
       for (std::size_t call = 0; call != flood / 8; ++call) {
-        window.call({target, 0}, [](Word& count) { ++count; });
+        window.call({hub, 0}, [](Word& count) { ++count; });
       }
     }
-    window.flush(target);
+    window.flush(hub);
   }
 
   Cluster cluster_;
@@ -88,7 +87,7 @@ private:
 } // namespace
 
 Strain strain_of(Rush rush, int ranks, int rounds, Offload offload) {
-  // Floods go by batches, which are what takes the target's memory.
+  // Floods go by batches, which are what takes the hub's memory.
   const Setup setup{.nodes = place(ranks, 1, Placement::blocks),
                     .temper = {.shortest_yield = 500ns},
                     .fabric = {.offload = offload,

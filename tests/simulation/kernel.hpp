@@ -7,7 +7,7 @@ namespace farside::simulation {
 
 /// An eventfd that costs no real descriptor.
 int open_bell();
-void ring_bell(int bell);
-void silence_bell(int bell);
+void ring_bell(int descriptor);
+void silence_bell(int descriptor);
 
 } // namespace farside::simulation

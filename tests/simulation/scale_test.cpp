@@ -14,7 +14,6 @@ namespace farside::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using Word = std::uint64_t;
 
 std::int64_t log2_of(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
 
@@ -61,7 +60,7 @@ void expect_logarithmic(const Census& census, int ranks, int per_node) {
     EXPECT_GT(census[call].steps, 0);
     EXPECT_LE(census[call].steps, steps);
     EXPECT_LE(census[call].messages, 2 * steps); // each may have to acknowledge another
-    EXPECT_LE(census[call].bytes, 256 * steps + 256 * per_node);
+    EXPECT_LE(census[call].bytes, 256 * (steps + per_node));
     EXPECT_LE(census[call].connections, 2 * log2_of(ranks) + 2);
   }
   EXPECT_LE(census[Call::first_use].steps, 2 * log2_of(ranks));

@@ -4,8 +4,6 @@
 
 namespace farside::simulation {
 
-using Word = std::uint64_t;
-
 /// One rank's part in one team's act. A wrong value condemns the run.
 class Actor {
 public:
