@@ -232,13 +232,21 @@ void WindowCheck::complete(int rank) noexcept {
 }
 
 void WindowCheck::before_signal(Port& port, int rank) {
-  bool has_data_arrived = false;
+  bool has_dropped_data = false; // a signal still follows an access that its target has refused
   attempt([&] {
-    for_each_queue(&port, rank, [&](Queue& queue) { carry_out(queue, any_held, Cause::checker); });
+    try {
+      for_each_queue(&port, rank,
+                     [&](Queue& queue) { carry_out(queue, any_held, Cause::checker); });
+    } catch (const Error& error) {
+      has_dropped_data = error.code() == ErrorCode::out_of_memory;
+      throw;
+    } catch (const std::bad_alloc&) {
+      has_dropped_data = true;
+      throw;
+    }
     exchange(rank, cell::notices, 0);
-    has_data_arrived = true;
   });
-  if (!has_data_arrived) {
+  if (has_dropped_data) {
     parts_.health.throw_kept();
   }
 }
