@@ -78,7 +78,7 @@ void ExposedMemory::withdraw() noexcept {
   const auto back_ends = lock_back_ends();
   const std::scoped_lock lock{server().lock};
   if (std::exchange(locks_, nullptr) != nullptr) {
-    server().withdraw(courier_.group());
+    server().withdraw(courier_.group(), health_.revoker());
   }
   registrations_ = {};
   control_.reset();

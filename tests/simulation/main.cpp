@@ -46,7 +46,8 @@ bool try_seeds(std::uint64_t first, std::uint64_t count) {
             << all.ranks << " ranks, " << all.values_checked << " values checked and " << all.errors
             << " errors caught. Runs with deaths: " << all.deaths << ", resets: " << all.resets
             << ", stops: " << all.stops << ", early returns: " << all.desertions
-            << ", a large team: " << all.large_team << ", a card: " << all.card << "\n";
+            << ", revocations: " << all.revocations << ", a large team: " << all.large_team
+            << ", a card: " << all.card << "\n";
   return failures == 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "census.hpp"
 #include "hot_spot.hpp"
+#include "program.hpp"
 
 #include "team/roster.hpp"
 
@@ -16,41 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 
 std::int64_t log2_of(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
-
-/// Runs `program` on every rank, and returns what they have printed.
-std::string log_of(const Setup& setup,
-                   const std::function<void(Cluster&, Cluster::Member&)>& program) {
-  std::string log;
-  const auto work = [&] {
-    Cluster cluster{setup};
-    cluster.run(
-        [&] {
-          Cluster::Member member{cluster};
-          member.meet();
-          program(cluster, member);
-          member.meet();
-        },
-        60s);
-    return Bytes{};
-  };
-  EXPECT_TRUE(isolate(work, log)) << log;
-  return log;
-}
-
-/// Ends all ranks without freeing anything.
-void vanish(Cluster& cluster, Cluster::Member& member) {
-  member.meet();
-  cluster.kill(member.world().rank(), false);
-  cluster.scheduler.doze(never);
-}
-
-int occurrences(std::string_view log, std::string_view phrase) {
-  int count = 0;
-  for (auto at = log.find(phrase); at != std::string_view::npos; at = log.find(phrase, at + 1)) {
-    ++count;
-  }
-  return count;
-}
 
 void expect_logarithmic(const Census& census, int ranks, int per_node) {
   SCOPED_TRACE(text(ranks, " ranks"));
@@ -167,81 +133,6 @@ TEST(LargeTeams, AllHearOfADeathThroughFewConnections) {
     vanish(cluster, member);
   });
   EXPECT_EQ(occurrences(log, "lost 77 soon and cheaply\n"), ranks - 1) << log;
-}
-
-TEST(LostData, FailsAFenceAtEveryRank) {
-  constexpr int ranks = 8;
-  const simulation::Setup setup{.nodes = place(ranks, 1, Placement::blocks)};
-  const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
-    const auto window = Window<Word>::allocate(member.world(), 1);
-    member.meet();
-    try {
-      if (member.world().rank() == 0) {
-        cluster.fabric.reset_after(0, false, [] {});
-        window.put(1, {3, 0}); // which is no partner of this rank in a barrier
-      } else {
-        cluster.scheduler.sleep(10ms);
-      }
-      window.fence();
-    } catch (const Error& error) {
-      print_line({error.code() == ErrorCode::peer_failed ? "fails" : error.what()});
-    }
-    vanish(cluster, member);
-  });
-  EXPECT_EQ(occurrences(log, "fails\n"), ranks) << log;
-}
-
-TEST(LostData, FailsAnEpochThatARevocationHasCutShort) {
-  const simulation::Setup setup{.nodes = {0, 1, 1}, .fabric = {.latency = 100us}};
-  const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
-    const auto window = Window<Word>::allocate(member.world(), 1);
-    const int rank = member.world().rank();
-    member.meet();
-    try {
-      if (rank == 0) {
-        window.start(std::array{2});
-        window.put(1, {2, 0});
-        window.complete();
-      } else if (rank == 1) { // while the put and the notice are on their way
-        cluster.scheduler.sleep(150us);
-        window.revoke();
-      } else {
-        window.post(std::array{0});
-        window.wait();
-      }
-    } catch (const Error& error) {
-      print_line({text(rank, " has heard: ", error.what())});
-    }
-    vanish(cluster, member);
-  });
-  EXPECT_EQ(occurrences(log, "2 has heard: window 1 was revoked by rank 1"), 1) << log;
-}
-
-TEST(Stalls, NameTheRanksThatHaveNotCome) {
-  constexpr int ranks = 40;
-  for (const int per_node : {1, 8, ranks}) {
-    const simulation::Setup setup{.nodes = place(ranks, per_node, Placement::blocks),
-                                  .settings = {.stall_warning = 1s}};
-    const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
-      const Team& world = member.world();
-      const auto come_late = [&] {
-        member.meet();
-        cluster.scheduler.sleep(world.rank() == 3 || world.rank() == 17 ? 1500ms : 0ms);
-      };
-      come_late();
-      world.barrier();
-      come_late();
-      (void)world.allreduce(sum, 1);
-      come_late();
-      auto window = Window<Word>::allocate(world, 1);
-      come_late();
-      window.fence();
-      come_late();
-      window.free();
-    });
-    EXPECT_EQ(occurrences(log, "waits for ranks 3, 17, which have not come\n"), 5 * (ranks - 2))
-        << log;
-  }
 }
 
 class HotSpots : public testing::TestWithParam<std::size_t> {};

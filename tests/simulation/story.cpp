@@ -7,6 +7,8 @@
 namespace farside::simulation {
 namespace {
 
+struct Bug {};
+
 class Performance {
 public:
   Performance(Cluster& cluster, Story& story) noexcept
@@ -42,6 +44,8 @@ private:
     try {
       work();
       return true;
+    } catch (const Bug&) {
+      return false;
     } catch (const Error& error) {
       const Charge nobodys;
       const std::string words = text("rank ", rank_, " caught: ", error.what());
@@ -51,6 +55,10 @@ private:
           (error.code() == ErrorCode::synchronization && story_.record.desertions != 0);
       if (!story_.has_failed || !is_explained) {
         condemn(text("an error that no fault explains: ", words));
+      }
+      if (story_.revocation && (error.code() != ErrorCode::revoked ||
+                                story_.revocation != std::pair{place_, error.rank()})) {
+        condemn(text("an error that does not name the revoker: ", words));
       }
       ++story_.record.errors;
       story_.errors.emplace(place_, words);
@@ -135,17 +143,35 @@ private:
           act.has_context ? std::optional{member_->context()} : std::nullopt;
       const View<Word> view = context ? window.on(*context) : View<Word>{window.raw()};
       for (int number = 0; const Scene scene : act.scenes) {
-        if (rank_ == story_.deserter && story_.deserts_after-- == 0) {
-          print_line({"rank ", text(rank_), " returns early"});
-          has_deserted_ = story_.has_failed = true;
-          story_.record.desertions = 1;
+        if (rank_ == story_.quitter && story_.quits_after-- == 0) {
+          quit(window);
           break;
         }
         story_.before_scene();
         actor.play(scene, number++, window, view);
       }
       window.free();
+      if (story_.revocation && story_.revocation->first == place_) {
+        condemn("a revoked window was freed with no error");
+      }
     });
+  }
+
+  void quit(const Window<Word>& window) {
+    story_.has_failed = true;
+    if (story_.exit == Exit::returns) {
+      print_line({"rank ", text(rank_), " returns early"});
+      has_deserted_ = true;
+      story_.record.desertions = 1;
+      return;
+    }
+    print_line({"rank ", text(rank_), " revokes"});
+    story_.revocation = {place_, window.team().rank()};
+    story_.record.revocations = 1;
+    if (story_.exit == Exit::throws) {
+      throw Bug{};
+    }
+    window.revoke();
   }
 
   Cluster& cluster_;

@@ -12,6 +12,8 @@ namespace farside::simulation {
 
 enum class Scene : std::uint8_t { locks, counter, signals, epochs, fences, functions };
 enum class Flaw : std::uint8_t { none, precondition, demands };
+/// It returns from `main`, or leaves one window: by an exception, or by `revoke`.
+enum class Exit : std::uint8_t { returns, throws, revokes };
 
 /// Some collectives on a team, and the life of one window of it.
 struct Act {
@@ -31,9 +33,10 @@ struct Story {
   /// After an error a rank goes on with the next act, and at the end waits for the others outside
   /// farside. So no wait is ended merely because the other ranks have left.
   bool ranks_carry_on = false;
-  /// This rank, if any, returns from `main` before that scene of its program.
-  int deserter = no_rank;
-  int deserts_after = 0;
+  /// This rank, if any, gives up before that scene of its program.
+  int quitter = no_rank;
+  int quits_after = 0;
+  Exit exit = Exit::returns;
 
   /// Each rank calls it before each of its scenes.
   std::function<void()> before_scene;
@@ -43,6 +46,8 @@ struct Story {
   bool has_failed = false; ///< something, so that errors are in order
   /// By the dice of an act and a colour.
   using Place = std::pair<std::uint64_t, int>;
+  /// The window that the quitter has left, and its rank there.
+  std::optional<std::pair<Place, int>> revocation;
   std::map<Place, std::string> agreed_errors;
   std::map<Place, std::string> errors;
   std::map<std::uint64_t, int> splits; ///< the ranks that have come through each act's

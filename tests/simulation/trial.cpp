@@ -117,9 +117,13 @@ private:
     switch (dice_.below(10)) {
     case 0: return;
     case 1:
-      story_.deserter = dice_.below(cluster_.size());
-      story_.deserts_after = dice_.below(3);
+      draw_quitter();
       story_.ranks_carry_on = false; // one that waits outside farside would count as at work
+      return;
+    case 4:
+      draw_quitter();
+      story_.exit = dice_.pick({Exit::throws, Exit::revokes});
+      story_.ranks_carry_on = true; // or their leaving would be a second fault
       return;
     case 2:
     case 3: resets_ = dice_.between(1, 2); return;
@@ -129,6 +133,11 @@ private:
             dice_.pick({Fate::dies, Fate::dies, Fate::dies, Fate::host_crashes, Fate::stops});
       }
     }
+  }
+
+  void draw_quitter() {
+    story_.quitter = dice_.below(cluster_.size());
+    story_.quits_after = dice_.below(3);
   }
 
   void announce(const std::string& fault) {
@@ -174,7 +183,7 @@ private:
     for (const Act& act : story_.acts) {
       const auto splits = story_.splits.find(act.dice);
       if (splits == story_.splits.end() || splits->second != cluster_.size() ||
-          !story_.ranks_carry_on || story_.record.resets != 0) {
+          !story_.ranks_carry_on || story_.record.resets != 0 || story_.revocation) {
         continue;
       }
       std::set<int> bereaved;
@@ -203,9 +212,9 @@ private:
 } // namespace
 
 Record& Record::operator+=(const Record& other) noexcept {
-  for (const auto count :
-       {&Record::ranks, &Record::values_checked, &Record::errors, &Record::deaths, &Record::resets,
-        &Record::stops, &Record::desertions, &Record::large_team, &Record::card}) {
+  for (const auto count : {&Record::ranks, &Record::values_checked, &Record::errors,
+                           &Record::deaths, &Record::resets, &Record::stops, &Record::desertions,
+                           &Record::revocations, &Record::large_team, &Record::card}) {
     this->*count += other.*count;
   }
   history = mix({history, other.history});

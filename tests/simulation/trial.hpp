@@ -22,6 +22,7 @@ struct Record {
   int resets = 0;
   int stops = 0;
   int desertions = 0;
+  int revocations = 0;
   int large_team = 0;
   int card = 0;
 

@@ -19,8 +19,8 @@ TEST_P(Seeds, EndInTheRightValuesOrAnError) {
     all += record.value_or(Record{});
   }
   EXPECT_GT(all.values_checked, 10 * count);
-  for (const int runs :
-       {all.deaths, all.resets, all.stops, all.desertions, all.large_team, all.card}) {
+  for (const int runs : {all.deaths, all.resets, all.stops, all.desertions, all.revocations,
+                         all.large_team, all.card}) {
     EXPECT_GT(runs, count / 20);
   }
 }

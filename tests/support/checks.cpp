@@ -88,14 +88,6 @@ AssertionResult contains(std::string_view text, Phrases phrases) {
   return testing::AssertionSuccess() << text;
 }
 
-std::size_t occurrences(std::string_view text, std::string_view phrase) {
-  std::size_t count = 0;
-  for (auto at = text.find(phrase); at != std::string_view::npos; at = text.find(phrase, at + 1)) {
-    ++count;
-  }
-  return count;
-}
-
 std::optional<Error> error_of(const Work& work) {
   try {
     work();

@@ -2,6 +2,7 @@
 
 // What multi-rank tests of the native API check again and again.
 
+#include "support/occurrences.hpp"
 #include "support/ranks.hpp"
 
 #include <farside/farside.hpp>
@@ -43,7 +44,6 @@ std::string expected_network();
 int expected_nodes();
 
 testing::AssertionResult contains(std::string_view text, Phrases phrases);
-std::size_t occurrences(std::string_view text, std::string_view phrase);
 
 std::optional<Error> error_of(const Work& work);
 /// `work` throws `code`, in a sentence that has all the `phrases`.

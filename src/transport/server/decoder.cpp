@@ -110,7 +110,8 @@ private:
       return false;
     }
     if (window_ == nullptr || window_->revoked->load() != 0) [[unlikely]] {
-      const std::int32_t revoked = window_ == nullptr ? 0 : window_->revoked->load();
+      const std::int32_t revoked =
+          window_ == nullptr ? server_.revoker_of(inbound_.window) + 1 : window_->revoked->load();
       if (window_ != nullptr) {
         window_->has_refused = true;
       }

@@ -20,16 +20,25 @@ bool wants_reply(ByteSpan batch) noexcept {
 
 } // namespace
 
-void Server::withdraw(std::uint64_t window) {
+void Server::withdraw(std::uint64_t window, int revoker) {
   FARSIDE_ASSERT(lock.is_held());
   std::erase(parked_, find(window));
   windows_.erase(window);
   mailbox_.discard(window);
+  if (revoker != no_rank) {
+    std::shift_right(revocations_.begin(), revocations_.end(), 1);
+    revocations_.front() = {window, revoker};
+  }
 }
 
 Exposure* Server::find(std::uint64_t window) const noexcept {
   const auto found = windows_.find(window);
   return found == windows_.end() ? nullptr : found->second;
+}
+
+int Server::revoker_of(std::uint64_t window) const noexcept {
+  const auto* const found = std::ranges::find(revocations_, window, &Revocation::window);
+  return found == revocations_.end() ? no_rank : found->by;
 }
 
 bool Server::receive(Lane& lane, const wire::Header& header, ByteSpan message) noexcept try {

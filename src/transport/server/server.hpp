@@ -6,6 +6,7 @@
 #include "transport/stream/lane.hpp"
 #include "transport/stream/resequencer.hpp"
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <list>
@@ -30,15 +31,18 @@ struct Inbound {
 class Server {
 public:
   /// Guards what is exposed: the windows, and whatever they answer from. The server takes it to
-  /// serve, and the caller does for the next three calls.
+  /// serve, and the caller does for the next four calls.
   SpinLock lock;
   /// The decoder's, under that lock.
   std::vector<std::uint64_t> scratch;
   Recipient* directory = nullptr;
 
   void expose(std::uint64_t window, Exposure& exposure) { windows_[window] = &exposure; }
-  void withdraw(std::uint64_t window);
+  void withdraw(std::uint64_t window, int revoker = no_rank);
   [[nodiscard]] Exposure* find(std::uint64_t window) const noexcept;
+  /// Of a window that was withdrawn lately, or `no_rank`. A large team's news of a revocation may
+  /// come after a refusal, whose receiver would then revoke in its own name as it unwinds.
+  [[nodiscard]] int revoker_of(std::uint64_t window) const noexcept;
 
   [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
 
@@ -90,6 +94,10 @@ private:
     bool ended = false; ///< by a malformed batch
     std::list<Bytes> held;
   };
+  struct Revocation {
+    std::uint64_t window = 0;
+    int by = no_rank;
+  };
   using Clock = std::chrono::steady_clock;
 
   /// Up to here, one origin may have all the replies that are on their way.
@@ -109,6 +117,7 @@ private:
   Clock::time_point last_served_;
   Mailbox mailbox_;
   bool starved_ = false;
+  std::array<Revocation, 32> revocations_; ///< the latest first
 };
 
 } // namespace farside::transport

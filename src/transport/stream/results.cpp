@@ -74,6 +74,9 @@ bool Results::accept_entry(const wire::Entry& entry, ByteSpan data) {
                               : deliver(expected, entry.status, data))) {
       return false;
     }
+    if (failure && expected.answer != nullptr) {
+      expected.answer->revoker = failure->revoker;
+    }
     const bool is_last = expected.words == 0;
     if (!is_last && expected.tracker != nullptr) {
       expected.tracker->expect();

@@ -25,6 +25,7 @@ struct Scatter {
 struct Answer {
   wire::Status status = wire::Status::no_window;
   Bytes text;
+  int revoker = no_rank; ///< as a refusal tells it
 };
 
 /// What to do with the result of one command. With nowhere to go, it is dropped.

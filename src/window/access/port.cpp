@@ -402,8 +402,8 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
   } else if (answer.status != Status::declined) {
     const Targets::Unlocked unlocked{guard};
     parts_.health.check_usable();
-    throw parts_.health.error_from({ErrorCode::revoked, "no longer serves the window"}, target.rank,
-                                   call);
+    throw parts_.health.error_from(
+        {ErrorCode::revoked, "no longer serves the window", answer.revoker}, target.rank, call);
   }
   return answer;
 }

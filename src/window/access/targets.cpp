@@ -115,7 +115,7 @@ bool Targets::fetch_keys(Guard& guard, Target& target, const char* call) {
   }
   ByteReader in{answer.text};
   const bool is_answered = answer.status == transport::wire::Status::ok;
-  if (const int revoker = is_answered ? in.value<int>() : no_rank;
+  if (const int revoker = is_answered ? in.value<int>() : answer.revoker;
       !is_answered || revoker != no_rank) {
     throw health_.error_from({ErrorCode::revoked, "no longer serves the window", revoker},
                              target.rank, call);

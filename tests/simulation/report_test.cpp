@@ -1,0 +1,156 @@
+// What ranks are told when something goes wrong, at moments that random programs seldom hit.
+
+#include "program.hpp"
+
+#include "core/text.hpp"
+
+#include <array>
+#include <stdexcept>
+
+namespace farside::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(LostData, FailsAFenceAtEveryRank) {
+  constexpr int ranks = 8;
+  const simulation::Setup setup{.nodes = place(ranks, 1, Placement::blocks)};
+  const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
+    const auto window = Window<Word>::allocate(member.world(), 1);
+    member.meet();
+    try {
+      if (member.world().rank() == 0) {
+        cluster.fabric.reset_after(0, false, [] {});
+        window.put(1, {3, 0}); // which is no partner of this rank in a barrier
+      } else {
+        cluster.scheduler.sleep(10ms);
+      }
+      window.fence();
+    } catch (const Error& error) {
+      print_line({error.code() == ErrorCode::peer_failed ? "fails" : error.what()});
+    }
+    vanish(cluster, member);
+  });
+  EXPECT_EQ(occurrences(log, "fails\n"), ranks) << log;
+}
+
+TEST(LostData, FailsAnEpochThatARevocationHasCutShort) {
+  const simulation::Setup setup{.nodes = {0, 1, 1}, .fabric = {.latency = 100us}};
+  const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
+    const auto window = Window<Word>::allocate(member.world(), 1);
+    const int rank = member.world().rank();
+    member.meet();
+    try {
+      if (rank == 0) {
+        window.start(std::array{2});
+        window.put(1, {2, 0});
+        window.complete();
+      } else if (rank == 1) { // while the put and the notice are on their way
+        cluster.scheduler.sleep(150us);
+        window.revoke();
+      } else {
+        window.post(std::array{0});
+        window.wait();
+      }
+    } catch (const Error& error) {
+      print_line({text(rank, " has heard: ", error.what())});
+    }
+    vanish(cluster, member);
+  });
+  EXPECT_EQ(occurrences(log, "2 has heard: window 1 was revoked by rank 1"), 1) << log;
+}
+
+TEST(Stalls, NameTheRanksThatHaveNotCome) {
+  constexpr int ranks = 40;
+  for (const int per_node : {1, 8, ranks}) {
+    const simulation::Setup setup{.nodes = place(ranks, per_node, Placement::blocks),
+                                  .settings = {.stall_warning = 1s}};
+    const std::string log = log_of(setup, [](Cluster& cluster, Cluster::Member& member) {
+      const Team& world = member.world();
+      const auto come_late = [&] {
+        member.meet();
+        cluster.scheduler.sleep(world.rank() == 3 || world.rank() == 17 ? 1500ms : 0ms);
+      };
+      come_late();
+      world.barrier();
+      come_late();
+      (void)world.allreduce(sum, 1);
+      come_late();
+      auto window = Window<Word>::allocate(world, 1);
+      come_late();
+      window.fence();
+      come_late();
+      window.free();
+    });
+    EXPECT_EQ(occurrences(log, "waits for ranks 3, 17, which have not come\n"), 5 * (ranks - 2))
+        << log;
+  }
+}
+
+struct Use {
+  const char* name;
+  void (*of)(const Window<Word>& window, int target);
+  Offload offload = Offload::none;
+};
+
+struct Nothing {
+  void operator()(Site<Word>& /*site*/) const {}
+};
+
+constexpr std::array uses{
+    Use{"put",
+        [](const auto& window, int target) {
+          window.put(1, {target, 0});
+        }},
+    Use{"get",
+        [](const auto& window, int target) {
+          (void)window.get({target, 0});
+        }},
+    Use{"signal", [](const auto& window, int target) { window.signal(target, {}); }},
+    Use{"lock", [](const auto& window, int target) { (void)window.lock(target); }},
+    Use{"call", [](const auto& window, int target) { window.call(target, Nothing{}); }},
+    Use{"key",
+        [](const auto& window, int target) {
+          (void)window.fetch(sum, 1, {target, 0});
+        },
+        Offload::atomics}};
+
+class Revocations : public testing::TestWithParam<Use> {};
+
+// A rank of a large team frees a revoked window before all have heard. One that it then refuses
+// must learn who has revoked, or its own unwinding would revoke in its own name.
+TEST_P(Revocations, NameTheRevokerWhereARefusalOutrunsTheNews) {
+  constexpr int ranks = 24;
+  constexpr int revoker = 1;
+  const Use use = GetParam();
+  for (std::uint64_t seed = 0; seed != 8; ++seed) {
+    const int target = seed % 2 == 0 ? revoker : revoker + 1;
+    const simulation::Setup setup{.seed = seed,
+                                  .nodes = place(ranks, 1, Placement::blocks),
+                                  .fabric = {.offload = use.offload, .jitter = 100us}};
+    const std::string log = log_of(setup, [&](Cluster& cluster, Cluster::Member& member) {
+      try {
+        const auto window = Window<Word>::allocate(
+            member.world(), 1, {.favors_single_atomics = true, .functions = true});
+        member.meet();
+        if (member.world().rank() == revoker) {
+          throw std::logic_error{"a bug in the program"};
+        }
+        for (;;) {
+          use.of(window, target);
+          window.flush();
+          cluster.scheduler.sleep(10us);
+        }
+      } catch (const std::exception& error) {
+        print_line({error.what()});
+      }
+    });
+    EXPECT_EQ(occurrences(log, "was revoked by rank 1\n"), ranks - 1) << log;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Revocations, testing::ValuesIn(uses),
+                         [](const auto& each) { return each.param.name; });
+
+} // namespace
+} // namespace farside::simulation
