@@ -232,21 +232,12 @@ void WindowCheck::complete(int rank) noexcept {
 }
 
 void WindowCheck::before_signal(Port& port, int rank) {
-  bool has_dropped_data = false; // a signal still follows an access that its target has refused
-  attempt([&] {
-    try {
-      for_each_queue(&port, rank,
-                     [&](Queue& queue) { carry_out(queue, any_held, Cause::checker); });
-    } catch (const Error& error) {
-      has_dropped_data = error.code() == ErrorCode::out_of_memory;
-      throw;
-    } catch (const std::bad_alloc&) {
-      has_dropped_data = true;
-      throw;
-    }
+  const std::optional<ErrorCode> failure = attempt([&] {
+    for_each_queue(&port, rank, [&](Queue& queue) { carry_out(queue, any_held, Cause::checker); });
     exchange(rank, cell::notices, 0);
   });
-  if (has_dropped_data) {
+  // Data may have been dropped. A signal still follows an access that its target has refused.
+  if (failure == ErrorCode::out_of_memory) {
     parts_.health.throw_kept();
   }
 }

@@ -60,16 +60,20 @@ private:
 
   // The rest need a turn.
   /// Runs `work` within one, unless the window has ended, and keeps its error for the next flush.
-  template <class Work> void attempt(Work work) noexcept {
+  /// Returns that error's code.
+  template <class Work> std::optional<ErrorCode> attempt(Work work) noexcept {
     const Checker::Turn turn{checker_};
     try {
       if (parts_.health.is_usable()) {
         work();
       }
+      return std::nullopt;
     } catch (const Error& error) {
       parts_.health.keep(error);
+      return error.code();
     } catch (const std::bad_alloc&) {
       parts_.health.keep(out_of_memory_error);
+      return ErrorCode::out_of_memory;
     }
   }
   /// `port` may be null for all, and `rank` may be `any_rank`.

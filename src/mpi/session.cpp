@@ -16,7 +16,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 
 namespace farside::mpi {
@@ -66,21 +65,17 @@ TeamSlot& slot_of(MPI_Comm communicator) {
   return *fresh.release();
 }
 
-void await_all_ranks(MPI_Request request) {
-#if defined(OPEN_MPI)
-  bool may_warn = false;
-#else
-  bool may_warn = true; // a rank without farside cannot be told from one that is late
-#endif
-  const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds{10};
+/// Drives farside meanwhile. It warns once after `patience`, unless that is 0.
+void await_all_ranks(MPI_Request request, std::chrono::milliseconds patience, const char* warning) {
+  const auto start = std::chrono::steady_clock::now();
+  bool may_warn = patience.count() != 0;
   int done = 0;
   for (Backoff backoff; done == 0; backoff.pause()) {
     check_host(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
     progress_farside();
-    if (may_warn && std::chrono::steady_clock::now() > patience) {
+    if (may_warn && std::chrono::steady_clock::now() - start > patience) {
       may_warn = false;
-      warn("making a window still waits for other ranks. If one of them runs without farside, it "
-           "will never end: start every rank with farside-run");
+      warn(warning);
     }
   }
 }
@@ -131,7 +126,14 @@ RankFailure first_failure(MPI_Comm communicator, int my_class) {
   MPI_Request request = MPI_REQUEST_NULL;
   check_host(PMPI_Iallreduce(&mine, &highest, 1, MPI_INT, MPI_MAX, communicator, &request),
              "MPI_Iallreduce");
-  await_all_ranks(request);
+#if defined(OPEN_MPI)
+  constexpr std::chrono::seconds patience{0};
+#else
+  constexpr std::chrono::seconds patience{10}; // one without farside cannot be told from one late
+#endif
+  await_all_ranks(request, patience,
+                  "making a window still waits for other ranks. If one of them runs without "
+                  "farside, it will never end: start every rank with farside-run");
   if (highest >= 0) {
     // No error code could help: that rank stays inside the host's call for good.
     warn("cannot make a window, because a rank of the communicator runs without farside; start "
@@ -181,15 +183,8 @@ void join_for_profile() noexcept try {
   check_host(
       PMPI_Iallreduce(MPI_IN_PLACE, any.data(), 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request),
       "MPI_Iallreduce");
-  const auto start = std::chrono::steady_clock::now();
-  bool may_warn = settings.stall_warning.count() != 0;
-  for (int is_done = 0; is_done == 0; std::this_thread::yield()) {
-    check_host(PMPI_Test(&request, &is_done, MPI_STATUS_IGNORE), "MPI_Test");
-    if (may_warn && std::chrono::steady_clock::now() - start > settings.stall_warning) {
-      may_warn = false;
-      warn("MPI_Finalize waits for the other ranks' profiles. Do all have FARSIDE_PROFILE?");
-    }
-  }
+  await_all_ranks(request, settings.stall_warning,
+                  "MPI_Finalize waits for the other ranks' profiles. Do all have FARSIDE_PROFILE?");
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (any[1] == 0 && any[0] != 0) {

@@ -267,7 +267,8 @@ void Heap::deallocate_symmetric_at(Address address) const {
   if (parts.caller) {
     fence();
   } else {
-    if (const auto& checking = detail::Access::state(static_cast<const RawWindow&>(*this))->check) {
+    if (check::WindowCheck* const checking =
+            detail::Access::state(static_cast<const RawWindow&>(*this))->checking()) {
       checking->complete(any_rank);
     }
     errors.run([&] { parts.ports.complete_all("deallocate_symmetric"); });

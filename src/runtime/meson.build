@@ -3,6 +3,7 @@ library_sources += files(
   'process.cpp',
   'profiler.cpp',
   'raw_window.cpp',
+  'raw_window_sync.cpp',
   'runtime.cpp',
   'window_state.cpp',
 )

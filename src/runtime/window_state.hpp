@@ -31,6 +31,15 @@ public:
   [[nodiscard]] bool is_unwinding() const noexcept {
     return std::uncaught_exceptions() > exceptions_at_start_;
   }
+  /// Itself, unless it is revoked or freed.
+  WindowState& usable(const char* call = __builtin_FUNCTION()) {
+    parts.health.check_usable(call);
+    return *this;
+  }
+  /// Null unless the caller's operations are checked.
+  [[nodiscard]] check::WindowCheck* checking() const noexcept {
+    return check && Inspector::sees_this_thread() ? check.get() : nullptr;
+  }
   /// From the watchdog's thread. `after_loss` if a peer has been lost since the last time.
   void tick(bool after_loss);
 

@@ -25,9 +25,9 @@ void Barrier::pass(const char* call, Deed::Kind kind) {
   }
 }
 
-void Barrier::break_for(int lost) noexcept {
+void Barrier::break_for(Deed breach) noexcept {
   Deed unbroken{};
-  words_.broken_by.compare_exchange_strong(unbroken, {Deed::Kind::is_lost, lost});
+  words_.broken_by.compare_exchange_strong(unbroken, breach);
 }
 
 void Barrier::part(const char* call, Deed::Kind kind) {
@@ -142,8 +142,7 @@ Deed Barrier::between_nodes(Deed breach, const char* call, Parting* parting) {
 }
 
 void Barrier::fail_for(Deed breach, const char* call) {
-  Deed unbroken{};
-  words_.broken_by.compare_exchange_strong(unbroken, breach);
+  break_for(breach);
   breach_ = breach;
   const std::string what = text(courier_.describe(call), " failed");
   if (breach.kind == Deed::Kind::is_lost) {

@@ -51,7 +51,7 @@ public:
   }
 
   /// Has the next pass fail on all ranks, as it would if that one were lost to all.
-  void break_for(int lost) noexcept;
+  void break_for(int lost) noexcept { break_for({Deed::Kind::is_lost, lost}); }
 
 private:
   /// What the ranks heard from so far are doing.
@@ -75,6 +75,7 @@ private:
              Parting* parting);
   Deed between_nodes(Deed breach, const char* call, Parting* parting);
   [[nodiscard]] Deed parting_in_this_pass() const noexcept;
+  void break_for(Deed breach) noexcept;
   [[noreturn]] void fail_for(Deed breach, const char* call);
 
   const Courier& courier_;

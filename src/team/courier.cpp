@@ -116,7 +116,6 @@ Courier::Arrival Courier::meet(int rank, Tag tag, const char* call, Parting* par
 }
 
 void Courier::report_loss(int lost) const {
-  constexpr int few_ranks = 16;
   if (int nobody = no_rank; !roster_.broken_by.compare_exchange_strong(nobody, lost)) {
     return;
   }
@@ -125,8 +124,7 @@ void Courier::report_loss(int lost) const {
     engine_.spread(*roster_.overlay, {transport::News::Kind::broken, lost});
   }
   // One that has only heard of it tells others too, since the first may have died on the way.
-  const bool is_echo =
-      !roster_.is_large() && roster_.size() > few_ranks && reported_loss() != no_rank;
+  const bool is_echo = !roster_.is_large() && !roster_.is_few() && reported_loss() != no_rank;
   const std::vector<int> hearers = persist([&] {
     return spreads   ? roster_.node_ranks
            : is_echo ? transport::links_of(roster_.rank, roster_.size())

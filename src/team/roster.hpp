@@ -47,6 +47,8 @@ public:
     }
   }
   [[nodiscard]] bool is_large() const noexcept { return everyone_.empty(); }
+  /// Whether all can afford to tell all, and need not pass word along their links.
+  [[nodiscard]] bool is_few() const noexcept { return size_ <= 16; }
   /// Those that the caller knows from the start, itself included, in ascending order.
   [[nodiscard]] std::vector<int> acquaintances() const;
 

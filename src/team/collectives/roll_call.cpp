@@ -9,8 +9,6 @@ using transport::Mailbox;
 
 /// In the second half of the time until the report, word crosses the widest overlay.
 constexpr int rounds_until_report = 32;
-/// Up to here all tell all, so that it does not matter how few they are.
-constexpr int few_ranks = 16;
 
 std::uint64_t digest_of_call(std::string_view call) noexcept {
   return digest_of(std::as_bytes(std::span{call}));
@@ -61,7 +59,7 @@ void RollCall::answer() {
   const Bytes letter = out.take();
 
   std::vector<int> hearers = transport::links_of(roster.rank, roster.size());
-  if (roster.size() <= few_ranks) {
+  if (roster.is_few()) { // so that it does not matter how few are present
     hearers.clear();
     for (int step = 1; step < roster.size(); ++step) {
       hearers.push_back((roster.rank + step) % roster.size());

@@ -123,9 +123,11 @@ public:
   /// the first worker's lock.
   bool give_back(int rank, std::uint64_t region);
 
-  /// Null unless its window is checked, and inside a remote function, whose operations are not.
+  /// Null unless the caller's operations are checked.
   [[nodiscard]] Inspector* inspector() const noexcept {
-    return parts_.observers.inspector != nullptr ? inspector_outside_functions() : nullptr;
+    return parts_.observers.inspector != nullptr && Inspector::sees_this_thread()
+               ? parts_.observers.inspector
+               : nullptr;
   }
 
   // For the profile, under the worker's lock: insight/observed_port.cpp
@@ -150,7 +152,6 @@ private:
   void after_flush();
 
   // While it is observed: insight/observed_port.cpp
-  [[nodiscard]] Inspector* inspector_outside_functions() const noexcept;
   bool repeat_observed(transport::WordKind kind, int rank, const transport::WordAccess& word);
   void issue_observed(const Transfer& transfer, Plan plan, const std::optional<Signal>& signal);
   void issue_share_observed(const Transfer& lead, Plan plan, const Scattered& elements);

@@ -20,9 +20,7 @@ Stopwatch::From timing_of(std::size_t bytes) noexcept {
 
 } // namespace
 
-Inspector* Port::inspector_outside_functions() const noexcept {
-  return Caller::is_inside_function() ? nullptr : parts_.observers.inspector;
-}
+bool Inspector::sees_this_thread() noexcept { return !Caller::is_inside_function(); }
 
 void Port::count_sent(const Target* to, int rank, Action action, std::size_t each,
                       std::size_t operations) noexcept {

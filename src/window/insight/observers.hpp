@@ -10,12 +10,14 @@ namespace farside::detail {
 class Port;
 
 /// All that the data path knows of the checking mode, which takes each operation over, and issues
-/// it later through `Port::reissue`. These are called with no lock held, and not by remote
-/// functions.
+/// it later through `Port::reissue`. These are called with no lock held.
 class Inspector {
 public:
   /// Whether the program has to leave an operation's source alone until it is locally complete.
   enum class Source : std::uint8_t { by_its_size, lent, copied };
+
+  /// False inside a remote function, for which the checker may be waiting.
+  [[nodiscard]] static bool sees_this_thread() noexcept;
 
   virtual void hold(Port& port, const Transfer& transfer, Source source) = 0;
   /// `rank` may be `any_rank` in these two.
