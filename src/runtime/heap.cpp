@@ -261,7 +261,7 @@ GlobalPtr<std::byte> Heap::reallocate_symmetric_bytes(GlobalPtr<std::byte> memor
 void Heap::deallocate_symmetric_at(Address address) const {
   HeapState& state = heap();
   detail::WindowParts& parts = parts_of(*this);
-  parts.health.check_usable();
+  parts.health.check_open("deallocate_symmetric");
   FirstError errors;
   // The call's exchange stands in for the fence's barrier, unless remote functions need that.
   if (parts.caller) {

@@ -127,7 +127,8 @@ void RawWindow::sync() const {
 
 void RawWindow::allreduce(const Team& among, Op op, ElementType type, std::uint64_t source,
                           std::uint64_t result, std::size_t bytes) const {
-  const detail::WindowParts& parts = state().usable().parts;
+  const detail::WindowParts& parts = state().parts;
+  parts.health.check_open("allreduce");
   detail::TeamState& team = *Access::state(among);
   team::monitored(team, CallKind::collective, "allreduce", [&] {
     team::or_resign(team.engine(), [&] {
@@ -135,6 +136,7 @@ void RawWindow::allreduce(const Team& among, Op op, ElementType type, std::uint6
                         {op, type, source, result, bytes});
     });
   });
+  parts.health.check_usable("allreduce");
 }
 
 Lock RawWindow::lock(int rank, LockOptions options) const {

@@ -16,7 +16,7 @@ WindowState::WindowState(std::shared_ptr<TeamState> team, Segments segments,
     : parts{std::move(team), std::move(segments), options, functions},
       locks{parts.ports, deferrals, options.favors_lock_all},
       barrier{parts.courier, parts.segments.header->barrier}, epochs{parts.courier, parts.ports},
-      signals{parts.exposed.signals, parts.courier, parts.health},
+      signals{parts.exposed, parts.courier, parts.health},
       check{checking.checker != nullptr ? std::make_unique<check::WindowCheck>(
                                               parts, *checking.checker, checking.is_disjoint)
                                         : nullptr} {

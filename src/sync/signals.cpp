@@ -7,7 +7,15 @@ namespace farside::sync {
 std::uint64_t Signals::value(std::size_t slot) const {
   health_.check_usable("signal_value");
   detail::check_signal_slot(slot, slots_.size(), health_, "signal_value");
-  return slots_[slot].load(std::memory_order_acquire);
+  const std::uint64_t value = slots_[slot].load(std::memory_order_acquire);
+  vouch_for_data("signal_value");
+  return value;
+}
+
+void Signals::vouch_for_data(const char* call) const {
+  if (has_refused_) [[unlikely]] {
+    health_.check_usable(call);
+  }
 }
 
 void Signals::check(Conditions conditions, const char* call) const {
@@ -20,7 +28,7 @@ void Signals::check(Conditions conditions, const char* call) const {
   }
 }
 
-std::optional<Signals::Match> Signals::find_match(Conditions conditions) const noexcept {
+std::optional<Signals::Match> Signals::find_match(Conditions conditions, const char* call) const {
   for (std::size_t index = 0; index < conditions.size(); ++index) {
     const SignalCondition& condition = conditions[index];
     const std::uint64_t value = slots_[condition.slot].load(std::memory_order_acquire);
@@ -28,6 +36,7 @@ std::optional<Signals::Match> Signals::find_match(Conditions conditions) const n
             ? value >= condition.value
             : (value == condition.value) == (condition.compare == Compare::equal)) {
       courier_.engine().show_order_with_server();
+      vouch_for_data(call);
       return Match{index, value};
     }
   }
@@ -36,11 +45,11 @@ std::optional<Signals::Match> Signals::find_match(Conditions conditions) const n
 
 std::optional<Signals::Match> Signals::test(Conditions conditions) const {
   check(conditions, "test_signal");
-  if (const auto match = find_match(conditions)) {
+  if (const auto match = find_match(conditions, "test_signal")) {
     return match;
   }
   courier_.poll();
-  return find_match(conditions);
+  return find_match(conditions, "test_signal");
 }
 
 template <class IsDone, class FindLost, class Explain>
@@ -66,7 +75,7 @@ Signals::Match Signals::wait(Conditions conditions) const {
   }
   std::optional<Match> match;
   await(
-      "wait_signal", [&] { return (match = find_match(conditions)).has_value(); },
+      "wait_signal", [&] { return (match = find_match(conditions, "wait_signal")).has_value(); },
       [&] {
         int lost = no_rank;
         for (auto each = conditions.begin(); each != conditions.end() && lost == no_rank; ++each) {
@@ -92,6 +101,7 @@ void Signals::wait_until(const std::function<bool()>& is_done, int from) const {
       "wait_until", std::cref(is_done), [&] { return courier_.find_lost(from); },
       [&] { return text("a change by ", from == any_rank ? "any rank" : text("rank ", from)); });
   courier_.engine().show_order_with_server();
+  vouch_for_data("wait_until");
 }
 
 } // namespace farside::sync

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "team/courier.hpp"
+#include "transport/server/exposure.hpp"
 #include "window/health.hpp"
 
 #include <farside/operation.hpp>
@@ -20,9 +21,10 @@ public:
     std::uint64_t value;
   };
 
-  Signals(std::span<const std::atomic<std::uint64_t>> slots, const team::Courier& courier,
+  Signals(const transport::Exposure& exposure, const team::Courier& courier,
           const detail::Health& health) noexcept
-      : slots_{slots}, courier_{courier}, health_{health} {}
+      : slots_{exposure.signals},
+        has_refused_{exposure.has_refused}, courier_{courier}, health_{health} {}
 
   [[nodiscard]] std::uint64_t value(std::size_t slot) const;
   /// The first condition that holds, after one round of progress if need be.
@@ -32,13 +34,16 @@ public:
 
 private:
   void check(Conditions conditions, const char* call) const;
-  [[nodiscard]] std::optional<Match> find_match(Conditions conditions) const noexcept;
+  /// Once a signal has been seen. A revoked window refuses batches, but not the card's signal.
+  void vouch_for_data(const char* call) const;
+  [[nodiscard]] std::optional<Match> find_match(Conditions conditions, const char* call) const;
   /// Until `is_done()`. `find_lost()` names a rank that it depends on and that is lost, and
   /// `explain()` says what it waits for.
   template <class IsDone, class FindLost, class Explain>
   void await(const char* call, IsDone is_done, FindLost find_lost, Explain explain) const;
 
   std::span<const std::atomic<std::uint64_t>> slots_;
+  const std::atomic<bool>& has_refused_;
   const team::Courier& courier_;
   const detail::Health& health_;
 };

@@ -190,7 +190,7 @@ bool Courier::gives_up(Wait& wait, bool trouble, Parting* parting) const {
     return false;
   }
   if (interruption) {
-    throw Error{*interruption};
+    subject_.raise(*interruption);
   }
   return true;
 }

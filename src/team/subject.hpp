@@ -46,8 +46,15 @@ public:
     }
     return blame(rank, ErrorCode::revoked, title(), " was revoked by rank ", rank);
   }
+  /// Throws it at the program. It may wait, so the caller holds no lock.
+  [[noreturn]] void raise(const Error& error) const {
+    prepare_for(error);
+    throw Error{error};
+  }
 
 private:
+  virtual void prepare_for(const Error& /*error*/) const {}
+
   static constinit inline const std::atomic<std::int32_t> never_revoked = 0;
 
   mutable std::mutex title_mutex_; ///< no other lock is taken under it

@@ -29,8 +29,13 @@ void Health::fail_unusable(const char* call) const {
          " has been freed, or its runtime has shut down");
   }
   const Error error = *interruption();
-  cancel_operations_();
-  throw blame(error.rank(), error.code(), lead, error.what());
+  raise(blame(error.rank(), error.code(), lead, error.what()));
+}
+
+void Health::prepare_for(const Error& error) const {
+  if (error.code() == ErrorCode::revoked && is_revoked() && !is_closed()) {
+    cancel_operations_();
+  }
 }
 
 Error Health::error_from(const transport::Failure& failure, int rank, const char* call) {
@@ -53,10 +58,11 @@ void Health::keep(const Error& error) noexcept {
 }
 
 void Health::throw_kept_now() {
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   has_kept_ = false;
   if (const std::optional<Error> error = std::exchange(kept_, std::nullopt)) {
-    throw Error{*error};
+    lock.unlock();
+    raise(*error);
   }
 }
 

@@ -32,6 +32,12 @@ public:
       fail_unusable(call);
     }
   }
+  /// Throws if it is freed. For a collective call of a team, which the other ranks would wait in.
+  void check_open(const char* call) const {
+    if (is_closed()) [[unlikely]] {
+      fail_unusable(call);
+    }
+  }
   /// Throws `invalid_argument` unless the window has that rank.
   void check_rank(int rank, const char* call) const {
     if (!roster_.has(rank)) [[unlikely]] {
@@ -43,7 +49,7 @@ public:
       throw roster_.loss_of(rank, text(describe(call, roster_.rank), " failed"));
     }
   }
-  /// What `call` throws for a failure that the stream to `rank` has reported.
+  /// What `call` has to `raise` for a failure that the stream to `rank` has reported.
   [[nodiscard]] Error error_from(const transport::Failure& failure, int rank, const char* call);
 
   /// An error with nobody to throw it at. The next flush does.
@@ -64,6 +70,7 @@ public:
   Vocabulary vocabulary;
 
 private:
+  void prepare_for(const Error& error) const override;
   [[noreturn]] void fail_unusable(const char* call) const;
   [[noreturn, gnu::cold]] void fail_rank(int rank, const char* call) const;
   void throw_kept_now();

@@ -47,7 +47,8 @@ std::vector<int> Quiescence::possible_writers() const {
       roster.is_large() ? ports_.first().parts().exposed.key_holders() : roster.acquaintances();
   std::erase_if(ranks, [this](int rank) { return segments_.find(rank) != nullptr; });
   // Ranks of this node have mappings of their own, which keep farside's memory alive for them.
-  if (segments_.is_users_memory()) {
+  // But what they have on the card needs its registration.
+  if (segments_.is_users_memory() || segments_.card.synchronizes()) {
     std::ranges::remove_copy(roster.node_ranks, std::back_inserter(ranks), roster.rank);
   }
   return ranks;

@@ -13,15 +13,16 @@ simulator_dep = declare_dependency(
 simulate = executable('simulate', 'main.cpp', dependencies: simulator_dep,
   override_options: quick_to_compile)
 simulation_test = executable('simulation_test', 'profile_test.cpp', 'report_test.cpp',
-  'scale_test.cpp', 'trial_test.cpp', include_directories: tests_include,
+  'revocation_test.cpp', 'scale_test.cpp', 'trial_test.cpp', include_directories: tests_include,
   dependencies: [simulator_dep, gtest_main_dep], override_options: quick_to_compile)
 
 foreach name, filter : {
   'seeds-0': 'Seeds.*/0',
   'seeds-1': 'Seeds.*/1',
   'hot-spots': 'HotSpots.*:Floods.*',
-  'reports': 'LostData.*:Revocations.*:Stalls.*',
-  'counts': '-Seeds.*:HotSpots.*:Floods.*:LostData.*:Revocations.*:Stalls.*',
+  'reports': 'LostData.*:Stalls.*',
+  'revocations': 'Revo*',
+  'counts': '-Seeds.*:HotSpots.*:Floods.*:LostData.*:Stalls.*:Revo*',
 }
   test('simulated-' + name, simulation_test, args: '--gtest_filter=' + filter,
     suite: 'simulation', timeout: 600)

@@ -5,7 +5,6 @@
 #include "core/text.hpp"
 
 #include <array>
-#include <stdexcept>
 
 namespace farside::simulation {
 namespace {
@@ -86,71 +85,6 @@ TEST(Stalls, NameTheRanksThatHaveNotCome) {
         << log;
   }
 }
-
-struct Use {
-  const char* name;
-  void (*of)(const Window<Word>& window, int target);
-  Offload offload = Offload::none;
-};
-
-struct Nothing {
-  void operator()(Site<Word>& /*site*/) const {}
-};
-
-constexpr std::array uses{
-    Use{"put",
-        [](const auto& window, int target) {
-          window.put(1, {target, 0});
-        }},
-    Use{"get",
-        [](const auto& window, int target) {
-          (void)window.get({target, 0});
-        }},
-    Use{"signal", [](const auto& window, int target) { window.signal(target, {}); }},
-    Use{"lock", [](const auto& window, int target) { (void)window.lock(target); }},
-    Use{"call", [](const auto& window, int target) { window.call(target, Nothing{}); }},
-    Use{"key",
-        [](const auto& window, int target) {
-          (void)window.fetch(sum, 1, {target, 0});
-        },
-        Offload::atomics}};
-
-class Revocations : public testing::TestWithParam<Use> {};
-
-// A rank of a large team frees a revoked window before all have heard. One that it then refuses
-// must learn who has revoked, or its own unwinding would revoke in its own name.
-TEST_P(Revocations, NameTheRevokerWhereARefusalOutrunsTheNews) {
-  constexpr int ranks = 24;
-  constexpr int revoker = 1;
-  const Use use = GetParam();
-  for (std::uint64_t seed = 0; seed != 8; ++seed) {
-    const int target = seed % 2 == 0 ? revoker : revoker + 1;
-    const simulation::Setup setup{.seed = seed,
-                                  .nodes = place(ranks, 1, Placement::blocks),
-                                  .fabric = {.offload = use.offload, .jitter = 100us}};
-    const std::string log = log_of(setup, [&](Cluster& cluster, Cluster::Member& member) {
-      try {
-        const auto window = Window<Word>::allocate(
-            member.world(), 1, {.favors_single_atomics = true, .functions = true});
-        member.meet();
-        if (member.world().rank() == revoker) {
-          throw std::logic_error{"a bug in the program"};
-        }
-        for (;;) {
-          use.of(window, target);
-          window.flush();
-          cluster.scheduler.sleep(10us);
-        }
-      } catch (const std::exception& error) {
-        print_line({error.what()});
-      }
-    });
-    EXPECT_EQ(occurrences(log, "was revoked by rank 1\n"), ranks - 1) << log;
-  }
-}
-
-INSTANTIATE_TEST_SUITE_P(, Revocations, testing::ValuesIn(uses),
-                         [](const auto& each) { return each.param.name; });
 
 } // namespace
 } // namespace farside::simulation

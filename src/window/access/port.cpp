@@ -400,10 +400,8 @@ transport::Answer Port::ask(Guard& guard, Target& target, const Query& query, co
       tally(*target.batched, rider.bytes);
     }
   } else if (answer.status != Status::declined) {
-    const Targets::Unlocked unlocked{guard};
-    parts_.health.check_usable();
-    throw parts_.health.error_from(
-        {ErrorCode::revoked, "no longer serves the window", answer.revoker}, target.rank, call);
+    targets_.fail_for(guard, {ErrorCode::revoked, "no longer serves the window", answer.revoker},
+                      target.rank, call);
   }
   return answer;
 }

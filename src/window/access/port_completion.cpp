@@ -33,7 +33,7 @@ void Port::complete(int rank, Completion completion, const char* call) {
     targets_.await_parked(guard, *dirty, call);
     const Mark mark = dirty->issued;
     targets_.await(guard, *dirty, dirty->goal(completion), completion, call);
-    targets_.conclude(*dirty, mark, call);
+    targets_.conclude(guard, *dirty, mark, call);
   }
 }
 
@@ -67,7 +67,7 @@ void Port::complete_all(Completion completion, const char* call) {
       }
       targets_.await(guard, *goal.target, call,
                      [&] { return goal.target->stream->has_reached(goal.awaited, completion); });
-      targets_.conclude(*goal.target, goal.issued, call);
+      targets_.conclude(guard, *goal.target, goal.issued, call);
     });
   }
   errors.rethrow();

@@ -161,7 +161,8 @@ void Port::through_own_card(int rank, const std::function<void(const Line&)>& us
   use(line);
   const transport::Mark reached = line.target.issued;
   line.await_natives(reached.natives);
-  leaving_refusals_to_flush([&] { targets_.conclude(line.target, reached, "an operation"); });
+  leaving_refusals_to_flush(
+      [&] { targets_.conclude(guard, line.target, reached, "an operation"); });
 }
 
 bool Port::try_pinned(const Line& line, const Transfer& transfer) {

@@ -31,9 +31,16 @@ Target* Targets::look_up(int rank) noexcept {
   return found == targets_.end() ? nullptr : &recent_.remember(found->second);
 }
 
-void Targets::conclude(Target& target, const Mark& mark, const char* call) {
+void Targets::fail_for(Guard& guard, const transport::Failure& failure, int rank,
+                       const char* call) {
+  const Error error = health_.error_from(failure, rank, call);
+  const Unlocked unlocked{guard};
+  health_.raise(error);
+}
+
+void Targets::conclude(Guard& guard, Target& target, const Mark& mark, const char* call) {
   if (cancelled_) [[unlikely]] { // replies still count, but their results were dropped
-    throw Error{*health_.interruption()};
+    fail_for(guard, {ErrorCode::revoked, "was given up"}, target.rank, call);
   }
   Stream& stream = *target.stream;
   // Another thread may have issued more meanwhile, and its flush must still find that.
@@ -45,10 +52,10 @@ void Targets::conclude(Target& target, const Mark& mark, const char* call) {
   // What is complete only locally must not be overtaken by a later native transfer.
   target.after.batches = std::max(target.after.batches, mark.batches);
   if (stream.failure() != nullptr) [[unlikely]] {
-    throw health_.error_from(*stream.failure(), target.rank, call);
+    fail_for(guard, *stream.failure(), target.rank, call);
   }
   if (const auto refusal = stream.results().take_refusal(courier_.group())) [[unlikely]] {
-    throw health_.error_from(*refusal, target.rank, call);
+    fail_for(guard, *refusal, target.rank, call);
   }
 }
 
@@ -117,8 +124,8 @@ bool Targets::fetch_keys(Guard& guard, Target& target, const char* call) {
   const bool is_answered = answer.status == transport::wire::Status::ok;
   if (const int revoker = is_answered ? in.value<int>() : answer.revoker;
       !is_answered || revoker != no_rank) {
-    throw health_.error_from({ErrorCode::revoked, "no longer serves the window", revoker},
-                             target.rank, call);
+    fail_for(guard, {ErrorCode::revoked, "no longer serves the window", revoker}, target.rank,
+             call);
   }
   const ByteSpan segment = in.bytes();
   return unpack(segment, by_network ? in.bytes() : ByteSpan{});

@@ -170,7 +170,11 @@ public:
     unordered_.clear();
   }
   /// Throws what went wrong on the way to `mark`, and notes if that leaves it clean.
-  void conclude(Target& target, const transport::Mark& mark, const char* call);
+  void conclude(Guard& guard, Target& target, const transport::Mark& mark, const char* call);
+
+  /// Throws the error for what the stream to `rank` has reported, and leaves `guard` locked.
+  [[noreturn, gnu::cold]] void fail_for(Guard& guard, const transport::Failure& failure, int rank,
+                                        const char* call);
 
   /// Makes progress until `done()`, which it calls under the lock. False if the target is lost.
   /// Throws if the window is revoked. Either way it leaves `guard` locked.
@@ -186,7 +190,7 @@ public:
   /// The same, but throws if it is lost.
   template <class Done> void await(Guard& guard, Target& target, const char* call, Done done) {
     if (!try_await(guard, target, call, done)) [[unlikely]] {
-      conclude(target, {}, call);
+      conclude(guard, target, {}, call);
     }
   }
   void await(Guard& guard, Target& target, transport::Mark mark, Completion completion,

@@ -187,7 +187,9 @@ template <class Done> void Caller::wait_until(Guard& guard, const char* call, Do
 
   Guard guard{lock_};
   if (is_cancelled_) [[unlikely]] {
-    throw Error{health_.interruption().value_or(Error{ErrorCode::revoked, "the window has ended"})};
+    guard.unlock();
+    health_.raise(
+        health_.interruption().value_or(Error{ErrorCode::revoked, "the window has ended"}));
   }
   Outlet& to = outlet_for(call.target.rank);
   const std::uint64_t sent = to.sent;

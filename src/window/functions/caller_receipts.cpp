@@ -14,8 +14,9 @@ void Caller::settle(Outlet& outlet, Outcome outcome, ByteSpan text) {
   if (outcome != Outcome::returned) {
     ByteReader in{text};
     const int lost = in.value<int>();
+    const int revoker = in.value<int>();
     failure = {lost != no_rank ? ErrorCode::peer_failed : ErrorCode::function_failed, in.string(),
-               no_rank, lost};
+               revoker, lost};
   }
   if (outcome != Outcome::failed_unawaited) {
     const Awaited awaited = outlet.awaited.front();

@@ -242,7 +242,7 @@ void Dispatcher::run_series(Bundle& bundle, ByteWriter& receipt) const {
   bundle.done = static_cast<std::size_t>((is_awaited ? frame.end : frame.next) - letter);
   if (!failure.empty() && (is_awaited || !std::exchange(bundle.has_failed, true))) {
     receipt.value(is_awaited ? Outcome::failed : Outcome::failed_unawaited)
-        .bytes(ByteWriter{}.value(lost).string(failure).take());
+        .bytes(ByteWriter{}.value(lost).value(health_.revoker()).string(failure).take());
   }
 }
 

@@ -37,7 +37,7 @@ struct Line {
   /// The same, but throws.
   void need_keys() const {
     if (!has_keys()) [[unlikely]] {
-      targets.conclude(target, {}, "an operation");
+      targets.conclude(guard, target, {}, "an operation");
     }
   }
 
@@ -88,7 +88,7 @@ struct Line {
           }
           return start(flight);
         })) {
-      targets.conclude(target, {}, "an operation");
+      targets.conclude(guard, target, {}, "an operation");
     }
     if (purpose != Purpose::own) {
       target.issued.natives = target.posted;

@@ -243,7 +243,7 @@ void RequestState::recycle() noexcept {
 void RequestState::throw_failure() {
   if (failure_) [[unlikely]] {
     failure_seen_ = true;
-    throw health().error_from(*failure_, failed_rank_, "a request");
+    health().raise(health().error_from(*failure_, failed_rank_, "a request"));
   }
 }
 
