@@ -66,7 +66,8 @@ public:
                    .rest = digest_of(std::as_bytes(std::span{&order, 1}))} {}
 
   /// The new memory is filled within the call, so before any other rank can write to it.
-  GlobalPtr<std::byte> allocate(Fill fill) {
+  /// An `earlier` error of one rank fails the call on all.
+  GlobalPtr<std::byte> allocate(Fill fill, const FirstError& earlier = {}) {
     const bool changes = signature_.kind == Kind::reallocate;
     HeapState::Range old;
     std::optional<HeapState::Range> block;
@@ -80,6 +81,7 @@ public:
     };
     std::size_t missing = 0;
     const auto place = [&] {
+      earlier.rethrow();
       const std::size_t bytes = std::max<std::size_t>(order_.bytes, 1);
       old = changes ? heap_.symmetric_at(static_cast<std::uint64_t>(order_.old)) : old;
       block = {changes && heap_.try_extend(old, bytes, order_.alignment)
@@ -183,6 +185,15 @@ private:
   team::Signature signature_;
 };
 
+/// The other ranks may have passed it, and go on to the symmetric call, unless it is revoked.
+FirstError try_fence(const RawWindow& window) {
+  FirstError errors;
+  if (!errors.run([&] { window.fence(); }) && !parts_of(window).health.is_usable()) {
+    errors.rethrow();
+  }
+  return errors;
+}
+
 std::int64_t offset_or_none(Address address) noexcept {
   return address.rank == no_rank ? -1 : static_cast<std::int64_t>(address.offset);
 }
@@ -250,12 +261,12 @@ GlobalPtr<std::byte> Heap::reallocate_symmetric_bytes(GlobalPtr<std::byte> memor
                                                       std::size_t bytes,
                                                       std::size_t alignment) const {
   HeapState& state = heap();
-  fence();
+  const FirstError errors = try_fence(*this);
   SymmetricCall call{*this,
                      state,
                      memory ? SymmetricCall::Kind::reallocate : SymmetricCall::Kind::allocate,
                      {offset_or_none(memory.address()), bytes, alignment}};
-  return call.allocate(Fill::zeros);
+  return call.allocate(Fill::zeros, errors);
 }
 
 void Heap::deallocate_symmetric_at(Address address) const {
@@ -265,7 +276,7 @@ void Heap::deallocate_symmetric_at(Address address) const {
   FirstError errors;
   // The call's exchange stands in for the fence's barrier, unless remote functions need that.
   if (parts.caller) {
-    fence();
+    errors = try_fence(*this);
   } else {
     if (check::WindowCheck* const checking =
             detail::Access::state(static_cast<const RawWindow&>(*this))->checking()) {

@@ -20,9 +20,9 @@ foreach name, filter : {
   'seeds-0': 'Seeds.*/0',
   'seeds-1': 'Seeds.*/1',
   'hot-spots': 'HotSpots.*:Floods.*',
-  'reports': 'LostData.*:Stalls.*',
+  'reports': 'LostData.*:Stalls.*:Symmetric*',
   'revocations': 'Revo*',
-  'counts': '-Seeds.*:HotSpots.*:Floods.*:LostData.*:Stalls.*:Revo*',
+  'counts': '-Seeds.*:HotSpots.*:Floods.*:LostData.*:Stalls.*:Symmetric*:Revo*',
 }
   test('simulated-' + name, simulation_test, args: '--gtest_filter=' + filter,
     suite: 'simulation', timeout: 600)

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 
 #include <array>
+#include <stdexcept>
 
 namespace farside::simulation {
 namespace {
@@ -57,6 +58,34 @@ TEST(LostData, FailsAnEpochThatARevocationHasCutShort) {
     vanish(cluster, member);
   });
   EXPECT_EQ(occurrences(log, "2 has heard: window 1 was revoked by rank 1"), 1) << log;
+}
+
+struct Failing {
+  void operator()() const { throw std::logic_error{"a bug"}; }
+};
+
+TEST(SymmetricCalls, TakePlaceWhereTheirFenceFailsAtOneRank) {
+  for (const bool deallocates : {true, false}) {
+    const simulation::Setup setup{.nodes = {0, 1, 2}};
+    const std::string log = log_of(setup, [&](Cluster& cluster, Cluster::Member& member) {
+      const Team& world = member.world();
+      const Heap heap{world, 4096, {.functions = true}};
+      const auto words = heap.allocate_symmetric<Word>(2);
+      if (world.rank() == 1) {
+        heap.call(2, Failing{});
+      }
+      try {
+        deallocates ? heap.deallocate_symmetric(words) : (void)heap.reallocate_symmetric(words, 4);
+      } catch (const Error& error) {
+        print_line({error.code() == ErrorCode::function_failed ? "fails" : error.what()});
+      }
+      const Word offset = heap.allocate_symmetric<Word>(1).address().offset;
+      print_line({world.allreduce(sum, offset) == 3 * offset ? "alike" : "unlike"});
+      vanish(cluster, member);
+    });
+    EXPECT_EQ(occurrences(log, "fails\n"), deallocates ? 1 : 3) << log;
+    EXPECT_EQ(occurrences(log, "alike\n"), 3) << log;
+  }
 }
 
 TEST(Stalls, NameTheRanksThatHaveNotCome) {

@@ -131,30 +131,33 @@ bool Targets::fetch_keys(Guard& guard, Target& target, const char* call) {
   return unpack(segment, by_network ? in.bytes() : ByteSpan{});
 }
 
-void Targets::land_natives(Guard& guard, Target& target) {
-  Stream& stream = *target.stream;
-  const std::uint64_t last = target.posted;
+void Targets::land(Guard& guard, Landing landing) {
+  Stream& stream = *landing.stream;
   for (transport::Wait wait{engine(), worker_};
-       stream.failure() == nullptr && stream.natives().retired() < last;) {
+       stream.failure() == nullptr && stream.natives().retired() < landing.last;) {
     const Unlocked unlocked{guard};
     wait.depend_on(stream.peer());
     persist([&] {
-      wait.step([&, rank = target.rank] {
-        return text(health_.title(), " has native operations left, to rank ", rank);
+      wait.step([&] {
+        return text(health_.title(), " has native operations left, to rank ", landing.rank);
       });
     });
   }
 }
 
+void Targets::land_natives(Guard& guard, Target& target) {
+  land(guard, {target.stream, target.posted, target.rank});
+}
+
 void Targets::land_natives() {
   Guard guard{worker_.lock};
-  std::vector<Target*> all;
+  std::vector<Landing> all;
   persist([&] { all.reserve(targets_.size()); });
-  for (auto& [index, each] : targets_) {
-    all.push_back(&each);
+  for (const auto& [index, each] : targets_) {
+    all.push_back({each.stream, each.posted, each.rank});
   }
-  for (Target* const each : all) {
-    land_natives(guard, *each);
+  for (const Landing& each : all) {
+    land(guard, each);
   }
 }
 

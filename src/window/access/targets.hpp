@@ -219,6 +219,14 @@ public:
   void close() noexcept;
 
 private:
+  /// A copy, since a request's callback may wait for it while another thread closes the window.
+  struct Landing {
+    transport::Stream* stream;
+    std::uint64_t last;
+    int rank;
+  };
+
+  void land(Guard& guard, Landing landing);
   Target* look_up(int rank) noexcept;
   Target& find_or_add(int rank, transport::Via via);
   void wait_once(Guard& guard, transport::Wait& wait, Target& target, const char* call);
