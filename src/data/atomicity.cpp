@@ -3,6 +3,7 @@
 #include "core/sanitizer.hpp"
 #include "core/spin.hpp"
 #include "data/kernels.hpp"
+#include "data/store.hpp"
 #include "memory/file_handle.hpp"
 
 #include <farside/detail/direct.hpp>
@@ -147,8 +148,8 @@ void copy_scattered(Action action, std::byte* base, const Scattered elements) no
         if (action == Action::put) {
           detail::has_unfenced_stores = true;
           for (std::size_t i = 0; i != elements.count; ++i) {
-            std::memmove(elements.target_of(base, i),
-                         elements.source + elements.position(i) * elements.operand_stride, size);
+            store_element(elements.target_of(base, i),
+                          elements.source + elements.position(i) * elements.operand_stride, size);
           }
         } else {
           for (std::size_t i = 0; i != elements.count; ++i) {

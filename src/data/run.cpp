@@ -1,6 +1,7 @@
 #include "data/run.hpp"
 
 #include "core/align.hpp"
+#include "data/store.hpp"
 
 #include <array>
 #include <cstdlib>
@@ -56,7 +57,13 @@ struct Blocks {
 /// Blocks of `size` bytes up to twice that, the longer ones as two pieces that overlap.
 template <std::size_t size> void copy_short(Blocks blocks, std::size_t length) noexcept {
   if (length == size) {
-    blocks.each([](std::byte* to, const std::byte* from) { store(to, load<size>(from)); });
+    blocks.each([](std::byte* to, const std::byte* from) {
+      if constexpr (size <= sizeof(std::uint64_t)) {
+        store_element(to, from, size);
+      } else {
+        store(to, load<size>(from));
+      }
+    });
     return;
   }
   blocks.each([rest = length - size](std::byte* to, const std::byte* from) {

@@ -85,6 +85,27 @@ TEST(Waits, CompareWithTheSignOfTheirType) {
   EXPECT_EQ(results, (std::vector{1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 1, 1}));
 }
 
+// It makes no call while it looks, so that another thread stores, as ThreadSanitizer needs.
+template <class Integer> void watch_puts() {
+  constexpr std::size_t count = 4; // the later ones of a run travel in another form
+  const Block<Integer> flags{count};
+  for (std::size_t index = 0; index != count && my_rank() == 0; ++index) {
+    shmem_p(flags.at(index), Integer{-1}, last_rank());
+  }
+  shmem_quiet();
+  for (std::size_t index = count; index != 0 && my_rank() == last_rank(); --index) {
+    Integer seen = 0;
+    spin_until([&] { return (seen = std::atomic_ref{*flags.at(index - 1)}.load()) != 0; });
+    EXPECT_EQ(seen, -1);
+  }
+}
+
+TEST(Waits, SeeAPutOfAWordAsOneStore) {
+  watch_puts<short>();
+  watch_puts<int>();
+  watch_puts<long>();
+}
+
 TEST(Waits, WatchAllAnyOrSomeOfThoseThatAreNotExcluded) {
   const Block flags{5};
   const std::vector excluded{0, 1, 0, 1, 0};
