@@ -67,6 +67,7 @@ TEST(Atomics, LoseNoUpdateFromThreadsOnContextsOfTheirOwnAndOnTheDefault) {
   });
   const long total = 3 * each * rank_count();
   EXPECT_EQ(mpi_sum(drawn), total * (total - 1) / 2);
+  shmem_atomic_set(&counter, 0L, my_rank()); // for --gtest_repeat
 }
 
 TEST(Waits, CompareWithTheSignOfTheirType) {

@@ -23,11 +23,13 @@ public:
       view_.accumulate(sum, own_name(), link_of(before));
       await_link(granted);
     }
+    show_order_with_server();
   }
 
   [[nodiscard]] bool try_set() const {
     if (try_engage(false)) {
       if (view_.compare_swap(0, own_name(), tail()) == 0) {
+        show_order_with_server();
         return true;
       }
       disengage();
@@ -43,6 +45,7 @@ public:
       fail(ErrorCode::synchronization, "this PE does not hold the lock");
     }
     complete(default_context);
+    show_order_with_server();
     const bool is_last =
         (link_.load() & ~granted) == 0 && view_.compare_swap(own_name(), 0, tail()) == own_name();
     const std::uint32_t next = is_last ? 0 : await_link(~granted) & ~granted;

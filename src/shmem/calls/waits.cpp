@@ -96,7 +96,9 @@ template <class IsDone> bool settle(bool waits, IsDone is_done) {
     job().heap.wait_until(std::ref(is_done));
     return true;
   }
-  return is_done() || (keep_going(), is_done());
+  const bool is_met = is_done() || (keep_going(), is_done());
+  show_order_with_server();
+  return is_met;
 }
 
 } // namespace

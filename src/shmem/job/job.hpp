@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/sanitizer.hpp"
 #include "shmem/job/ending.hpp"
 #include "shmem/job/environment.hpp"
 #include "shmem/job/handles.hpp"
@@ -96,6 +97,13 @@ farside_shmem_context& live_context_of(shmem_ctx_t handle);
     RawView::note_stores();
   }
   context.view.flush();
+}
+
+/// Where a PE synchronises with others by atomics alone: see core/sanitizer.hpp.
+inline void show_order_with_server() {
+  if constexpr (under_thread_sanitizer) {
+    job().heap.sync();
+  }
 }
 
 } // namespace farside::shmem
