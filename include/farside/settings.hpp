@@ -67,7 +67,7 @@ enum class Offload {
   X(Offload, offload, Offload::automatic, true, \
     "What the network card serves without the target's CPU. auto asks the back end.") \
   X(std::chrono::milliseconds, batch_delay, std::chrono::milliseconds{1}, false, \
-    "How long the progress thread lets a batch wait for more operations. 0 waits for a flush.") \
+    "How long the progress thread lets a batch wait for more operations. 0 means up to 0.2 s.") \
   X(bool, device_checks, true, false, \
     "Have the drop-in ask CUDA's driver, if it is loaded, whether each buffer is on a GPU.") \
   X(std::size_t, small_team, 16, true, \

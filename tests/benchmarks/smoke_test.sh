@@ -46,7 +46,14 @@ done
 arguments+=(put_latency -m 8:8 --time 0.01) # the one run that is bounded by time
 
 [[ $* != *--hosts* ]] || "$(dirname "$0")/../../scripts/test-hosts" --check || exit 77
-run 0 env FARSIDE_STATS=1 "$@" --api "$api" --csv -c "${arguments[@]}"
+# The launcher may cut a row with a line of the statistics, so those are kept for last.
+errors_last() {
+  local status=0
+  "$@" 2>"$scratch/errors" || status=$?
+  cat "$scratch/errors"
+  return $status
+}
+run 0 errors_last env FARSIDE_STATS=1 "$@" --api "$api" --csv -c "${arguments[@]}"
 expect_lines $((expected + 1)) ",$api,.*,Pass$"
 expect '^farside:.*_ops=[1-9]'
 for pattern in $("$bench" --api "$api" --help | sed '1,/^Patterns:/d' | awk '{print $1}'); do

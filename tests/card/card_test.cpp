@@ -3,6 +3,7 @@
 
 #include "station.hpp"
 #include "strict/card_counts.hpp"
+#include "support/eventually.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -12,7 +13,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <csignal>
 #include <set>
 #include <thread>
@@ -59,14 +59,6 @@ private:
   pid_t pid_;
 };
 
-bool becomes(Word& word, Word value) {
-  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds{20};
-  while (std::atomic_ref{word} != value && std::chrono::steady_clock::now() < limit) {
-    std::this_thread::sleep_for(std::chrono::microseconds{100});
-  }
-  return std::atomic_ref{word} == value;
-}
-
 class Card : public testing::Test {
 protected:
   void TearDown() override { unsetenv("CARD_ATOMICS"); }
@@ -74,6 +66,7 @@ protected:
   /// The card adds 1 to a word, again and again, while a thread of its host does the same.
   Word updates_lost_in_a_mix() {
     constexpr Word by_card = 300;
+    own.words[0] = 0;
     Station station{own};
     const Place word{station.address_of(own)};
     Word by_cpu = 0;
@@ -179,7 +172,7 @@ TEST_F(Card, ServesThePostsOfOriginsThatThenStopOrDie) {
   };
   const Stopped first{add_20};
   const Stopped second{add_20};
-  EXPECT_TRUE(becomes(target.exposed.words[0], 40));
+  EXPECT_TRUE(eventually([&] { return std::atomic_ref{target.exposed.words[0]} == 40; }));
   Stopped{add_20}.kill();
   Station origin{own};
   const Place word{origin.address_of(target.exposed)};
@@ -204,7 +197,10 @@ TEST_F(Card, ShufflesAtomicsInFlightAndLosesNone) {
   EXPECT_EQ(target.exposed.words[0], tickets.size());
 }
 
-TEST_F(Card, LosesUpdatesInAMixWithTheCpu) { EXPECT_GT(updates_lost_in_a_mix(), 0); }
+// Where the card and the thread share a core, only some mixes run the thread within an update.
+TEST_F(Card, LosesUpdatesInAMixWithTheCpu) {
+  EXPECT_TRUE(eventually([&] { return updates_lost_in_a_mix() > 0; }));
+}
 
 TEST_F(Card, LosesNoUpdateWhenCoherent) {
   setenv("CARD_ATOMICS", "coherent", 1);

@@ -202,8 +202,10 @@ protected:
   void expect_errors_and_survival(int first_lost, const Work& harm) {
     const Team survivors = runtime.world().split(my_rank() < first_lost ? 0 : 1);
     const auto spanning = Window<Word>::create(runtime.world(), memory.emplace_back(1));
+    const auto relaying = Window<Word>::allocate(runtime.world(), 1, {.functions = true});
     end_mpi();
     stop_ranks_from(first_lost);
+    survivors.barrier(); // each has seen them stop before they are harmed
     const auto errors = wait_in_every_way([&] {
       std::this_thread::sleep_for(100ms);
       harm();
@@ -218,6 +220,10 @@ protected:
       expect_blame(errors[index], all[index].name);
     }
     expect_blame(error_of([&] { (void)windows[0].lock(0); }), "a poisoned lock");
+    survivors.barrier(); // so rank 0 knows of the loss when this function runs
+    const auto relay = [](Site<Word>& site) { site.call(victim, [] {}); };
+    expect_blame(error_of([&] { relaying.call_async(std::ignore, 0, relay).wait(); }),
+                 "a function that calls on");
 
     // The survivors go on, in an old window and in a new one.
     {

@@ -26,6 +26,11 @@ TEST_P(NoDescriptor, AtFirstContactIsANamedErrorOrNone) {
     spin_until([&] { return sleep_for(20ms), kill(pids[0], 0) != 0; });
     vanish();
   }
+  spin_until([&] {
+    rlimit limit{};
+    return prlimit(pids[as_size(GetParam())], RLIMIT_NOFILE, nullptr, &limit) == 0 &&
+           limit.rlim_cur == 0;
+  });
   sleep_for(300ms);
   const auto error = error_of([&] { window.fetch(sum, 1, {3, 0}); });
   ASSERT_TRUE(error) << "the ranks had a connection already";

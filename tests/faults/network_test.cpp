@@ -40,10 +40,14 @@ protected:
   }
   /// Lives on, so that the other rank's error does not come from this one's end.
   void outlive_other() const {
-    const auto mark = [&](int rank) { return "/run/netns/.files/done" + std::to_string(rank); };
-    on_my_host("touch " + mark(my_rank()));
-    spin_until([&] { return std::filesystem::exists(mark(other)); });
+    tell("done" + std::to_string(my_rank()));
+    await("done" + std::to_string(other));
     vanish();
+  }
+  /// Through a folder that the hosts share, since MPI has ended.
+  static void tell(const std::string& news) { on_my_host("touch /run/netns/.files/" + news); }
+  static void await(const std::string& news) {
+    spin_until([&] { return std::filesystem::exists("/run/netns/.files/" + news); });
   }
 
   Job job;
@@ -118,11 +122,13 @@ TEST_F(Reset, ThatSwallowsAReplyFailsBothSides) {
     Word old = 0;
     Request request = window.fetch_async(sum, 1, old, {1, 1});
     job.runtime.progress();
-    sleep_for(100ms);
+    await("applied");
     reset_connection(2);
     stop_filtering();
     expect_loss([&] { request.wait(); });
   } else {
+    spin_until_equal(window.local()[1], 1);
+    tell("applied");
     expect_loss([&] { window.wait_signal({}); }, {"cannot be reached"});
     EXPECT_EQ(window.local()[1], 1U);
   }
@@ -289,8 +295,8 @@ TEST(SilentPeers, InTheMiddleOfMessagesHoldUpNobodyElse) {
   end_mpi();
   sleep_for(500ms);
   if (my_rank() == 1) {
-    on_my_host("test $(ip netns exec host1 nft list ruleset | grep -c 'used 3000') = " +
-               std::to_string(rank_count() - 2));
+    on_my_host("until test $(ip netns exec host1 nft list ruleset | grep -c 'used 3000') = " +
+               std::to_string(rank_count() - 2) + "; do sleep 0.1; done");
     for (Word round = 0; round < 100; ++round) {
       window.put(round, {0, 1});
       window.flush();

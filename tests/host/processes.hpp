@@ -4,6 +4,7 @@
 
 #include "core/bytes.hpp"
 #include "core/os/descriptor.hpp"
+#include "support/eventually.hpp"
 
 #include <gtest/gtest.h>
 
@@ -102,18 +103,6 @@ inline void become_ordinary_user() {
   if (geteuid() == 0 && setuid(nobody) == 0) {
     prctl(PR_SET_DUMPABLE, 1);
   }
-}
-
-/// False if `condition` does not come true in far more time than anything takes that works.
-inline bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{30};
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      return false;
-    }
-    std::this_thread::sleep_for(std::chrono::microseconds{200});
-  }
-  return true;
 }
 
 /// While it lives, this process can open nothing.

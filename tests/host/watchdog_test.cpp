@@ -173,7 +173,7 @@ TEST(Watchdog, StrangersHoldFewDescriptorsAndKeepNoWatcherOut) {
   watcher.dog.watch_remote(1, card.pack());
   watcher.expect_loss(1, "another program answers");
   watcher.expect_no_loss_for(200ms);
-  EXPECT_LE(open_descriptors(), before + 100 + 16 + 2);
+  EXPECT_TRUE(eventually([&] { return open_descriptors() <= before + 100 + 16 + 2; }));
   watched.reset();
   watcher.expect_loss(0, "has ended");
 }

@@ -1,7 +1,10 @@
 #include "support/fixture.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <numeric>
 #include <stdexcept>
 #include <string>
@@ -314,15 +317,20 @@ TEST(Functions, CanBeWaitedForInACallback) {
 
 TEST(Functions, TellACallbackOfARevocation) {
   Window<Word> window;
-  window = window_of(0, &window);
+  window = window_of(1, &window);
+  const int pid = world().allgather(getpid()).back();
+  (void)window.load({last_rank(), 0}); // connects
   world().barrier();
+  mpi_barrier();
   if (my_rank() == 0) {
     // The second is still in the queue when the first revokes the window.
     std::atomic<bool> has_failed = false;
+    stop_process(pid);
     window.call(last_rank(), [](Here& site) { site.state<Window<Word>>().revoke(); });
     window.call_async(std::ignore, last_rank(), [] {}).then([&](Request done) {
       has_failed = throws(ErrorCode::revoked, [&] { done.wait(); });
     });
+    kill(pid, SIGCONT);
     spin_until([&] { return runtime().progress(), has_failed.load(); });
   }
   world().barrier();

@@ -66,10 +66,12 @@ TEST(HugePages, ALargeWindowHasThemAndStartsAsZeros) {
   if (std::ranges::count(offered, 0) != 0) {
     GTEST_SKIP() << "this system offers no huge pages of 2 MiB";
   }
-  const std::size_t before = in_huge_pages();
-  auto window = Window<Word>::allocate(world(), 12 * mebiword + 1);
-  EXPECT_EQ(std::ranges::count(window.local(), 0), std::ssize(window.local()));
-  EXPECT_GE(in_huge_pages() - before, std::size_t{10} << 10);
+  EXPECT_TRUE(holds_in_some_round([] { // the kernel may have none to give at the moment
+    const std::size_t before = in_huge_pages();
+    auto window = Window<Word>::allocate(world(), 12 * mebiword + 1);
+    EXPECT_EQ(std::ranges::count(window.local(), 0), std::ssize(window.local()));
+    return in_huge_pages() >= before + (std::size_t{10} << 10);
+  }));
 }
 
 TEST(Fork, TheParentsWindowGoesOnAndTheChildKeepsWhatItHad) {

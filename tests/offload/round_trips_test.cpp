@@ -15,9 +15,9 @@ protected:
   static void expect(const char* pattern, std::uint64_t round_trips, std::uint64_t messages,
                      const Work& work) {
     CardCounts counts{.round_trips = UINT64_MAX};
-    for (int attempt = 0;
-         attempt < 50 && (counts.round_trips != round_trips || counts.messages != messages);
-         ++attempt) {
+    for (const auto limit = std::chrono::steady_clock::now() + 10s;
+         (counts.round_trips != round_trips || counts.messages != messages) &&
+         std::chrono::steady_clock::now() < limit;) {
       work();
       for (int round = 0; round < 3; ++round) { // until its last release has arrived
         std::this_thread::sleep_for(1ms);

@@ -102,9 +102,14 @@ protected:
     mpi_barrier();
     std::jthread waiter{[&] { EXPECT_FALSE(my_rank() == 0 && error_of(wait)); }};
     if (my_rank() == 0) {
-      spin_until([&] { return !captured.text().empty(); });
+      // A question to rank 1, as for its lock, is a wait of its own, and its answer may be late.
+      const auto reports = [&] {
+        const std::string text = captured.text();
+        return occurrences(text, "farside warning: ") - occurrences(text, "for rank 1, with");
+      };
+      spin_until([&] { return reports() != 0; });
       std::this_thread::sleep_for(2 * patience);
-      EXPECT_EQ(occurrences(captured.text(), "farside warning: "), 1U) << captured.text();
+      EXPECT_EQ(reports(), 1U) << captured.text();
     }
     std::string report = captured.text();
     mpi_barrier();

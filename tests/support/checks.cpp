@@ -30,6 +30,22 @@ std::size_t entries_of(const char* folder) {
   return static_cast<std::size_t>(std::distance(std::filesystem::directory_iterator{folder}, {}));
 }
 
+/// A thread that has been joined may still be listed, with the flag PF_EXITING.
+std::size_t live_threads() {
+  constexpr unsigned exiting = 4;
+  const std::filesystem::directory_iterator threads{"/proc/self/task"};
+  return static_cast<std::size_t>(std::count_if(begin(threads), end(threads), [](const auto& each) {
+    const std::string line = read_file(each.path() / "stat");
+    std::istringstream fields{line.substr(line.rfind(')') + 1)};
+    std::string skipped;
+    for (int field = 3; field < 9; ++field) {
+      fields >> skipped;
+    }
+    unsigned flags = 0;
+    return fields >> flags && (flags & exiting) == 0;
+  }));
+}
+
 AssertionResult matches(const std::optional<Error>& error, ErrorCode code, Phrases phrases,
                         std::optional<int> culprit = std::nullopt) {
   if (!error) {
@@ -125,6 +141,16 @@ void spin_until_equal(Word& word, Word value) {
   spin_until([&] { return std::atomic_ref{word}.load() == value; });
 }
 
+bool holds_in_some_round(const std::function<bool()>& attempt) {
+  const auto limit = std::chrono::steady_clock::now() + 20s;
+  while (mpi_sum(attempt() ? 0 : 1) != 0) {
+    if (mpi_sum(std::chrono::steady_clock::now() > limit ? 1 : 0) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 void in_threads(std::size_t count, const std::function<void(std::size_t)>& work) {
   std::vector<std::jthread> threads;
   threads.reserve(count);
@@ -154,7 +180,7 @@ Stats traffic_of(const Runtime& runtime, const Work& work) {
 }
 
 Resources Resources::now() {
-  return {entries_of("/proc/self/fd"), entries_of("/proc/self/task"), mappings_of("/memfd:")};
+  return {entries_of("/proc/self/fd"), live_threads(), mappings_of("/memfd:")};
 }
 
 std::ostream& operator<<(std::ostream& stream, const Resources& resources) {

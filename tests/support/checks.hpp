@@ -59,6 +59,9 @@ testing::AssertionResult all_blame(int culprit, ErrorCode code, const Work& work
 void spin_until(const std::function<bool()>& done);
 /// Waits in the same way for another rank's operation to arrive.
 void spin_until_equal(Word& word, Word value);
+/// Collective. Repeats `attempt` until it holds on all ranks at once, for a measurement that a rank
+/// spoils by losing its core. False after 20 seconds.
+bool holds_in_some_round(const std::function<bool()>& attempt);
 /// Runs `work(0)` to `work(count - 1)` at once. An exception fails the test.
 void in_threads(std::size_t count, const std::function<void(std::size_t)>& work);
 

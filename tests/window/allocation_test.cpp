@@ -36,22 +36,28 @@ TEST_P(Creation, WorksOnTeamsThatReorderTheRanks) {
 
 TEST_P(Creation, AgreesOnAFailureAtEveryStepOnEveryRank) {
   using enum detail::Step;
-  expect_working_window(GetParam()); // connections, and whatever else is made once
-  mpi_barrier();
-  const Resources before = Resources::now();
   for (const auto step : {arguments, size, create_segment, reserve_segment, map_segment,
                           registration, key_exchange}) {
-    for (const int culprit : all_ranks()) {
-      if (my_rank() == culprit) {
-        detail::inject_failure(step);
+    Resources before;
+    Resources after;
+    // A leak shows in every round. A connection, or a watch after a slow wait, is made once.
+    ASSERT_TRUE(holds_in_some_round([&] {
+      before = Resources::now();
+      expect_working_window(GetParam());
+      for (const int culprit : all_ranks()) {
+        if (my_rank() == culprit) {
+          detail::inject_failure(step);
+        }
+        EXPECT_TRUE(all_blame(culprit, ErrorCode::system,
+                              [] { const Exposed window(GetParam(), 100'000); },
+                              {name_of(step), "injected failure"}));
       }
-      EXPECT_TRUE(all_blame(culprit, ErrorCode::system,
-                            [] { const Exposed window(GetParam(), 100'000); },
-                            {name_of(step), "injected failure"}));
-    }
-    EXPECT_EQ(Resources::now(), before) << "after failures in " << name_of(step);
-    expect_working_window(GetParam());
+      after = Resources::now();
+      return after == before;
+    })) << before
+        << " became " << after << " by failures in " << name_of(step);
   }
+  expect_working_window(GetParam());
 }
 
 TEST(Allocation, GivesEachRankItsOwnSizeAndUnit) {

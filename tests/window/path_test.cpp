@@ -105,8 +105,14 @@ TEST(Registration, OfASourceIsNotStaleAfterMunmap) {
 class Batching : public testing::Test {
 protected:
   static std::uint64_t messages_of(const Work& work) {
-    work(); // whatever a first contact costs
-    return messages(traffic_of(runtime(), work));
+    work();                         // whatever a first contact costs
+    for (int tries = 1;; ++tries) { // the watchdog sends a batch that is open at two of its ticks
+      const auto start = std::chrono::steady_clock::now();
+      const std::uint64_t count = messages(traffic_of(runtime(), work));
+      if (std::chrono::steady_clock::now() - start < 50ms || tries == 10) {
+        return count;
+      }
+    }
   }
 
   const Exposed<> window{Memory::user, 8192};
@@ -192,9 +198,15 @@ TEST_F(Batching, SendsADeferredLockItsUpdateAndItsUnlockAsOneMessage) {
 }
 
 TEST_F(Batching, SendsASmallPutAndItsSignalAsOneMessage) {
-  alone([&] { EXPECT_EQ(messages_of([&] { window.put(1, {target, 0}, Signal{}); }), 1U); });
+  long long runs = 0;
+  const auto put = [&] {
+    window.put(1, {target, 0}, Signal{});
+    ++runs;
+  };
+  alone([&] { EXPECT_EQ(messages_of(put), 1U); });
+  const auto signals = static_cast<Word>(mpi_sum(runs));
   if (my_rank() == target) {
-    EXPECT_EQ(window.wait_signal({.value = 2}), 2U);
+    EXPECT_EQ(window.wait_signal({.value = signals}), signals);
   }
 }
 

@@ -109,9 +109,27 @@ const char* server_seen(const Route& route, Offload level) {
   return route.uses_back_end() ? "both" : "cpu";
 }
 
+/// Collective.
+void try_pattern(const Team& world, Workbench& bench, const Pattern& pattern) {
+  constexpr std::size_t rounds = 8;
+  const std::size_t room = bench.prepare(pattern, rounds);
+  world.agree(pattern.name(), [&] {
+    while (bench.is_origin() && bench.rounds_run() < room) {
+      bench.run();
+    }
+  });
+  world.agree(pattern.name(), [&] {
+    if (bench.is_target()) {
+      bench.inspect(room);
+    }
+    if (const std::optional<std::string>& problem = bench.problem()) {
+      fail(ErrorCode::transport, *problem);
+    }
+  });
+}
+
 /// Tries each kind of operation from rank 0 on the first rank of another node.
 void check_services(const Runtime& runtime) {
-  constexpr std::size_t rounds = 8;
   const Team world = runtime.world();
   int target = 1;
   while (world.node_of(target) == world.node_of(0)) {
@@ -122,26 +140,21 @@ void check_services(const Runtime& runtime) {
       {"kind", "expected", "observed", "in", "native", "atomic", "batched", "messages"}};
   for (const auto& [service, name] : services) {
     const Pattern pattern = sample_of(service);
-    const std::size_t room = bench.prepare(pattern, rounds);
-    world.agree(pattern.name(), [&] {
-      while (bench.is_origin() && bench.rounds_run() < room) {
-        bench.run();
-      }
-    });
-    world.agree(pattern.name(), [&] {
-      if (bench.is_target()) {
-        bench.inspect(room);
-      }
-      if (const std::optional<std::string>& problem = bench.problem()) {
-        fail(ErrorCode::transport, *problem);
-      }
-    });
+    const std::string_view expected = server_of(service, runtime.offload(), runtime.settings());
+    // A run stays with the card for as long as the target has no core to answer with.
+    const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds{2};
+    const auto lacks_batches = [&] {
+      return bench.is_origin() && bench.series().route.batched == 0 &&
+             std::chrono::steady_clock::now() < limit;
+    };
+    do {
+      try_pattern(world, bench, pattern);
+    } while (world.broadcast(expected == "both" && lacks_batches(), 0));
     if (bench.is_origin()) {
       const Route route = bench.series().route;
-      rows.push_back({std::string{name},
-                      text(server_of(service, runtime.offload(), runtime.settings())),
-                      server_seen(route, runtime.offload()), pattern.name(), text(route.native),
-                      text(route.atomics), text(route.batched), text(route.messages)});
+      rows.push_back({std::string{name}, text(expected), server_seen(route, runtime.offload()),
+                      pattern.name(), text(route.native), text(route.atomics), text(route.batched),
+                      text(route.messages)});
     }
   }
   if (bench.is_origin()) {

@@ -28,6 +28,8 @@ constexpr std::size_t least_rounds = 3;
 constexpr std::size_t rounds_at_most = 1000;
 /// How long the target keeps out of farside, besides ten times what a round took with its help.
 constexpr auto patience = 200ms;
+/// The same where the card should do the work, so that a busy machine does not give a wrong "no".
+constexpr auto patience_with_card = 2000ms;
 
 int own_rank() {
   int rank = 0;
@@ -102,7 +104,10 @@ public:
       return serve_until_told() == "in time";
     }
     serve_until_told();
-    const auto limit = Clock::now() + patience + 10 * (Clock::now() - start);
+    const bool is_cards =
+        server_of(pattern.service, runtime_.offload(), runtime_.settings()) == "card";
+    const auto limit =
+        Clock::now() + (is_cards ? patience_with_card : patience) + 10 * (Clock::now() - start);
     tell_other("away");
     bool in_time = false;
     while (!in_time && Clock::now() < limit) {
