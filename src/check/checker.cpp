@@ -138,6 +138,9 @@ void Checker::note_write(bool has_result) noexcept {
 
 bool Checker::poll() noexcept {
   constexpr unsigned polls_in_a_spin = 64;
+  if (const std::uint64_t phase = meetings_->phase(); std::exchange(polled_in_, phase) != phase) {
+    polls_ = 0;
+  }
   if (++polls_ % polls_in_a_spin != 0) {
     return false;
   }

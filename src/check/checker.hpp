@@ -117,6 +117,7 @@ private:
   std::shared_ptr<const VectorClock> clock_ = std::make_shared<VectorClock>();
   std::uint64_t serial_ = 0;
   unsigned polls_ = 0;
+  std::uint64_t polled_in_ = 0; ///< a phase: polls with a barrier between them are no spin
   std::map<std::uint64_t, Error> broken_teams_;
   std::vector<Holder*> holders_;
   bool has_writes_ = false;

@@ -37,6 +37,13 @@ static void end(MPI_Win window) {
   MPI_Win_free(&window);
 }
 
+/* So many syncs in a row would be a spin, which is given the put if it takes its time. */
+static void linger_in(long round) {
+  if (round == 64) {
+    usleep(20000);
+  }
+}
+
 static void stale(void) {
   long* mine = NULL;
   MPI_Win halo = make("halo", 8, &mine);
@@ -47,7 +54,9 @@ static void stale(void) {
       put(&round, 1, 3, halo);
     }
     MPI_Barrier(MPI_COMM_WORLD);
+    linger_in(round);
     MPI_Win_sync(halo);
+    linger_in(round);
     missed += rank == 1 && mine[3] != round;
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_flush_all(halo);
