@@ -1,5 +1,6 @@
 // A window's synchronisation calls, each with what the profile and the checking mode do around it.
 
+#include "core/front_end/calls.hpp"
 #include "runtime/process.hpp"
 #include "sync/fence.hpp"
 #include "team/handles.hpp"
@@ -56,6 +57,21 @@ sync::Signals::Match wait_for_signal(WindowState& window, sync::Signals::Conditi
       checking->after_notice();
     }
     return match;
+  });
+}
+
+/// See `Signals::wait_until`.
+void wait_for_change(WindowState& window, Waiting waiting, const std::function<bool()>& is_done,
+                     int from, const char* call, int ahead) {
+  observed(window, waiting, [&](WindowState& self, WindowCheck* checking) {
+    if (checking == nullptr) {
+      return self.signals.wait_until(is_done, from, call, ahead);
+    }
+    const auto looks = [&] {
+      checking->before_look();
+      return is_done();
+    };
+    self.signals.wait_until(std::cref(looks), from, call, ahead);
   });
 }
 
@@ -228,16 +244,13 @@ std::size_t RawWindow::wait_any_signal(std::span<const SignalCondition> conditio
 }
 
 void RawWindow::wait_until(const std::function<bool()>& is_done, int from) const {
-  observed(state(), {CallKind::signal}, [&is_done, from](WindowState& self, WindowCheck* checking) {
-    if (checking == nullptr) {
-      return self.signals.wait_until(is_done, from);
-    }
-    const auto looks = [&] {
-      checking->before_look();
-      return is_done();
-    };
-    self.signals.wait_until(std::cref(looks), from);
-  });
+  wait_for_change(state(), {CallKind::signal}, is_done, from, "wait_until", no_rank);
+}
+
+void detail::wait_in_queue(const RawWindow& window, const char* call, int home, int ahead,
+                           const std::function<bool()>& is_granted) {
+  wait_for_change(*Access::state(window), {CallKind::lock, home}, is_granted, any_rank, call,
+                  ahead);
 }
 
 void Lock::unlock() {

@@ -110,11 +110,7 @@ void Epochs::await_all(Notice notice, std::span<const int> ranks, const char* ca
   if (lost != no_rank) {
     throw courier_.roster().loss_of(lost, courier_.describe(call) + " failed");
   }
-  // A revoked window refuses data, but not the notice that follows it.
-  if (const detail::Port::Parts& parts = ports_.first().parts(); parts.exposed.has_refused)
-      [[unlikely]] {
-    parts.health.check_usable();
-  }
+  ports_.first().parts().exposed.vouch_for_data(call);
 }
 
 void Epochs::post(std::span<const int> origins) {

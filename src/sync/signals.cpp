@@ -8,14 +8,8 @@ std::uint64_t Signals::value(std::size_t slot) const {
   health_.check_usable("signal_value");
   detail::check_signal_slot(slot, slots_.size(), health_, "signal_value");
   const std::uint64_t value = slots_[slot].load(std::memory_order_acquire);
-  vouch_for_data("signal_value");
+  exposed_.vouch_for_data("signal_value");
   return value;
-}
-
-void Signals::vouch_for_data(const char* call) const {
-  if (has_refused_) [[unlikely]] {
-    health_.check_usable(call);
-  }
 }
 
 void Signals::check(Conditions conditions, const char* call) const {
@@ -28,7 +22,7 @@ void Signals::check(Conditions conditions, const char* call) const {
   }
 }
 
-std::optional<Signals::Match> Signals::find_match(Conditions conditions, const char* call) const {
+std::optional<Signals::Match> Signals::find_match(Conditions conditions) const {
   for (std::size_t index = 0; index < conditions.size(); ++index) {
     const SignalCondition& condition = conditions[index];
     const std::uint64_t value = slots_[condition.slot].load(std::memory_order_acquire);
@@ -36,7 +30,6 @@ std::optional<Signals::Match> Signals::find_match(Conditions conditions, const c
             ? value >= condition.value
             : (value == condition.value) == (condition.compare == Compare::equal)) {
       courier_.engine().show_order_with_server();
-      vouch_for_data(call);
       return Match{index, value};
     }
   }
@@ -45,11 +38,15 @@ std::optional<Signals::Match> Signals::find_match(Conditions conditions, const c
 
 std::optional<Signals::Match> Signals::test(Conditions conditions) const {
   check(conditions, "test_signal");
-  if (const auto match = find_match(conditions, "test_signal")) {
-    return match;
+  std::optional<Match> match = find_match(conditions);
+  if (!match) {
+    courier_.poll();
+    match = find_match(conditions);
   }
-  courier_.poll();
-  return find_match(conditions, "test_signal");
+  if (match) {
+    exposed_.vouch_for_data("test_signal");
+  }
+  return match;
 }
 
 template <class IsDone, class FindLost, class Explain>
@@ -75,7 +72,7 @@ Signals::Match Signals::wait(Conditions conditions) const {
   }
   std::optional<Match> match;
   await(
-      "wait_signal", [&] { return (match = find_match(conditions, "wait_signal")).has_value(); },
+      "wait_signal", [&] { return (match = find_match(conditions)).has_value(); },
       [&] {
         int lost = no_rank;
         for (auto each = conditions.begin(); each != conditions.end() && lost == no_rank; ++each) {
@@ -89,19 +86,25 @@ Signals::Match Signals::wait(Conditions conditions) const {
                     ", to compare with ", first.value,
                     first.from == any_rank ? "" : text(" after a signal from rank ", first.from));
       });
+  exposed_.vouch_for_data("wait_signal");
   return match.value_or(Match{});
 }
 
-void Signals::wait_until(const std::function<bool()>& is_done, int from) const {
-  health_.check_usable("wait_until");
+void Signals::wait_until(const std::function<bool()>& is_done, int from, const char* call,
+                         int ahead) const {
+  health_.check_usable(call);
   if (from != any_rank) {
-    health_.check_rank(from, "wait_until");
+    health_.check_rank(from, call);
   }
   await(
-      "wait_until", std::cref(is_done), [&] { return courier_.find_lost(from); },
-      [&] { return text("a change by ", from == any_rank ? "any rank" : text("rank ", from)); });
+      call, std::cref(is_done), [&] { return courier_.find_lost(from); },
+      [&] {
+        return ahead != no_rank
+                   ? text("rank ", ahead, ", which holds the lock or is ahead in its queue")
+                   : text("a change by ", from == any_rank ? "any rank" : text("rank ", from));
+      });
   courier_.engine().show_order_with_server();
-  vouch_for_data("wait_until");
+  exposed_.vouch_for_data(call);
 }
 
 } // namespace farside::sync

@@ -31,6 +31,13 @@ public:
   /// In a window whose ranks ask for keys: those that have been given one.
   [[nodiscard]] std::vector<int> key_holders() const;
   void withdraw() noexcept;
+  /// Once a signal or an epoch's notice has been seen. A revoked window refuses data, but not
+  /// always the word that follows it.
+  void vouch_for_data(const char* call) const {
+    if (has_refused) [[unlikely]] {
+      health_.check_usable(call);
+    }
+  }
 
   std::uint64_t attach(std::span<std::byte> region, std::size_t unit);
   /// Recalls its leases, and waits for the native transfers under way. Those of a revoked window

@@ -130,11 +130,28 @@ static void late_fence(void) {
   shmem_barrier_all();
 }
 
+static void late_unlock(void) {
+  static long lock;
+  if (me == 2) {
+    shmem_set_lock(&lock);
+  }
+  shmem_barrier_all();
+  if (me == 1) {
+    shmem_set_lock(&lock);
+  } else if (me == 2) {
+    await_cue();
+  }
+  if (me != 0) {
+    shmem_clear_lock(&lock);
+  }
+}
+
 int main(int argc, char** argv) {
   const struct Scene scenes[] = {
       {"stale", stale},      {"buffers", buffers},       {"early-word", early_word},
       {"races", races},      {"crossed", crossed},       {"correct", correct},
-      {"gets", single_gets}, {"late-fence", late_fence}, {NULL, NULL}};
+      {"gets", single_gets}, {"late-fence", late_fence}, {"late-unlock", late_unlock},
+      {NULL, NULL}};
   (void)argc;
   shmem_init();
   me = shmem_my_pe();

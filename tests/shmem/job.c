@@ -27,6 +27,9 @@ static long word = 7;
 static long lock;
 static unsigned char vast[1536 << 20];
 
+/* In one write, which `puts` is not under MPICH, so that two PEs' lines stay apart. */
+static void say(const char* line) { fputs(line, stdout); }
+
 static int is(const char* name) { return strcmp(scene, name) == 0; }
 
 static void start(void) {
@@ -163,7 +166,7 @@ static void again(void) {
 
 static void say_goodbye(void) {
   shmem_finalize();
-  puts("an exit handler ran");
+  say("an exit handler ran\n");
 }
 
 /* PE 0 ends the job. The others have output in their buffers: one makes no call, and one finalizes.
@@ -186,6 +189,17 @@ static void end_all(int status) {
   pause();
 }
 
+/* PE 0 reports a failed check. Its exit must not cost the others what they have buffered. */
+static int verdict(void) {
+  start();
+  FILE* const file = fdopen(dup(STDOUT_FILENO), "w");
+  static char buffer[4096];
+  setvbuf(file, buffer, _IOFBF, sizeof buffer);
+  fprintf(file, "PE %d has buffered this\n", me);
+  shmem_finalize();
+  return me == 0 ? 4 : 0;
+}
+
 /* PE 1 goes wrong, while PE 0 waits for it. */
 static void misuse(void) {
   long local = 0;
@@ -203,6 +217,8 @@ static void misuse(void) {
     shmem_long_atomic_add(&local, 1, 0);
   } else if (is("overrun")) {
     shmem_putmem(block, vast, 65, 0);
+  } else if (is("misaligned")) {
+    shmem_long_atomic_add((long*)(void*)(block + 4), 1, 0);
   } else if (is("pe")) {
     shmem_long_g(&word, 2);
   } else if (is("context")) {
@@ -251,7 +267,7 @@ int main(int argc, char** argv) {
   if (is("plain")) {
     int provided = 0;
     if (shmem_init_thread(SHMEM_THREAD_SINGLE, &provided) != 0) {
-      puts("shmem_init_thread has failed");
+      say("shmem_init_thread has failed\n");
       return 0;
     }
     shmem_finalize();
@@ -265,6 +281,8 @@ int main(int argc, char** argv) {
     with_mpi();
   } else if (is("again")) {
     again();
+  } else if (is("verdict")) {
+    return verdict();
   } else if (is("exit") && argc > 2) {
     end_all(atoi(argv[2]));
   } else if (is("death") && argc > 2) {

@@ -60,12 +60,15 @@ misuse() {
   ends unstarted 'shmem_long_p: .*call shmem_init first'
   ends private 'shmem_long_atomic_add on PE 1: the address 0x[0-9a-f]+ is not symmetric'
   ends overrun 'shmem_putmem on PE 1: 65 bytes at .* run past the end'
+  ends misaligned 'shmem_long_atomic_add on PE 1: the address 0x[0-9a-f]+ is not aligned to 8 bytes'
   ends pe 'shmem_long_g on PE 1: there is no PE 2 in a job of 2'
   ends context 'shmem_ctx_long_p on PE 1: the context has been destroyed'
   ends unlocked 'shmem_clear_lock on PE 1: this PE does not hold the lock'
   ends set 'shmem_barrier on PE 1: the active set .* does not fit'
   ends early 'exit without shmem_finalize on PE 1: '
   run 3 "$launch" "$job" failing
+  run 4 "$launch" "$job" verdict
+  expect_lines 2 'has buffered this$'
 }
 
 # Open MPI 4.1 can be told to let the survivors live, as srun does.

@@ -54,6 +54,7 @@ TEST(Transfers, ReachGlobalVariablesWithTheValuesThatTheyHad) {
   shmem_pe_quiet(&target, 1);
   EXPECT_EQ(got, sent);
   EXPECT_EQ(shmem_g(&constants[2], next_rank()), 8);
+  EXPECT_EQ(shmem_atomic_fetch(&constants[1], next_rank()), 5);
 }
 
 TEST(Transfers, TakeLoadsAndStoresWithinANodeAndTheNetworkBeyond) {

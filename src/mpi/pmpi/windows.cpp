@@ -1,6 +1,7 @@
 // Making, freeing and asking about windows.
 
 #include "core/first_error.hpp"
+#include "core/os/await_reader.hpp"
 #include "mpi/buffer_cache.hpp"
 #include "mpi/calls/request.hpp"
 #include "mpi/calls/sync_calls.hpp"
@@ -11,6 +12,8 @@
 #include "mpi/session.hpp"
 
 #include <farside/memory.hpp>
+
+#include <unistd.h>
 
 #include <atomic>
 #include <cstring>
@@ -27,6 +30,7 @@ template <class Object> int call_handler(int (*handler)(Object, int), Object obj
   const auto end = [](bool* flag) { *flag = false; };
   const std::unique_ptr<bool, decltype(end)> handling{&latest.is_being_handled};
   *handling = true;
+  await_reader(STDERR_FILENO); // the handler may be fatal
   handler(object, error_class);
   return error_class;
 }

@@ -1,6 +1,9 @@
 #include "shmem/calls/atomics.hpp"
 
 #include "shmem/calls/neighbor.hpp"
+#include "shmem/job/executable.hpp"
+
+#include <cstring>
 
 namespace farside::shmem {
 namespace {
@@ -28,6 +31,12 @@ template <Op op, class Word>
 template <Op op, class Word>
 [[gnu::noinline, gnu::flatten]] void start_fetch(void* result, const void* dest, Word value, int pe,
                                                  Call call) noexcept {
+  if (op == Op::no_op && usual_offset(dest, sizeof(Word)) == unusual && result != nullptr &&
+      is_constant(dest, sizeof(Word))) [[unlikely]] {
+    or_end(call.name, [&] { (void)rank_of(context_of(call.context), pe); });
+    std::memcpy(result, dest, sizeof(Word));
+    return;
+  }
   on_word<Word>(dest, pe, call, [&](const RawView& view, Address at) {
     view.get_accumulate(op, element_type_of<Word>(), &value, result, 1, at);
   });

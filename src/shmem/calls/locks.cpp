@@ -2,6 +2,7 @@
 
 #include "shmem/calls/locks.hpp"
 
+#include "core/front_end/calls.hpp"
 #include "shmem/calls/waits.hpp"
 #include "shmem/job/job.hpp"
 
@@ -17,11 +18,12 @@ public:
       : job_{job()}, offset_{aligned_offset_of(variable, sizeof(long), sizeof(long))},
         link_{reinterpret_cast<std::uint32_t*>(variable)[1]} {}
 
-  void set() const {
+  void set(const char* call) const {
     job_.heap.wait_until([this] { return try_engage(true); });
     if (const std::uint32_t before = view_.swap(own_name(), tail())) {
       view_.accumulate(sum, own_name(), link_of(before));
-      await_link(granted);
+      detail::wait_in_queue(job_.heap, call, tail().rank, link_of(before).rank,
+                            [this] { return (link_.load() & granted) != 0; });
     }
     show_order_with_server();
   }
@@ -48,7 +50,7 @@ public:
     show_order_with_server();
     const bool is_last =
         (link_.load() & ~granted) == 0 && view_.compare_swap(own_name(), 0, tail()) == own_name();
-    const std::uint32_t next = is_last ? 0 : await_link(~granted) & ~granted;
+    const std::uint32_t next = is_last ? 0 : await_successor();
     link_.store(0); // both neighbours are done with it
     if (next != 0) {
       view_.accumulate(sum, granted, link_of(next));
@@ -76,11 +78,11 @@ private:
     return {static_cast<int>(name - 1), offset_ / sizeof granted + 1};
   }
 
-  /// Until the own link has one of `bits`. Returns it.
-  std::uint32_t await_link(std::uint32_t bits) const {
-    std::uint32_t link = 0;
-    job_.heap.wait_until([this, &link, bits] { return ((link = link_.load()) & bits) != 0; });
-    return link;
+  /// Until it has entered its name, which is returned.
+  [[nodiscard]] std::uint32_t await_successor() const {
+    std::uint32_t name = 0;
+    job_.heap.wait_until([this, &name] { return (name = link_.load() & ~granted) != 0; });
+    return name;
   }
 
   /// A PE has one link, so its threads take turns.
@@ -107,7 +109,7 @@ private:
 } // namespace
 
 void set_lock(long* lock, const char* call) noexcept {
-  or_end(call, [lock] { QueueLock{lock}.set(); });
+  or_end(call, [=] { QueueLock{lock}.set(call); });
 }
 
 int test_lock(long* lock, const char* call) noexcept {

@@ -34,9 +34,7 @@ void at_exit(int status, void* /*unused*/) {
       Job::stop();
     }
     is_past_exit = true;
-    if (status == 0) {
-      finish_mpi();
-    }
+    finish_mpi(status);
   });
 }
 

@@ -1,12 +1,12 @@
 #include "shmem/job/ending.hpp"
 
 #include "core/first_error.hpp"
+#include "core/os/await_reader.hpp"
 #include "core/os/thread.hpp"
 #include "core/text.hpp"
 #include "shmem/job/host_mpi.hpp"
 
-#include <sys/ioctl.h>
-#include <sys/stat.h>
+#include <mpi.h>
 #include <unistd.h>
 
 #include <array>
@@ -50,19 +50,6 @@ template <class Use> void with_window(Use use) noexcept {
 
 Notice notice_in(const RawWindow& window) {
   return std::bit_cast<Notice>(window.signal_value(notice_slot));
-}
-
-/// MPICH's launcher drops what it has not read from a PE's pipe when it hears of an abort.
-void await_reader(int descriptor) noexcept {
-  struct stat status {};
-  if (::fstat(descriptor, &status) != 0 || !S_ISFIFO(status.st_mode)) {
-    return;
-  }
-  const auto deadline = std::chrono::steady_clock::now() + answer_patience / 4;
-  for (int unread = 0; ::ioctl(descriptor, FIONREAD, &unread) == 0 && unread != 0 &&
-                       std::chrono::steady_clock::now() < deadline;) {
-    std::this_thread::sleep_for(1ms);
-  }
 }
 
 void flush_output() noexcept {
@@ -167,6 +154,17 @@ void end_job(int status) noexcept {
   flush_output();
   abort_mpi(status);
   ::_exit(status);
+}
+
+void finish_mpi(int status) {
+  if (!owns_mpi()) {
+    return;
+  }
+  if (status != 0) {
+    exit_later(status);
+    flush_output();
+  }
+  MPI_Finalize();
 }
 
 void report(const char* call) noexcept {

@@ -37,6 +37,9 @@ void announce_end(int status) noexcept;
 void prepare_end(int status) noexcept;
 /// The same, and then ends all.
 [[noreturn]] void end_job(int status) noexcept;
+/// For an exit after OpenSHMEM's end. The other PEs wait for this one in `MPI_Finalize`, with their
+/// output unwritten. One that has failed cannot count on their coming, and so waits only a while.
+void finish_mpi(int status);
 
 /// Prints the exception that is being handled, as an error of `call`.
 void report(const char* call) noexcept;

@@ -51,11 +51,7 @@ void start_mpi(bool for_threads) {
   }
 }
 
-void finish_mpi() {
-  if (has_started_mpi && is_mpi_running()) {
-    MPI_Finalize();
-  }
-}
+bool owns_mpi() noexcept { return has_started_mpi && is_mpi_running(); }
 
 void abort_mpi(int status) noexcept {
   if (is_mpi_running()) {

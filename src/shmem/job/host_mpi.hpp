@@ -6,8 +6,8 @@ namespace farside::shmem {
 
 /// Unless it runs already. It can start only once, so it then stays until the process exits.
 void start_mpi(bool for_threads);
-/// If `start_mpi` has started it, and the program has not ended it.
-void finish_mpi();
+/// Whether `start_mpi` has started it, and nobody has ended it.
+[[nodiscard]] bool owns_mpi() noexcept;
 /// Has the launcher end every process. Returns if MPI is not running.
 void abort_mpi(int status) noexcept;
 
