@@ -28,6 +28,8 @@ public:
   [[nodiscard]] virtual Place place() const = 0;
   /// Among all processes that were started together.
   [[nodiscard]] virtual Place place_in_job() const { return place(); }
+  /// Whether another job has started this one.
+  [[nodiscard]] virtual bool is_spawned() const { return false; }
   [[nodiscard]] virtual Host host() const { return this_host(); }
 
   /// For each position, the largest number that any rank gives.

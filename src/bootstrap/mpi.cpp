@@ -32,6 +32,14 @@ bool is_running() {
   return started != 0;
 }
 
+bool has_world() {
+  int started = 0;
+  int finished = 0;
+  PMPI_Initialized(&started);
+  PMPI_Finalized(&finished);
+  return started != 0 && finished == 0;
+}
+
 /// A session's communicator works before MPI_Init and after MPI_Finalize.
 bool needs_world([[maybe_unused]] MPI_Comm communicator) {
 #if defined(MPI_SESSION_NULL)
@@ -89,12 +97,14 @@ Place place_in(MPI_Comm communicator) {
   return place;
 }
 
-Place MpiBootstrap::place_in_job() const {
-  int started = 0;
-  int finished = 0;
-  PMPI_Initialized(&started);
-  PMPI_Finalized(&finished);
-  return started != 0 && finished == 0 ? place_in(MPI_COMM_WORLD) : place_;
+Place MpiBootstrap::place_in_job() const { return has_world() ? place_in(MPI_COMM_WORLD) : place_; }
+
+bool MpiBootstrap::is_spawned() const {
+  MPI_Comm parent = MPI_COMM_NULL;
+  if (has_world()) {
+    PMPI_Comm_get_parent(&parent);
+  }
+  return parent != MPI_COMM_NULL;
 }
 
 Bootstrap::Numbers MpiBootstrap::largest(Numbers mine) {

@@ -28,6 +28,7 @@ public:
   [[nodiscard]] Place place() const override { return place_; }
   /// A program that has only sessions has no MPI_COMM_WORLD, so there the team stands for the job.
   [[nodiscard]] Place place_in_job() const override;
+  [[nodiscard]] bool is_spawned() const override;
   Numbers largest(Numbers mine) override;
   void gather(std::span<std::byte> slots) override;
   void broadcast(std::span<std::byte> data, int root) override;

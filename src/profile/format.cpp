@@ -5,13 +5,13 @@
 
 #include <charconv>
 #include <climits>
+#include <functional>
 #include <span>
 #include <utility>
 
 namespace farside::profile {
 namespace {
 
-constexpr std::string_view magic = "farside-profile";
 constexpr std::array<std::string_view, 3> dialect_names{"native", "mpi", "openshmem"};
 
 /// FNV-1a, which unlike the C++ library's hash is the same everywhere and for ever.
@@ -228,6 +228,7 @@ Profile from_text(std::string_view whole) {
     LineReader line = next_line();
     read_record(line, profile);
   }
+  std::ranges::stable_sort(profile.busiest, std::greater{}, &BusyRank::busy);
   return profile;
 }
 

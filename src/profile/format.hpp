@@ -6,6 +6,8 @@
 
 namespace farside::profile {
 
+/// The first word of the file.
+inline constexpr std::string_view magic = "farside-profile";
 inline constexpr Count format_version = 1;
 /// No profile comes near it.
 inline constexpr std::size_t longest_file = std::size_t{128} << 20;

@@ -89,7 +89,7 @@ std::shared_ptr<TeamState> Process::make_team(Process* process, bootstrap::Boots
     process->checker_->notice();
   }
   if (process->profiler_) {
-    process->profiler_->join(team, bootstrap.place_in_job());
+    process->profiler_->join(team, bootstrap);
   }
   return team;
 }

@@ -1,5 +1,6 @@
 #include "runtime/profiler.hpp"
 
+#include "core/os/replace_file.hpp"
 #include "core/os/writable.hpp"
 #include "profile/format.hpp"
 #include "profile/summary.hpp"
@@ -7,8 +8,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-
-#include <fstream>
 
 namespace farside::detail {
 namespace {
@@ -47,12 +46,15 @@ bool merge_along_tree(const TeamState& team, profile::Profile& own) {
 
 } // namespace
 
-void Profiler::join(const std::shared_ptr<TeamState>& team, bootstrap::Place in_job) {
+void Profiler::join(const std::shared_ptr<TeamState>& team, const bootstrap::Bootstrap& bootstrap) {
+  const bootstrap::Place in_job = bootstrap.place_in_job();
   const bool spans_job = team->roster().size() == in_job.size;
   const auto prepare = [&] {
     const std::scoped_lock lock{mutex_};
     if (!place_) {
       path_ = std::filesystem::absolute(path_); // the program may change its folder
+      path_ +=
+          bootstrap.is_spawned() ? text(".job", ::getpid()) : ""; // it has its parent's setting
       recorder_.begin(static_cast<profile::Count>(in_job.rank),
                       static_cast<profile::Count>(in_job.size));
       place_ = in_job;
@@ -76,7 +78,8 @@ void Profiler::open() {
     fail(ErrorCode::invalid_setting, profile_variable, " is \"", path_,
          "\", which cannot be written: ", errno_text(errno));
   }
-  // A spawned job has the same setting as its parent.
+  require_writable(draft_of(path_), profile_variable);
+  // Another job may be running with the same setting.
   if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     path_ += text(".job", ::getpid());
     open();
@@ -135,13 +138,8 @@ void Profiler::write(const profile::Profile& whole, bool summarizes) {
     (void)std::fputs(summary_of(whole).c_str(), stderr);
   }
   const Descriptor claim = std::move(file_);
-  const std::string path = claim ? path_ : text(path_, ".", place_.value().rank);
-  std::ofstream out{path, std::ios::binary};
-  out << to_text(whole);
-  out.close();
-  if (!out) {
-    fail(ErrorCode::system, "cannot write ", path, ": ", errno_text(errno));
-  }
+  const std::string path = claim && summarizes ? path_ : text(path_, ".", place_.value().rank);
+  replace_file(path, to_text(whole));
   if (summarizes) {
     print_line({"\n  For pictures: farside-profile --html PAGE --trace TIMELINE ", path});
   } else {

@@ -17,7 +17,7 @@ public:
 
   /// Collective, for each team that is made from a communicator. The first starts the clock. Throws
   /// on every rank if the file could not be written.
-  void join(const std::shared_ptr<TeamState>& team, bootstrap::Place in_job);
+  void join(const std::shared_ptr<TeamState>& team, const bootstrap::Bootstrap& bootstrap);
   /// Once for each, as it closes or just before `finish`.
   void add(WindowState& window) noexcept;
   /// Whether `finish` would wait for ranks outside that team.

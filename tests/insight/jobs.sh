@@ -117,7 +117,10 @@ profile() {
   local nearly_all='(14,[0-9]{3}|15,0[0-9]{2})'
   [[ $api != native ]] || remedy='use a list of locations'
   [[ $api != shmem ]] || window="window 'symmetric memory'" remedy='use shmem_get_nbi'
-  run 0 job "--profile=$scratch/profile" gets
+  for _ in 1 2 3; do # if it loses its core while the window is made, that is the main cost
+    run 0 job "--profile=$scratch/profile" gets
+    [[ $output != *'single gets on'* ]] || break
+  done
   expect '^farside profile: 3 ranks for ' "^  single get .* $nearly_all +$nearly_all " \
     "^  $window .* 15,000 +117 KiB +$nearly_all$" "^  Round trips +$nearly_all, of " \
     '^  Operations +0 by load and store .*; 15,000 sent' '^  Sizes +15,000 up to 8 B$' \
@@ -148,6 +151,11 @@ statistics() {
   expect_lines 3 '^farside: rank=. network=none direct_ops=5000 direct_bytes=40000 '
   expect '^  Operations +15,000 by load and store \(117 KiB\); 0 sent'
   [[ $api == native ]] || return 0
+  cp "$scratch/profile" "$scratch/earlier"
+  run 0 job "--profile=$scratch/profile" gets full-disk
+  expect '^farside warning: the profile is lost: cannot write .*/profile: '
+  run 0 cmp "$scratch/profile" "$scratch/earlier"
+  run failure compgen -G "$scratch/profile?*"
   run 0 job FARSIDE_STATS=1 threads
   expect_lines 3 '^farside: rank=. network=none direct_ops=120000 direct_bytes=960000 '
 }
@@ -177,16 +185,22 @@ errors() {
 
 messages() {
   local stalled='^farside warning: stalled for [0-9]+ ms:' soon=FARSIDE_STALL_WARNING=200ms
-  local meeting="fence on window 'steps'" stuck="window 'stuck'"
+  # A rank that has no core for half of this time is taken for missing too.
+  local later=FARSIDE_STALL_WARNING=2s meeting="fence on window 'steps'" stuck="window 'stuck'"
   errors
   # Open MPI does not tell its component of a window's name, which asks only after an error.
   [[ $api != osc ]] || meeting='fence on window 1' stuck='window 1'
   [[ $api != shmem ]] || meeting='barrier on .*'
-  cued "$stalled $meeting at rank [01] waits for rank 2, which has not come$" job $soon late-fence
+  cued "$stalled $meeting at rank [01] waits for rank 2, which has not come$" job $later late-fence
   case $api in
     native)
       cued "$stalled wait on window 'edges' at rank 0 waits for ranks 1, 2$" job $soon late-epoch
-      cued "$stalled $meeting at rank [01] waits for rank 2, which has not come$" job $soon --check late-fence
+      cued "$stalled $meeting at rank [01] waits for rank 2, which has not come$" job $later --check late-fence
+      ;;
+    shmem)
+      cued "$stalled shmem_set_lock on .* at rank 1 waits for rank 2, which holds the lock or is ahead" \
+        job $soon "--profile=$scratch/profile" late-unlock
+      expect '^  lock +[0-9.]+% .* 1 ' "^  Lock waits .* for rank . of window 'symmetric memory'"
       ;;
     pmpi | osc)
       cued "$stalled the request of MPI_Rget_accumulate on $stuck at rank 0 waits for rank 1," \

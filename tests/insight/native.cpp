@@ -3,7 +3,10 @@
 
 #include <farside/farside.hpp>
 
+#include <sys/resource.h>
+
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <functional>
@@ -242,6 +245,13 @@ void locks(const Team& world) {
   }
 }
 
+/// No file of this process can grow past a few bytes.
+void full_disk(const Team& /*world*/) {
+  const rlimit little{100, 100};
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &little);
+}
+
 /// Each thread's inlined operations count, exactly.
 void threads(const Team& world) {
   const auto window = Longs::allocate(world, 4, {.name = "counted"});
@@ -311,6 +321,7 @@ int main(int argc, char** argv) try {
       {"gets", [](const Team& world) { sink = sum_up(world, false); }},
       {"list", [](const Team& world) { sink = sum_up(world, true); }},
       {"locks", locks},
+      {"full-disk", full_disk},
       {"threads", threads},
       {"errors", errors},
       {"late-epoch", late_epoch},

@@ -108,6 +108,9 @@ def test_text(tool: str, folder: pathlib.Path, launch: list[str]) -> None:
         assert one["tid"] != following["tid"] or one["ts"] + one["dur"] < following["ts"] + 1e-4
 
     assert "overwrite the profile" in run(tool, "--html", profile, profile, status=2)
+    (part := folder / "profile.0").write_bytes(profile.read_bytes())
+    assert "overwrite the profile" in run(tool, "--html", part, profile, status=2)
+    assert "two pictures" in run(tool, "--html", page, "--trace", page, profile, status=2)
     assert "it has the same ranks" in run(tool, profile, profile, status=2)
     assert "No such file" in run(tool, folder / "none", status=2)
     assert "cannot write" in run(tool, "--trace", folder / "no/trace", profile, status=2)

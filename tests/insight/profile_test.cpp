@@ -128,6 +128,12 @@ TEST(ProfileFile, IsRefusedWithTheLineThatMakesNoSense) {
   }
 }
 
+TEST(ProfileFile, MayHaveItsBusiestRankLast) {
+  const Profile profile =
+      from_text(sealed("job 2 9\nbusy 0 9 1 flush 0 0 0 0 0 0 \nbusy 1 9 8 flush 0 0 0 0 0 0 \n"));
+  EXPECT_EQ(profile.busiest.at(0).rank, 1U);
+}
+
 TEST(ProfileFile, KeepsANameOnOneLine) {
   const std::string name = "a\nend 1\n\x1b[2J\xff \xc3\xa9 " + std::string(1000, 'x');
   const Profile profile =

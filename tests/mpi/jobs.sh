@@ -39,9 +39,9 @@ death() {
 # Rank 0 answers each of rank 1's 100 cycles twice, or once if locks are deferred. Making and freeing
 # the window takes a few dozen messages more.
 round_trips() {
-  run 0 scene cycles "$@" -n 2
+  run 0 scene cycles "$@" -n 2 FARSIDE_BATCH_DELAY=0
   expect_lines 2 '^farside: .* network_messages=2[0-4][0-9] '
-  run 0 scene cycles "$@" -n 2 FARSIDE_DEFERRED_LOCKS=1
+  run 0 scene cycles "$@" -n 2 FARSIDE_BATCH_DELAY=0 FARSIDE_DEFERRED_LOCKS=1
   expect_lines 2 '^farside: .* network_messages=1[0-4][0-9] '
 }
 
@@ -57,6 +57,10 @@ spawn() {
   run 0 "${parent[@]}" by-name
   expect_lines 1 '^a child has 6$'
   expect_lines 3 '^farside: .* windows=1'
+  [[ $route == pmpi ]] || return 0
+  run 0 "${parent[@]:0:5}" "FARSIDE_PROFILE=$scratch/profile" "${parent[@]:5}" by-name
+  run 0 grep -H '^job ' "$scratch"/profile*
+  expect '/profile:job 2 ' '/profile\.job[0-9]+:job 1 '
 }
 
 # JOB is the spawner.

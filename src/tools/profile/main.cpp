@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <set>
 #include <span>
 
 namespace farside::profile {
@@ -60,6 +61,22 @@ struct Picture {
   void (*draw)(std::ostream&, const Profile&);
 };
 
+/// A profile is the first of them after `--html app.profile.*`, where the page's name is missing.
+void check_places(const std::vector<Picture>& pictures) {
+  std::set<std::filesystem::path> files;
+  for (const Picture& picture : pictures) {
+    std::string start(magic.size(), ' ');
+    if (std::filesystem::is_regular_file(picture.path) &&
+        std::ifstream{picture.path}.read(start.data(), std::ssize(start)) && start == magic) {
+      fail(ErrorCode::invalid_argument, "a picture would overwrite the profile ", picture.path);
+    }
+    if (!files.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(picture.path)))
+             .second) {
+      fail(ErrorCode::invalid_argument, "two pictures would be written to ", picture.path);
+    }
+  }
+}
+
 void write_picture(const Picture& picture, const Profile& profile) {
   std::ofstream out{picture.path, std::ios::binary};
   if (out) {
@@ -98,13 +115,7 @@ int run(char** arguments) {
     std::cerr << usage;
     return 2;
   }
-  for (const Picture& picture : pictures) {
-    for (const std::string& path : paths) {
-      if (std::error_code ignored; std::filesystem::equivalent(picture.path, path, ignored)) {
-        fail(ErrorCode::invalid_argument, "a picture would overwrite the profile ", path);
-      }
-    }
-  }
+  check_places(pictures);
   const Profile profile = read_all(paths);
   for (const Picture& picture : pictures) {
     write_picture(picture, profile);
