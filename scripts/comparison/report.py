@@ -60,19 +60,26 @@ class Report:
         if self._chart:
             (folder / "chart.svg").write_text(self._chart)
 
-    def _merged(self, old, patterns):
-        """The regions of a page, in which only the measured rows have changed."""
-        merged = {name: merge_tables(old[name], text) for name, text in self.regions.items()
-                  if text.startswith("|") and old.get(name)}
-        label = f"- measured later ({', '.join(patterns)}): "
+    def _facts_with_note(self, old, names):
+        label = f"- measured later ({', '.join(names)}): "
         kept = [line for line in old.get("facts", "").splitlines(True) if not line.startswith(label)]
         note = f"{label}farside {self._facts['farside']}; {self._facts['machine']}\n"
-        return merged | {"facts": "".join([*kept, note])}
+        return {"facts": "".join([*kept, note])}
+
+    def updates(self, old, patterns=None):
+        """The new text of a page's `old` regions. Its facts are those of the table of one host."""
+        tables = [name for name, text in self.regions.items() if text.startswith("|")]
+        if patterns:
+            merged = {name: merge_tables(old[name], self.regions[name])
+                      for name in tables if old.get(name)}
+            return merged | self._facts_with_note(old, patterns)
+        if "one-host" in tables:
+            return self.regions
+        return self.regions | self._facts_with_note(old, tables)
 
     def publish(self, patterns=None):
         """Rewrites the regions for which there are results. With `patterns`, only their rows."""
         for page in _PAGES:
             text = page.read_text()
-            regions = self._merged(regions_of(text), patterns) if patterns else self.regions
-            page.write_text(rewrite_regions(text, regions))
+            page.write_text(rewrite_regions(text, self.updates(regions_of(text), patterns)))
         _CHART.write_text(_draw(regions_of(_PAGES[0].read_text())))

@@ -104,6 +104,15 @@ class Files(unittest.TestCase):
         self.assertEqual(markup.parse_table(markup.merge_tables(old, new))[1],
                          [["put", "1", "2"], ["lock", "–", "7"], ["late", "–", "8"], ["z", "5", "6"]])
 
+    def test_a_part_of_the_tables_leaves_the_facts_of_the_others(self) -> None:
+        samples = measured("two-hosts", "put", {"osc": [2], "openmpi-rdma": [5]})
+        samples.facts |= {"farside": "9", "machine": "new"}
+        old = {"facts": "- machine: old\n"}
+        self.assertRegex(Report(samples).updates(old)["facts"],
+                         r"^- machine: old\n- measured later \(two-hosts.*\): farside 9; new\n$")
+        measured("one-host", "put", {"osc": [2], "openmpi-rdma": [5]}, samples)
+        self.assertNotIn("old", Report(samples).updates(old)["facts"])
+
     def test_the_manual_has_a_region_for_every_table(self):
         samples = Samples()
         for case in CASES:
