@@ -105,7 +105,7 @@ foreach route : routes
       args: ['4', 'network_batched_ops', launch.full_path(), paths[network]['args'], run,
              plain_mpi_test, '--mpi-threads', '--gtest_filter=ThreadsOverTcp.*'])
   endif
-  if has_sessions and route == 'pmpi'
+  if has_sessions
     # MPICH 4.0 crashes when it starts a second time, without farside too.
     restart = mpi_kind == 'mpich' and mpi_version.version_compare('<5') ? [] : ['again']
     test(f'mpi-@route@-sessions', jobs, kwargs: drop_in,

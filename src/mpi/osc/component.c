@@ -2,6 +2,7 @@
 
 #include "ompi_config.h"
 
+#include "ompi/errhandler/errhandler.h"
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/osc.h"
 #include "ompi/win/win.h"
@@ -98,6 +99,16 @@ static int register_parameters(void) {
                                   MCA_BASE_VAR_SCOPE_ALL_EQ, &priority);
   farside_osc_register_settings(component);
   return OMPI_SUCCESS;
+}
+
+int farside_osc_is_ending(void) {
+#if OMPI_MAJOR_VERSION < 5
+  int finalized = 0;
+  PMPI_Finalized(&finalized);
+  return finalized;
+#else
+  return ompi_instance_count == 0; /* the world counts as one, and a session may outlast it */
+#endif
 }
 
 void farside_osc_set_module(MPI_Win window, void* module) { window->w_osc_module = module; }

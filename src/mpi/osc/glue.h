@@ -9,7 +9,8 @@
 extern "C" {
 #endif
 
-/* In component.c. */
+/* In component.c. The first says whether Open MPI is ending, and frees what the program left. */
+int farside_osc_is_ending(void);
 void farside_osc_set_module(MPI_Win window, void* module);
 void farside_osc_clear_info(MPI_Win window);
 /* Has the window report `value` for `key`, and call farside_osc_set_hint when that is set. */

@@ -22,9 +22,7 @@ namespace {
 
 int free_window(MPI_Win handle) {
   // MPI_Finalize frees what the program left, each rank in its own order. Shutdown sees to those.
-  int finalizing = 0;
-  PMPI_Finalized(&finalizing);
-  if (finalizing != 0) {
+  if (farside_osc_is_ending() != 0) {
     return MPI_SUCCESS;
   }
   return on_window("MPI_Win_free", handle, [&](Window& window) {
