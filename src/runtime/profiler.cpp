@@ -78,7 +78,6 @@ void Profiler::open() {
     fail(ErrorCode::invalid_setting, profile_variable, " is \"", path_,
          "\", which cannot be written: ", errno_text(errno));
   }
-  require_writable(draft_of(path_), profile_variable);
   // Another job may be running with the same setting.
   if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     path_ += text(".job", ::getpid());

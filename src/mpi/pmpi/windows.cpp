@@ -30,7 +30,9 @@ template <class Object> int call_handler(int (*handler)(Object, int), Object obj
   const auto end = [](bool* flag) { *flag = false; };
   const std::unique_ptr<bool, decltype(end)> handling{&latest.is_being_handled};
   *handling = true;
-  await_reader(STDERR_FILENO); // the handler may be fatal
+  // The handler may be fatal. If it is not, a reader that has stopped holds up only one error.
+  static std::atomic<bool> has_reader = true;
+  has_reader = has_reader && await_reader(STDERR_FILENO);
   handler(object, error_class);
   return error_class;
 }

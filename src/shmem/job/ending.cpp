@@ -35,6 +35,7 @@ struct Notice {
 };
 
 std::atomic<bool> has_announced = false;
+std::atomic<bool> has_left_mpi = false; ///< in an exit that has nothing more to wait for
 std::atomic<int> own_pe = no_rank;
 /// Held shared by those that use `watched`, so that the window outlasts them.
 std::shared_mutex watched_mutex;
@@ -66,7 +67,9 @@ template <class Work> void in_background(Work work) noexcept {
 void exit_later(int status) noexcept {
   in_background([status] {
     std::this_thread::sleep_for(end_patience);
-    ::_exit(status);
+    if (!has_left_mpi) {
+      ::_exit(status);
+    }
   });
 }
 
@@ -162,9 +165,11 @@ void finish_mpi(int status) {
   }
   if (status != 0) {
     exit_later(status);
+    std::cout.flush();
     flush_output();
   }
   MPI_Finalize();
+  has_left_mpi = status != 0;
 }
 
 void report(const char* call) noexcept {

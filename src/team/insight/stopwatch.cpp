@@ -19,8 +19,9 @@ constinit thread_local Recent recent;
 
 /// Up to here an operation takes little longer than an empty round trip.
 constexpr std::size_t longest_single = 4096;
-/// A program that takes longer between two tests has done something else.
-constexpr std::chrono::microseconds longest_pause{10};
+/// A program that takes longer between two tests has done something else. The drop-in's MPI_Wait
+/// is such a loop, with the host's progress in the pauses.
+constexpr std::chrono::microseconds longest_pause{200};
 
 CallKind single_kind(Action action) noexcept {
   return action == Action::get   ? CallKind::single_get

@@ -61,7 +61,7 @@ struct Picture {
   void (*draw)(std::ostream&, const Profile&);
 };
 
-/// A profile is the first of them after `--html app.profile.*`, where the page's name is missing.
+/// Refuses to overwrite a profile, as `--html app.profile.*` without the page's name would.
 void check_places(const std::vector<Picture>& pictures) {
   std::set<std::filesystem::path> files;
   for (const Picture& picture : pictures) {
