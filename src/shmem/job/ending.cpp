@@ -163,13 +163,16 @@ void finish_mpi(int status) {
   if (!owns_mpi()) {
     return;
   }
-  if (status != 0) {
-    exit_later(status);
-    std::cout.flush();
-    flush_output();
+  if (status == 0) {
+    MPI_Finalize();
+    return;
   }
+  exit_later(status);
+  std::cout.flush();
+  flush_output();
   MPI_Finalize();
-  has_left_mpi = status != 0;
+  has_left_mpi = true;
+  std::this_thread::sleep_for(answer_patience); // for the rest of the others' exits
 }
 
 void report(const char* call) noexcept {
