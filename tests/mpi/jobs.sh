@@ -69,6 +69,18 @@ without_farside() {
   expect 'a rank of the communicator runs without farside'
 }
 
+# Open MPI 5.0.7 sometimes loses a neighbour when it starts a second time, without farside too.
+scene_if_connected() {
+  local printed status
+  for _ in 1 2 3 4 5; do
+    printed=$(scene "$1" 2>&1)
+    status=$?
+    [[ $1 == again && $printed == *'failed during shared memory initialization'* ]] || break
+  done
+  echo "$printed"
+  return $status
+}
+
 # JOB is the sessions program. Farside ends once, with the last holder of MPI.
 sessions() {
   run 0 scene alone
@@ -77,7 +89,7 @@ sessions() {
   expect 'shm_batched_ops=[1-9]'
   local name
   for name; do
-    run 0 scene "$name"
+    run 0 scene_if_connected "$name"
     expect_lines 4 '^right$'
     expect_lines 0 'farside warning'
     if [[ $name == again ]]; then
