@@ -57,7 +57,7 @@ TEST(LostData, FailsAnEpochThatARevocationHasCutShort) {
     }
     vanish(cluster, member);
   });
-  EXPECT_EQ(occurrences(log, "2 has heard: window 1 was revoked by rank 1"), 1) << log;
+  EXPECT_EQ(occurrences(log, "2 has heard: wait: window 1 was revoked by rank 1"), 1) << log;
 }
 
 struct Failing {
