@@ -53,8 +53,9 @@ void Profiler::join(const std::shared_ptr<TeamState>& team, const bootstrap::Boo
     const std::scoped_lock lock{mutex_};
     if (!place_) {
       path_ = std::filesystem::absolute(path_); // the program may change its folder
-      path_ +=
-          bootstrap.is_spawned() ? text(".job", ::getpid()) : ""; // it has its parent's setting
+      if (bootstrap.is_spawned()) {             // it has its parent's setting
+        path_ += text(".job", ::getpid());
+      }
       recorder_.begin(static_cast<profile::Count>(in_job.rank),
                       static_cast<profile::Count>(in_job.size));
       place_ = in_job;

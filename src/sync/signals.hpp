@@ -31,7 +31,7 @@ public:
   [[nodiscard]] Match wait(Conditions conditions) const;
   /// With a rank `ahead`, `call` waits behind that one in the queue of a lock.
   void wait_until(const std::function<bool()>& is_done, int from, const char* call,
-                  int ahead = no_rank) const;
+                  int ahead) const;
 
 private:
   void check(Conditions conditions, const char* call) const;

@@ -164,6 +164,13 @@ static void again(void) {
   }
 }
 
+static void buffer_a_line(void) {
+  static char buffer[4096];
+  FILE* const file = fdopen(dup(STDOUT_FILENO), "w");
+  setvbuf(file, buffer, _IOFBF, sizeof buffer);
+  fprintf(file, "PE %d has buffered this\n", me);
+}
+
 static void say_goodbye(void) {
   shmem_finalize();
   say("an exit handler ran\n");
@@ -172,13 +179,10 @@ static void say_goodbye(void) {
 /* PE 0 ends the job. The others have output in their buffers: one makes no call, and one finalizes.
  */
 static void end_all(int status) {
-  static char buffer[4096];
-  FILE* const file = fdopen(dup(STDOUT_FILENO), "w");
-  setvbuf(file, buffer, _IOFBF, sizeof buffer);
   atexit(say_goodbye);
   start();
   atexit(say_goodbye);
-  fprintf(file, "PE %d has buffered this\n", me);
+  buffer_a_line();
   shmem_barrier_all();
   if (me == 0) {
     shmem_global_exit(status);
@@ -192,10 +196,7 @@ static void end_all(int status) {
 /* PE 0 reports a failed check. Its exit must not cost the others what they have buffered. */
 static int verdict(void) {
   start();
-  FILE* const file = fdopen(dup(STDOUT_FILENO), "w");
-  static char buffer[4096];
-  setvbuf(file, buffer, _IOFBF, sizeof buffer);
-  fprintf(file, "PE %d has buffered this\n", me);
+  buffer_a_line();
   shmem_finalize();
   return me == 0 ? 4 : 0;
 }
